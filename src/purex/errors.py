@@ -1,0 +1,35 @@
+"""The errors purex raises. Each is also the built-in exception a caller would expect."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+
+class PurexError(Exception):
+    """Base of every error that purex raises on purpose."""
+
+
+class InputError(PurexError, ValueError):
+    """An argument, a reward or a file is not acceptable."""
+
+
+class StructureError(PurexError, ValueError):
+    """A structure's hooks break the contract."""
+
+
+class SolverError(PurexError, ArithmeticError):
+    """A computation could not be certified, so no result is given."""
+
+
+class PluginError(PurexError, ImportError):
+    """A plugin or an optional dependency is missing, broken or ambiguous."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence naming the nearest known word, or listing the first few."""
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(word.lower(), choices, n=1)
+    if nearest:
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {', '.join(choices[:20])}{', ...' if len(choices) > 20 else ''}."
