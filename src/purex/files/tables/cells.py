@@ -1,0 +1,76 @@
+"""The text of one cell: tidying it, comparing it, and guarding it from spreadsheets."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from purex.errors import suggestion
+from purex.files.text import printable
+
+Row = tuple[int, list[str]]
+"""The line on which a row starts, and its cells."""
+
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060\x1a"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]{0,6})"
+# What a spreadsheet would run, or turn into a number, a date or a truth value. A plain whole
+# number is saved again as it was, so it needs no guard.
+_CONVERTED = re.compile(
+    rf"""(?!(?:0|[1-9]\d{{0,10}})\Z)'*(?:
+        [=+\-@＝＋－＠].* | true | false
+        | [$€£(.,]*\d[\d.,:/\-+ ]*(?:e[+-]?\d+|[%)$€£]|[ap]m)?
+        | {_MONTH}[-/ ]?\d+ | \d+[-/ ]?{_MONTH}
+    )""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+
+
+class StoredNumber(str):
+    """A number that a workbook holds as a number, so its decimal mark is not in doubt."""
+
+
+def tidy(cell: str) -> str:
+    """The cell without the spaces and invisible marks around it."""
+    return cell.strip().strip(_INVISIBLE).strip()
+
+
+def guard(text: str) -> str:
+    """The text, behind an apostrophe if a spreadsheet would not keep it as text."""
+    text = tidy(text)
+    return f"'{text}" if _CONVERTED.fullmatch(text) else text
+
+
+def text_of(cell: str) -> str:
+    """The text that a cell stands for: tidied, and without the apostrophe that `guard` adds."""
+    text = tidy(cell)
+    if text.startswith("'") and _CONVERTED.fullmatch(text, 1):
+        return text[1:]
+    return text
+
+
+def folded(name: str) -> str:
+    """A name without the differences that a person would overlook: case and spacing."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def keyword(heading: str) -> str:
+    """A heading as bare lower-case letters and digits, without a unit in brackets."""
+    bare = re.sub(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]$", "", heading)
+    return re.sub(r"[\W_]", "", folded(bare))
+
+
+def quoted(text: str) -> str:
+    """User's text for a message: in quotes, escaped, and cut if long."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def listed(texts: Iterable[str]) -> str:
+    """The first few texts, quoted."""
+    everything = list(texts)
+    return ", ".join(map(quoted, everything[:8])) + (", ..." if len(everything) > 8 else "")
+
+
+def hint(word: str, known: Iterable[str]) -> str:
+    """`suggestion` among names that users wrote."""
+    return printable(suggestion(word[:200], [name[:200] for name in known if name]))

@@ -1,0 +1,145 @@
+"""What a table says about each arm."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from purex import limits
+from purex.errors import InputError
+from purex.files.tables.cells import quoted
+from purex.files.tables.names import find_names
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The data of one test.
+
+    Attributes
+    ----------
+    layout
+        "log", "counts", "summaries", "wide" or "duels".
+    arms
+        The names. For duels, "a vs b" for every pair of `items` with a < b, in lexicographic
+        order; such an arm's reward is 1 if a wins and 0.5 for a tie.
+    counts, means, squares
+        For each arm: the number of rewards, their mean (NaN if there are none), and the sum of
+        their squared deviations from it.
+    binary, integral
+        Whether every reward is known to be 0 or 1, and known to be a whole number.
+    low, high
+        The smallest and largest reward. Summaries do not give them, so there these are the
+        smallest and largest mean, which the rewards at least reach.
+    row_arms, row_rewards
+        Each reward and its arm's index, in the order of the file. None for counts and summaries.
+    items
+        For duels, the names of what is compared. Otherwise None.
+    notes
+        Sentences on whatever the reader passed over or assumed, for the user to see.
+    """
+
+    layout: str
+    arms: tuple[str, ...]
+    counts: NDArray[np.int64]
+    means: Floats
+    squares: Floats
+    binary: bool
+    low: float
+    high: float
+    integral: bool
+    row_arms: NDArray[np.int32] | None = None
+    row_rewards: Floats | None = None
+    items: tuple[str, ...] | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def sums(self) -> Floats:
+        """Each arm's total reward: 0 without data, and exactly whole for whole rewards."""
+        sums = np.where(self.counts > 0, self.counts * self.means, 0.0)
+        return np.rint(sums) if self.integral else sums
+
+    def arranged(self, names: Sequence[str]) -> Dataset:
+        """The same data for a problem's list of arms, or of items for duels.
+
+        Names that the data lacks get no rewards. A name that the list lacks is an error.
+        """
+        names = tuple(names)
+        own, kind = (self.arms, "arm") if self.items is None else (self.items, "item")
+        try:
+            places = np.array(find_names(own, names, kind), dtype=np.int32)
+        except InputError as error:
+            raise InputError(f"The data does not fit the problem. {error}") from None
+        taken: dict[int, str] = {}
+        for name, place in zip(own, places.tolist(), strict=True):
+            if taken.setdefault(place, name) != name:
+                raise InputError(
+                    f"Both {quoted(taken[place])} and {quoted(name)} in the data "
+                    f"match the {kind} {quoted(names[place])}."
+                )
+
+        if self.items is not None:
+            assert self.row_arms is not None and self.row_rewards is not None
+            first, second = (places[side][self.row_arms] for side in np.triu_indices(len(own), 1))
+            duels = from_duels(names, first, second, self.row_rewards)
+            return dataclasses.replace(duels, notes=self.notes)
+
+        def spread(values: NDArray[Any], absent: float) -> NDArray[Any]:
+            result = np.full(len(names), absent, dtype=values.dtype)
+            result[places] = values
+            return result
+
+        return dataclasses.replace(
+            self,
+            arms=names,
+            counts=spread(self.counts, 0),
+            means=spread(self.means, np.nan),
+            squares=spread(self.squares, 0),
+            row_arms=None if self.row_arms is None else places[self.row_arms],
+        )
+
+
+def from_rewards(
+    layout: str, names: Sequence[str], arms: NDArray[np.int32], rewards: Floats
+) -> Dataset:
+    """The dataset of single rewards, of which there is at least one."""
+
+    def total(values: Floats) -> Floats:
+        return np.asarray(np.bincount(arms, values, len(names)), dtype=np.float64)
+
+    counts = np.bincount(arms, minlength=len(names)).astype(np.int64)
+    divisor = np.where(counts > 0, counts, np.nan)
+    means = total(rewards) / divisor
+    low, high = float(rewards.min()), float(rewards.max())
+    integral = bool(np.array_equal(rewards, np.rint(rewards)))
+    if not integral or max(-low, high) * len(rewards) > 2**53:
+        means += total(rewards - means[arms]) / divisor  # what rounding lost from the first sum
+    deviations = rewards - means[arms]
+    squares = total(np.square(deviations, out=deviations))
+    binary = integral and low >= 0 and high <= 1
+    return Dataset(
+        layout, tuple(names), counts, means, squares, binary, low, high, integral, arms, rewards
+    )
+
+
+def from_duels(
+    items: Sequence[str], left: NDArray[np.int32], right: NDArray[np.int32], scores: Floats
+) -> Dataset:
+    """The dataset of duels between item indices, given the left item's share of each win."""
+    size = len(items)
+    if (pairs := size * (size - 1) // 2) > limits.MAX_ARMS:
+        raise InputError(
+            f"{size:,} items make {pairs:,} pairs; the limit is {limits.MAX_ARMS:,} arms."
+        )
+    first, second = np.minimum(left, right), np.maximum(left, right)
+    arms = (first * (2 * size - first - 1) // 2 + second - first - 1).astype(np.int32)
+    names = [f"{a} vs {b}" for a, b in itertools.combinations(items, 2)]
+    dataset = from_rewards("duels", names, arms, np.where(left < right, scores, 1 - scores))
+    return dataclasses.replace(dataset, items=tuple(items))

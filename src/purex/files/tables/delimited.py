@@ -1,0 +1,88 @@
+"""The rows of a CSV or TSV file, and which character separates its cells."""
+
+from __future__ import annotations
+
+import csv
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+
+from purex.errors import InputError
+from purex.files.tables.cells import Row, tidy
+from purex.files.tables.header import HEAD_ROWS, Recogniser, find_header
+from purex.files.text import FilePath, detect_encoding, open_text, shown
+
+MAX_LINE_CHARACTERS = 1 << 24
+# On equal evidence the earlier wins: a comma is the likeliest to be part of a cell.
+_DELIMITERS = ("\t", ";", ",", "|")
+_SPACE_AFTER_QUOTE = re.compile(r'(?<!")" +(?=[,;\t|\r\n]|$)')
+
+
+class DelimitedFile:
+    """A text table, read afresh on each pass so that it is never held in memory."""
+
+    def __init__(self, path: FilePath, recognise: Recogniser | None) -> None:
+        self.name = shown(path)
+        self._path = path
+        self._encoding = detect_encoding(path)
+        self._padded_quotes = False
+        self._first_line = 1
+        lines = self._first_lines()
+        if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0] if lines else "", re.IGNORECASE):
+            self.delimiter, self._first_line = declared[1], 2
+        else:
+            self._padded_quotes = any(map(_SPACE_AFTER_QUOTE.search, lines))
+            self.delimiter = max(_DELIMITERS, key=lambda mark: _fit(lines, mark, recognise))
+
+    def _first_lines(self) -> list[str]:
+        lines: list[str] = []
+        size = 0
+        with open_text(self._path, self._encoding, newline="") as file:
+            while len(lines) < 10 * HEAD_ROWS and (size < 1 << 20 or len(lines) < 10):
+                line = file.readline(MAX_LINE_CHARACTERS)
+                if not line:
+                    break
+                if len(line) == MAX_LINE_CHARACTERS:
+                    raise InputError(
+                        f"{self.name}, line {len(lines) + 1}: a line may have up to "
+                        f"{MAX_LINE_CHARACTERS:,} characters."
+                    )
+                lines.append(line)
+                size += len(line)
+        return lines
+
+    def __iter__(self) -> Iterator[Row]:
+        line = first = self._first_line
+        with open_text(self._path, self._encoding, newline="") as file:
+            lines: Iterable[str] = itertools.islice(file, first - 1, None)
+            if self._padded_quotes:
+                lines = (_SPACE_AFTER_QUOTE.sub('"', text) for text in lines)
+            # Without strict, a stray quote would swallow the rows after it.
+            reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+            try:
+                for cells in reader:
+                    yield line, cells
+                    line = first + reader.line_num
+            except csv.Error as error:
+                cause = "a quotation mark opens a cell and does not close it at the cell's end"
+                if "field limit" in str(error):
+                    cause += f", or a cell has over {csv.field_size_limit():,} characters"
+                raise InputError(f"{self.name}, line {line}: {cause}.") from None
+
+
+def _fit(lines: list[str], delimiter: str, recognise: Recogniser | None) -> tuple[int, ...]:
+    head: list[Row] = []
+    try:
+        for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
+            if any(map(tidy, cells)):
+                head.append((0, cells))
+            if len(head) == HEAD_ROWS:
+                break
+    except csv.Error:
+        pass  # the full pass reports it with its line, if this delimiter is the right one
+    if not head:
+        return ()
+    header = find_header(head, recognise)
+    # Text that fits no delimiter is taken as one column of an ordinary CSV file.
+    plain = delimiter == "," and not header.several_columns
+    return (*header[:3], -header.position, plain)

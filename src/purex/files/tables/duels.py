@@ -1,0 +1,122 @@
+"""Duels: one row for each comparison of two items."""
+
+from __future__ import annotations
+
+from array import array
+
+import numpy as np
+
+from purex.files.tables.cells import folded, keyword, quoted, text_of
+from purex.files.tables.dataset import Dataset, from_duels
+from purex.files.tables.groups import Groups
+from purex.files.tables.layouts import Request
+from purex.files.tables.names import Names, numeric_order
+from purex.files.tables.numbers import Numbers
+from purex.files.tables.table import Table
+
+_TIES = frozenset(
+    {"tie", "tied", "draw", "equal", "same", "both", "neither", "bothbad", "bothgood"}
+)
+
+
+class _Winners:
+    """Reads a column that names the winner, or its side, or a tie."""
+
+    def __init__(self, table: Table, left: int, right: int, winner: int) -> None:
+        self._table, self._columns = table, (left, right, winner)
+        first, second = keyword(table.header[left]), keyword(table.header[right])
+        self._sides = {"left": 1.0, "first": 1.0, "right": 0.0, "second": 0.0}
+        self._sides |= {first: 1.0, second: 0.0}
+        if (first[-1:], second[-1:]) in (("a", "b"), ("1", "2")):
+            self._sides |= {first[-1]: 1.0, second[-1]: 0.0}
+        self._sides |= dict.fromkeys(_TIES, 0.5)
+        self._known: dict[tuple[str, ...], float] = {}
+        self._styles: set[str] | None = None
+
+    def _readings(self, cells: list[str]) -> dict[str, float]:
+        """The left item's score if the cell is an item's name, and if it is a side or a tie."""
+        left, right, winner = (text_of(cells[column]) for column in self._columns)
+        readings = {}
+        if winner in (left, right):
+            readings["name"] = float(winner == left)
+        elif (folded(winner) == folded(left)) != (folded(winner) == folded(right)):
+            readings["name"] = float(folded(winner) == folded(left))
+        word = winner if winner[-1:].isdigit() and not winner[0].isalpha() else keyword(winner)
+        if word in self._sides:
+            readings["side"] = self._sides[word]
+        return readings
+
+    def score(self, cells: list[str], line: int) -> float:
+        """The left item's share of the win."""
+        left, right, winner = self._columns
+        key = (cells[left], cells[right], cells[winner])
+        if key in self._known:
+            return self._known[key]
+        readings = self._readings(cells)
+        scores = set(readings.values())
+        if len(scores) == 2 and 0.5 not in scores:
+            if self._styles is None:  # the rows that can be read in one way only may settle it
+                everything = (self._readings(other) for _, other in self._table.rows())
+                self._styles = {
+                    style
+                    for found in everything
+                    for style, score in found.items()
+                    if len(found) == 1 and score != 0.5
+                }
+            scores = {readings[style] for style in self._styles or readings}
+        if len(scores) != 1:
+            cause = (
+                "could be an item's name or could mean a side or a tie. Rename the item, or write "
+                "'left' and 'right'."
+                if scores
+                else f"is not {quoted(key[0])}, {quoted(key[1])}, 'left', 'right' or 'tie'. If the "
+                "column holds the left item's score (1, 0.5 or 0), give it the role 'score'."
+            )
+            raise self._table.error(line, f"{quoted(key[2])} {cause}", winner)
+        self._known[key] = score = scores.pop()
+        return score
+
+
+def read_duels(table: Table, request: Request, roles: dict[str, int]) -> dict[str | None, Dataset]:
+    sides = ("winner", "loser") if "loser" in roles else ("left", "right")
+    left, right = roles[sides[0]], roles[sides[1]]
+    winners = _Winners(table, left, right, roles["winner"]) if "winner" in roles else None
+    numbers = Numbers(table, [roles["score"]] if "score" in roles else [], (), request.decimal)
+    if "loser" in roles:
+        for column, name in enumerate(table.header):
+            if keyword(name).removeprefix("is") in _TIES:
+                raise table.error(
+                    table.header_line,
+                    "a table of winners and losers cannot hold ties. "
+                    "Use the columns left, right and winner.",
+                    column,
+                )
+
+    def score(cells: list[str], line: int) -> float:
+        if "loser" in roles:
+            return 1.0
+        if winners:
+            return winners.score(cells, line)
+        column = roles["score"]
+        value = numbers.value(cells[column], line, column)
+        if not 0 <= value <= 1:
+            raise table.error(line, f"{quoted(cells[column])} is not between 0 and 1.", column)
+        return value
+
+    groups = Groups(table, request, lambda: (Names(table, request.names), array("i"), array("d")))
+    for (names, pairs, scores), line, cells in groups.rows():
+        first, second = names.index(cells[left], line, left), names.index(cells[right], line, right)
+        if first == second:
+            raise table.error(line, f"{quoted(names.names[first])} is compared with itself.")
+        pairs.extend((first, second))
+        scores.append(score(cells, line))
+
+    datasets = {}
+    for key, (names, pairs, scores) in groups.items():
+        items = names.names
+        order = numeric_order(items) or sorted(range(len(items)), key=items.__getitem__)
+        ranks = np.argsort(order).astype(np.int32)[np.frombuffer(pairs, np.int32)]
+        datasets[key] = from_duels(
+            [items[i] for i in order], ranks[0::2], ranks[1::2], np.frombuffer(scores, np.float64)
+        )
+    return datasets

@@ -1,0 +1,195 @@
+"""Which layout a header has, and which column plays each role."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from purex.errors import InputError
+from purex.files.tables.cells import hint, keyword, listed, quoted
+from purex.files.tables.table import Table
+
+LAYOUTS = ("log", "counts", "summaries", "wide", "duels")
+
+Columns = Mapping[str, str | Sequence[str]]
+
+_SIDED = "model item player arm system option variant team candidate"
+_SIZE = "n count samples samplesize size observations nobs runs replications"
+# Usual names for each role, as `keyword` spells them. A later group counts only if no column has
+# a name from an earlier one.
+_NAMES = {
+    "arm": (
+        "arm",
+        "armname variant variation variantname treatment alternative",
+        "armid variantid variationid treatmentid group condition option model modelname system "
+        "action candidate version design config configuration policy method algorithm headline",
+        "name label prompt bucket",
+    ),
+    "reward": (
+        "reward",
+        "rewards outcome score value result",
+        "response y metric success converted conversion click clicked correct passed revenue "
+        "measurement observation accuracy clicks conversions",
+    ),
+    "trials": (
+        "trials",
+        "impressions visitors users views visits sessions attempts pulls exposures participants "
+        f"sent total ntrials {_SIZE}",
+    ),
+    "successes": (
+        "successes",
+        "clicks conversions wins hits events responders positives nsuccesses",
+        "success converted correct passed clicked",
+    ),
+    "n": ("n", f"trials pulls users visitors participants {_SIZE}"),
+    "mean": ("mean", "average avg meanreward meanscore"),
+    "sd": ("sd", "std stdev stddev standarddeviation"),
+    "left": (
+        "left",
+        " ".join(f"{word}a {word}1 left{word}" for word in _SIDED.split()),
+        "a first home",
+    ),
+    "right": (
+        "right",
+        " ".join(f"{word}b {word}2 right{word}" for word in _SIDED.split()),
+        "b second away",
+    ),
+    "winner": ("winner", "preferred preference choice vote", "outcome result"),
+    "loser": ("loser",),
+    "score": ("leftwins leftwon leftscore awins awon",),
+    "batch": ("batch", "date day week month period round wave"),
+}
+_GROUPS = {role: [frozenset(group.split()) for group in groups] for role, groups in _NAMES.items()}
+# The roles that each layout needs, in the order in which they are tried.
+_FORMS = (
+    ("duels", ("left", "right", "winner")),
+    ("duels", ("left", "right", "score")),
+    ("duels", ("winner", "loser")),
+    ("counts", ("arm", "trials", "successes")),
+    ("summaries", ("arm", "n", "mean", "sd")),
+    ("log", ("arm", "reward")),
+)
+_WIDE_ROLES = ("id", "arms")
+# A header with one of these is an incomplete table of another layout, and not a wide one.
+_TELLING = frozenset[str]().union(
+    *_GROUPS["arm"][:3],
+    *_GROUPS["reward"][:2],
+    *_GROUPS["trials"],
+    *_GROUPS["successes"][:2],
+    *_GROUPS["sd"],
+    *_GROUPS["winner"][:1],
+) - {"total", "n"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller said about a file."""
+
+    layout: str | None
+    columns: Columns
+    by: str | None
+    decimal: str | None
+    names: frozenset[str]
+
+    def __post_init__(self) -> None:
+        if self.layout is not None and self.layout not in LAYOUTS:
+            raise InputError(f"There is no layout {self.layout!r}. {hint(self.layout, LAYOUTS)}")
+        for role, name in self.columns.items():
+            if role not in _NAMES and role not in _WIDE_ROLES:
+                roles = [*_NAMES, *_WIDE_ROLES]
+                raise InputError(f"There is no column role {role!r}. {hint(role, roles)}")
+            if role not in _WIDE_ROLES and not isinstance(name, str):
+                raise InputError(f"The role {role!r} takes the name of one column, not {name!r}.")
+        if not self.forms() and not self.may_be_wide():
+            which = f"The {self.layout} layout does not have" if self.layout else "No layout has"
+            raise InputError(f"{which} the column roles {listed(self.columns)}.")
+
+    def forms(self) -> list[tuple[str, tuple[str, ...]]]:
+        """The layouts with fixed roles that the request allows."""
+        return [
+            (layout, roles)
+            for layout, roles in _FORMS
+            if self.layout in (None, layout) and set(self.columns) <= {*roles, *_optional(layout)}
+        ]
+
+    def may_be_wide(self) -> bool:
+        """Whether the request allows a wide table."""
+        return self.layout in (None, "wide") and set(self.columns) <= set(_WIDE_ROLES)
+
+    def named(self, role: str) -> list[str]:
+        """The names of the columns that the caller gave a role."""
+        names = self.columns.get(role, ())
+        return [names] if isinstance(names, str) else list(names)
+
+    def recognises(self, header: list[str]) -> bool:
+        """Whether a row has a name for every role of some layout."""
+        words = {keyword(name) for name in header}
+        return any(
+            all(
+                keyword(self.named(role)[0]) in words
+                if role in self.columns
+                else any(words & group for group in _GROUPS[role])
+                for role in roles
+            )
+            for _, roles in self.forms()
+        )
+
+
+def _optional(layout: str) -> tuple[str, ...]:
+    return ("batch",) if layout in ("counts", "summaries") else ()
+
+
+def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
+    """The table's layout and the column of each role. A wide table has no fixed roles."""
+    given = {
+        role: table.column(request.named(role)[0]) for role in request.columns if role in _NAMES
+    }
+    taken = list(given.values()) + ([] if request.by is None else [table.column(request.by)])
+    if len(set(taken)) < len(taken):
+        twice = table.header[max(taken, key=taken.count)]
+        raise InputError(f"The column {quoted(twice)} was given two roles.")
+    free = {i: keyword(name) for i, name in enumerate(table.header) if i not in taken}
+
+    def candidates(role: str) -> list[int]:
+        if role in given:
+            return [given[role]]
+        found = ([i for i, word in free.items() if word in group] for group in _GROUPS[role])
+        return next(filter(None, found), [])
+
+    forms = request.forms()
+    complete = [(layout, roles) for layout, roles in forms if all(map(candidates, roles))]
+    if not complete:
+        insists = request.layout or request.columns
+        if request.may_be_wide() and (insists or _TELLING.isdisjoint(free.values())):
+            return "wide", {}
+        layout, roles = max(
+            reversed(forms), key=lambda form: sum(bool(candidates(role)) for role in form[1])
+        )
+        lacking = " or ".join(repr(role) for role in roles if not candidates(role))
+        raise table.error(
+            table.header_line,
+            f"no column is recognised as {lacking} among {listed(table.header)}. The {layout} "
+            f"layout needs {', '.join(roles)}. Name them with the columns option, or set the "
+            "layout to 'wide' if each column is an arm.",
+        )
+
+    layout, roles = complete[0]
+    if request.layout is None:
+        # A column called "n" or "users" may count the row's rewards or merely describe the row.
+        sizes, rewards = candidates("trials"), candidates("reward")
+        if layout == "log" and sizes and "reward" not in given and free[rewards[0]] != "reward":
+            raise table.error(
+                table.header_line,
+                f"{quoted(table.header[sizes[0]])} suggests that a row sums up many rewards. Name "
+                "the column of successes with the columns option, or set the layout to 'log'.",
+            )
+    for role in roles:
+        if len(found := candidates(role)) > 1:
+            raise table.error(
+                table.header_line,
+                f"each of {listed(table.header[i] for i in found)} could be the {role!r} column. "
+                "Choose one with the columns option.",
+            )
+    return layout, {
+        role: candidates(role)[0] for role in (*roles, *_optional(layout)) if candidates(role)
+    }

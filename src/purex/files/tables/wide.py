@@ -1,0 +1,132 @@
+"""Wide score tables: a column for each arm, a row for each item, and perhaps gaps."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from array import array
+
+import numpy as np
+
+from purex.files.tables.cells import Row, keyword, listed, quoted, text_of
+from purex.files.tables.dataset import Dataset, from_rewards
+from purex.files.tables.groups import Groups
+from purex.files.tables.header import HEAD_ROWS
+from purex.files.tables.layouts import Request
+from purex.files.tables.names import Names, is_total
+from purex.files.tables.numbers import Numbers, is_missing, is_number, is_value
+from purex.files.tables.table import Table
+
+_ID_WORDS = re.compile(
+    r"(item|prompt|question|task|example|sample|instance|problem|case|test|row|run|seed|trial|rep"
+    r"|replicate|replication|fold|subject|participant|user|round|step|dataset|doc|query|)"
+    r"(id|no|nr|number|index|idx|name|)"
+    r"|unnamed\d+|date|day|time|timestamp|instruction|category|notes?|comments?|remarks?"
+)
+_ADVICE = "Say which columns are which with the columns option"
+
+
+def read_wide(table: Table, request: Request, roles: dict[str, int]) -> dict[str | None, Dataset]:
+    groups = Groups(table, request, lambda: (array("i"), array("d")))
+    labels, columns = _split_columns(table, request, groups.column)
+    names = Names(table, table.header)
+    for position, column in enumerate(columns):
+        if names.index(table.header[column], table.header_line, column) != position:
+            name = quoted(table.header[column])
+            raise table.error(table.header_line, f"two columns are called {name}.")
+
+    value = Numbers(table, columns, decimal=request.decimal).value
+    for (arms, rewards), line, cells in groups.rows():
+        if labels and is_total(label := text_of(cells[labels[0]])):
+            raise table.error(
+                line, f"{quoted(label)} seems to sum up the other rows. Delete it or rename it."
+            )
+        for arm, column in enumerate(columns):
+            cell = cells[column]
+            if cell[-1:].isdigit() or not is_missing(cell):
+                arms.append(arm)
+                rewards.append(value(cell, line, column))
+
+    datasets = {}
+    for key, (arms, rewards) in groups.items():
+        if not arms:
+            where = "" if key is None else f" for {quoted(key)}"
+            raise table.error(table.header_line, f"there are no scores{where}.")
+        datasets[key] = from_rewards(
+            "wide",
+            [table.header[column] for column in columns],
+            np.frombuffer(arms, np.int32),
+            np.frombuffer(rewards, np.float64),
+        )
+    return datasets
+
+
+def _split_columns(table: Table, request: Request, by: int | None) -> tuple[list[int], list[int]]:
+    """The columns that label the rows, and the columns that are arms."""
+    header, line = table.header, table.header_line
+    labels = [table.column(name) for name in request.named("id")]
+    head = list(itertools.islice(table.rows(), HEAD_ROWS))
+    others = [
+        column
+        for column in range(len(header))
+        if column != by and column not in labels
+        if header[column] or any(text_of(cells[column]) for _, cells in head)
+    ]
+    if "arms" in request.columns:
+        columns = [table.column(name) for name in request.named("arms")]
+        return labels + [column for column in others if column not in columns], columns
+
+    for column in others:
+        name = header[column]
+        if name in request.names:
+            continue
+        word = keyword(name)
+        is_label = _ID_WORDS.fullmatch(word) if word else column == others[0]
+        if is_label or (column == others[0] and not labels and _is_label(table, column, head)):
+            labels.append(column)
+        elif is_total(name):
+            raise table.error(line, f"it seems to sum up the other columns. {_ADVICE}.", column)
+    columns = [column for column in others if column not in labels]
+    if labels:
+        named = listed(header[column] or f"column {column + 1}" for column in labels)
+        table.notes["labels"] = f"Taken as labels of the rows, not as arms: {named}."
+
+    if request.layout is None and not request.columns:
+        named_label = any(_ID_WORDS.fullmatch(keyword(header[column])) for column in labels)
+        if columns and not named_label and all(is_number(header[column]) for column in columns):
+            raise table.error(
+                line,
+                "this looks like data, not a header. Add a row of column names, or set the layout "
+                "to 'wide' if the arms are named by numbers.",
+            )
+        if len(columns) < 2:
+            raise table.error(
+                line, f"the layout of {listed(header)} is not recognised. {_ADVICE}: arm, reward."
+            )
+    if not columns:
+        raise table.error(line, f"no column is left for an arm. {_ADVICE}.")
+    return labels, columns
+
+
+def _is_label(table: Table, column: int, head: list[Row]) -> bool:
+    """Whether a first column with an unfamiliar name labels the rows. If in doubt, raise."""
+    texts = [text_of(cells[column]) for _, cells in head if not is_missing(cells[column])]
+    if texts and not any(map(is_value, texts)):
+        if len(set(texts)) == len(texts):
+            return True
+        doubt = "its names recur, as arms do in a log"
+        raise table.error(
+            table.header_line,
+            f"{doubt}. {_ADVICE}: arm and reward for a log, or id for a wide table.",
+            column,
+        )
+    if len(texts) > 2 and all(text.isdecimal() and len(text) < 19 for text in texts):
+        steps = {int(after) - int(before) for before, after in itertools.pairwise(texts)}
+        if steps == {1} or (min(steps) > 0 and len(texts) > 7):
+            raise table.error(
+                table.header_line,
+                f"it counts upwards, as row numbers do. {_ADVICE}: id if it is not an arm, "
+                "or arms to list those that are.",
+                column,
+            )
+    return False

@@ -1,0 +1,180 @@
+"""The rows of one sheet of an xlsx workbook."""
+
+from __future__ import annotations
+
+import io
+import posixpath
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from xml.etree import ElementTree
+from xml.parsers import expat
+
+from purex import limits
+from purex.errors import InputError
+from purex.files.tables.cells import Row, StoredNumber, folded, hint, listed, quoted
+from purex.files.tables.header import HEAD_ROWS, filled
+from purex.files.text import FilePath, open_bytes, shown
+
+MAX_CELLS = 20_000_000
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, expat.ExpatError, EOFError)
+_ADDRESS = re.compile(r"([A-Z]+)(\d+)")
+
+
+def is_workbook(path: FilePath) -> bool:
+    """Whether a file is a zip archive, as xlsx is, whatever its name says."""
+    with open_bytes(path) as file:
+        start = file.read(4)
+    if start == b"\xd0\xcf\x11\xe0":
+        raise InputError(
+            f"{shown(path)} is an old xls workbook, or has a password. "
+            "Save it as xlsx without a password, or as CSV."
+        )
+    return start == b"PK\x03\x04"
+
+
+class Sheet:
+    """The named sheet of a workbook, or its only visible sheet that holds a table."""
+
+    delimiter = ""
+
+    def __init__(self, path: FilePath, sheet: str | int | None) -> None:
+        import python_calamine
+
+        with open_bytes(path) as file:
+            data = file.read()
+        try:
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                if sum(part.file_size for part in archive.infolist()) > limits.MAX_FILE_BYTES:
+                    raise InputError(
+                        f"{shown(path)} unpacks to over {limits.MAX_FILE_BYTES:,} bytes, the limit."
+                    )
+                parts = _sheet_parts(archive)
+                book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+                if sheet is None:
+                    visible = python_calamine.SheetVisibleEnum.Visible
+                    names = [each.name for each in book.sheets_metadata if each.visible == visible]
+                else:
+                    names = [_named(sheet, book.sheet_names, path)]
+                sheets = {}
+                for name in names:
+                    survey = _Survey(archive, parts[name], f"{shown(path)}, sheet {quoted(name)}")
+                    cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                    sheets[name] = survey.marked([[_text(cell) for cell in row] for row in cells])
+        except InputError:
+            raise
+        except (*_DAMAGE, KeyError, ValueError, RuntimeError, python_calamine.CalamineError):
+            raise InputError(
+                f"{shown(path)} is not an xlsx workbook, or is damaged. Save it as xlsx or CSV."
+            ) from None
+
+        tables = [name for name, rows in sheets.items() if _holds_table(rows)]
+        if len(tables) > 1:
+            raise InputError(
+                f"{shown(path)} has tables on several sheets: {listed(tables)}. "
+                "Choose one with the sheet option."
+            )
+        if not sheets:
+            raise InputError(f"{shown(path)} has no visible sheet.")
+        name = tables[0] if tables else max(sheets, key=lambda name: len(sheets[name]))
+        self.name = f"{shown(path)}, sheet {quoted(name)}"
+        self._rows = sheets[name]
+
+    def __iter__(self) -> Iterator[Row]:
+        return ((line, list(cells)) for line, cells in enumerate(self._rows, 1))
+
+
+def _named(sheet: str | int, names: list[str], path: FilePath) -> str:
+    wanted = str(sheet)
+    for name in names:
+        if isinstance(sheet, str) and folded(name) == folded(wanted):
+            return name
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise InputError(f"{shown(path)} has no sheet {quoted(wanted)}. {hint(wanted, names)}")
+
+
+def _holds_table(rows: list[list[str]]) -> bool:
+    return sum(filled(cells) > 1 for cells in rows[: 10 * HEAD_ROWS]) > 1
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return "TRUE" if cell else "FALSE"
+    if isinstance(cell, int | float):
+        return StoredNumber(repr(cell).removesuffix(".0"))
+    return str(cell)
+
+
+def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
+    """The member of the archive that holds each sheet."""
+    targets = {
+        link.attrib["Id"]: posixpath.join("/xl", link.attrib["Target"])
+        for link in ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    }
+    return {
+        sheet.attrib["name"]: posixpath.normpath(targets[value]).lstrip("/")
+        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        for key, value in sheet.attrib.items()
+        if key.endswith("}id")
+    }
+
+
+class _Survey:
+    """What calamine does not tell about a sheet.
+
+    It gives errors such as #DIV/0! and formulas that were never calculated as empty cells, which
+    would pass for gaps. It also allocates the whole rectangle up to the farthest cell.
+    """
+
+    def __init__(self, archive: zipfile.ZipFile, part: str, name: str) -> None:
+        self._name = name
+        self._faults: dict[tuple[int, int], str] = {}
+        self._row = self._column = self._height = self._width = 0
+        self._kind = self._tag = ""
+        parser = expat.ParserCreate()
+        parser.buffer_text = True
+        parser.StartElementHandler = self._start
+        parser.CharacterDataHandler = self._characters
+        with archive.open(part) as file:
+            parser.ParseFile(file)
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        self._tag = tag = tag.rpartition(":")[2]
+        if tag == "row":
+            self._row, self._column = int(attributes.get("r", self._row + 1)), 0
+        elif tag == "c":
+            self._kind = attributes.get("t", "n")
+            self._column += 1
+            if address := _ADDRESS.fullmatch(attributes.get("r", "")):
+                self._row, self._column = int(address[2]), 0
+                for letter in address[1]:
+                    self._column = 26 * self._column + ord(letter) - ord("A") + 1
+        elif tag in ("v", "is", "f"):
+            self._height = max(self._height, self._row)
+            self._width = max(self._width, self._column)
+            if self._height * self._width > MAX_CELLS:
+                raise InputError(
+                    f"{self._name} spans {self._height:,} rows and {self._width:,} columns; "
+                    f"the limit is {MAX_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                )
+            if tag == "f" and self._kind != "str":
+                self._faults[self._row, self._column] = "=(a formula with no saved result)"
+
+    def _characters(self, text: str) -> None:
+        if self._tag == "v" and text.strip():
+            if self._kind == "e":
+                self._faults[self._row, self._column] = text
+            else:
+                self._faults.pop((self._row, self._column), None)
+
+    def marked(self, rows: list[list[str]]) -> list[list[str]]:
+        """The rows, with a description in each faulty cell."""
+        for (line, column), fault in self._faults.items():
+            rows.extend([] for _ in range(line - len(rows)))
+            cells = rows[line - 1]
+            cells.extend([""] * (column - len(cells)))
+            cells[column - 1] = fault
+        return rows
