@@ -106,8 +106,13 @@ def detect_encoding(path: FilePath) -> str:
                 return encoding
         if unmarked := _unmarked_utf16(head):
             return unmarked
-        if b"\0" in head or len(_CONTROL_BYTES.findall(head)) > max(4, len(head) // 50):
+        if len(_CONTROL_BYTES.findall(head)) > max(4, len(head) // 50):
             raise InputError(f"{shown(path)} is not a text file.")
+        if b"\0" in head:
+            line = len(head[: head.index(0) + 1].splitlines())
+            raise InputError(
+                f"{shown(path)} is not a text file, or is damaged: line {line} has a zero byte."
+            )
         file.seek(0)
         if _is_utf8(file):
             return "utf-8"
@@ -117,7 +122,7 @@ def detect_encoding(path: FilePath) -> str:
 def _unmarked_utf16(head: bytes) -> str | None:
     """Digits and punctuation put a zero in every other byte of UTF-16."""
     even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 8 and min(even, odd) <= max(even, odd) / 10:
+    if max(even, odd) > max(1, len(head) / 8) and min(even, odd) <= max(even, odd) / 10:
         return "utf-16-le" if odd > even else "utf-16-be"
     return None
 

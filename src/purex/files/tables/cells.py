@@ -51,7 +51,7 @@ def text_of(cell: str) -> str:
 
 def folded(name: str) -> str:
     """A name without the differences that a person would overlook: case and spacing."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def keyword(heading: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from purex.errors import InputError
 from purex.files.tables.cells import Row, tidy
 from purex.files.tables.header import HEAD_ROWS, Recogniser, find_header
+from purex.files.tables.numbers import is_value
 from purex.files.text import FilePath, detect_encoding, open_text, shown
 
 MAX_LINE_CHARACTERS = 1 << 24
@@ -28,7 +29,9 @@ class DelimitedFile:
         self._padded_quotes = False
         self._first_line = 1
         lines = self._first_lines()
-        if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0] if lines else "", re.IGNORECASE):
+        if declared := re.fullmatch(
+            r'"?sep=([,;\t|:])"?\s*', lines[0] if lines else "", re.IGNORECASE
+        ):
             self.delimiter, self._first_line = declared[1], 2
         else:
             self._padded_quotes = any(map(_SPACE_AFTER_QUOTE.search, lines))
@@ -61,13 +64,28 @@ class DelimitedFile:
             reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
             try:
                 for cells in reader:
+                    following = first + reader.line_num
+                    if following > line + 1 and _holds_rows(cells, self.delimiter):
+                        raise InputError(
+                            f"{self.name}, line {line}: quotation marks join lines {line} to "
+                            f"{following - 1} into one row, but each looks like a row of its own. "
+                            "Delete the stray marks."
+                        )
                     yield line, cells
-                    line = first + reader.line_num
+                    line = following
             except csv.Error as error:
                 cause = "a quotation mark opens a cell and does not close it at the cell's end"
                 if "field limit" in str(error):
                     cause += f", or a cell has over {csv.field_size_limit():,} characters"
                 raise InputError(f"{self.name}, line {line}: {cause}.") from None
+
+
+def _holds_rows(cells: list[str], delimiter: str) -> bool:
+    """Whether the lines of a row are really rows, joined by a pair of ditto or inch marks."""
+    rows = [text.split(delimiter) for text in delimiter.join(cells).splitlines() if text]
+    if len(rows) < 2 or any(len(row) != len(cells) for row in rows):
+        return False
+    return any(all(map(is_value, column)) for column in zip(*rows, strict=True))
 
 
 def _fit(lines: list[str], delimiter: str, recognise: Recogniser | None) -> tuple[int, ...]:

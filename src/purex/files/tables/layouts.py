@@ -160,7 +160,10 @@ def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
     complete = [(layout, roles) for layout, roles in forms if all(map(candidates, roles))]
     if not complete:
         insists = request.layout or request.columns
-        if request.may_be_wide() and (insists or _TELLING.isdisjoint(free.values())):
+        words = set(free.values())
+        if words & {"control", "baseline", "placebo"}:
+            words -= {"treatment", "variant", "variation", "candidate", "alternative"}
+        if request.may_be_wide() and (insists or _TELLING.isdisjoint(words)):
             return "wide", {}
         layout, roles = max(
             reversed(forms), key=lambda form: sum(bool(candidates(role)) for role in form[1])

@@ -15,12 +15,13 @@ from purex.files.tables.table import Table
 _TOTALS = re.compile(
     r"(grand|sub)?totals?|sum|overall|average|avg|mean|median|gesamt|summe|mittelwert|moyenne"
 )
+_DEBRIS = re.compile(r"\x1b\[[0-9;]*m|(?<=\w)[.,;]$")  # terminal colours, a stray full stop
 _WHOLE = re.compile(r"(0|[1-9][0-9]{0,17})(?:\.0+)?")
 
 
 def is_total(name: str) -> bool:
     """Whether a name is what people call a row or column that sums up the others."""
-    return bool(_TOTALS.fullmatch(keyword(name)))
+    return bool(name[:1].isalpha() and _TOTALS.fullmatch(keyword(name)))
 
 
 def numeric_order(names: Sequence[str]) -> list[int] | None:
@@ -33,8 +34,8 @@ def numeric_order(names: Sequence[str]) -> list[int] | None:
 class Names:
     """The distinct names met so far, numbered in that order.
 
-    Two names that differ only in case or spacing may be one arm or two, so they are an error
-    unless both are in `distinct`.
+    Two names that differ only in case, spacing or a final full stop may be one arm or two, so they
+    are an error unless both are in `distinct`.
     """
 
     def __init__(self, table: Table, distinct: Collection[str], limit: int | None = None) -> None:
@@ -51,7 +52,7 @@ class Names:
         index = self._by_cell.get(cell)
         if index is None:
             name = text_of(cell)
-            canonical = unicodedata.normalize("NFC", name)
+            canonical = unicodedata.normalize("NFC", name).replace("\u00a0", " ")
             if canonical not in self._by_name:
                 self._by_name[canonical] = self._add(name, line, column)
             index = self._by_cell[cell] = self._by_name[canonical]
@@ -59,13 +60,17 @@ class Names:
 
     def _add(self, name: str, line: int, column: int) -> int:
         if not name:
-            raise self._table.error(line, "the name is missing. Each row needs its own.", column)
+            raise self._table.error(
+                line,
+                "the name is missing. Fill it in, or delete the row if it is a note or a total.",
+                column,
+            )
         index = len(self.names)
         if index == self._limit:
             raise self._table.error(
                 line, f"there are more than {self._limit:,} different names, the limit.", column
             )
-        alike = self._by_likeness.setdefault(_likeness(name), index)
+        alike = self._by_likeness.setdefault(_likeness(_DEBRIS.sub("", name)), index)
         if alike != index and not (name in self._distinct and self.names[alike] in self._distinct):
             raise self._table.error(
                 line,

@@ -27,7 +27,9 @@ _DECORATED = re.compile(
     r"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)(?:e(?P<exponent>[+-]?[0-9]{1,4}))?"
     r"\s*(?P<after>[%$€£¥₹]?)"
 )
-_TYPOGRAPHY = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ")
+_TYPOGRAPHY = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ") | {
+    full_width: full_width - 0xFEE0 for full_width in range(0xFF01, 0xFF5F)
+}
 _DIGITS = {
     mark: re.compile(
         rf"(\d*|[1-9]\d{{0,2}}([{other}' ])(?:\d{{3}}\2)*\d{{3}}|[1-9]\d?(?:{indian}\d\d)+,\d{{3}})"
@@ -179,13 +181,18 @@ class Numbers:
     def _find_mark(self, cell: str, line: int, column: int) -> str:
         columns = [(index, False) for index in self._values]
         columns += [(index, True) for index in self._counts]
+        delimiter, is_count = self._table.delimiter, column in self._counts
+        hundreds = False  # 950 beside 1.234 suggests that the point groups thousands
         for other_line, row in self._table.rows():
             for index, whole in columns:
                 other = row[index]
                 if ("." not in other and "," not in other) or isinstance(other, StoredNumber):
+                    hundreds = hundreds or (not whole and len(other) > 1 and other.isdigit())
                     continue
                 values = _read(text_of(other).lower()).values
-                marks = [mark for mark in values if not whole or values[mark].is_integer()]
+                marks = list(values)
+                if whole and (delimiter != "," or "," in other):
+                    marks = [mark for mark in marks if values[mark].is_integer()]
                 if len(marks) == 1:
                     self._reason = f"line {other_line} has {quoted(other)}"
                     return marks[0]
@@ -196,8 +203,8 @@ class Numbers:
             return next(iter(values))
         # No cell settles it. Go by the separator only where the other reading would be freakish.
         self._reason = "judging by its separator"
-        delimiter, is_count = self._table.delimiter, column in self._counts
-        if delimiter in (",", "\t", "|") and ("," if is_count else ".") in cell:
+        english = delimiter == "," or (delimiter in ("\t", "|") and not hundreds)
+        if english and ("," if is_count else ".") in cell:
             return "."
         if delimiter == ";" and is_count and "." in cell:
             return ","

@@ -36,7 +36,11 @@ def read_wide(table: Table, request: Request, roles: dict[str, int]) -> dict[str
             raise table.error(table.header_line, f"two columns are called {name}.")
 
     value = Numbers(table, columns, decimal=request.decimal).value
+    spacers = set(range(len(table.header))) - {*labels, *columns, groups.column}
     for (arms, rewards), line, cells in groups.rows():
+        for column in spacers:
+            if text_of(cells[column]):
+                raise table.error(line, "there is a value in a column without a name.", column)
         if labels and is_total(label := text_of(cells[labels[0]])):
             raise table.error(
                 line, f"{quoted(label)} seems to sum up the other rows. Delete it or rename it."
@@ -80,9 +84,11 @@ def _split_columns(table: Table, request: Request, by: int | None) -> tuple[list
         name = header[column]
         if name in request.names:
             continue
-        word = keyword(name)
-        is_label = _ID_WORDS.fullmatch(word) if word else column == others[0]
-        if is_label or (column == others[0] and not labels and _is_label(table, column, head)):
+        if _has_label_name(name) or (not name and column == others[0]):
+            after_arms = any(other < column and other not in labels for other in others)
+            _refuse_scores(table, column, head, after_arms)
+            labels.append(column)
+        elif column == others[0] and not labels and _is_label(table, column, head):
             labels.append(column)
         elif is_total(name):
             raise table.error(line, f"it seems to sum up the other columns. {_ADVICE}.", column)
@@ -92,7 +98,7 @@ def _split_columns(table: Table, request: Request, by: int | None) -> tuple[list
         table.notes["labels"] = f"Taken as labels of the rows, not as arms: {named}."
 
     if request.layout is None and not request.columns:
-        named_label = any(_ID_WORDS.fullmatch(keyword(header[column])) for column in labels)
+        named_label = any(not header[i] or _has_label_name(header[i]) for i in labels)
         if columns and not named_label and all(is_number(header[column]) for column in columns):
             raise table.error(
                 line,
@@ -108,10 +114,27 @@ def _split_columns(table: Table, request: Request, by: int | None) -> tuple[list
     return labels, columns
 
 
+def _has_label_name(name: str) -> bool:
+    return bool(keyword(name) and _ID_WORDS.fullmatch(keyword(name)))
+
+
+def _refuse_scores(table: Table, column: int, head: list[Row], after_arms: bool) -> None:
+    """An arm may be called "test" or "time", and must not vanish for it."""
+    texts = [text_of(cells[column]) for _, cells in head if not is_missing(cells[column])]
+    whole = all(text.removesuffix(".0").isdecimal() for text in texts)
+    if texts and all(map(is_value, texts)) and (after_arms or not whole):
+        raise table.error(
+            table.header_line,
+            f"it is named like a label of the rows but seems to hold scores. {_ADVICE}: "
+            "id if it is not an arm, or arms to list those that are.",
+            column,
+        )
+
+
 def _is_label(table: Table, column: int, head: list[Row]) -> bool:
     """Whether a first column with an unfamiliar name labels the rows. If in doubt, raise."""
     texts = [text_of(cells[column]) for _, cells in head if not is_missing(cells[column])]
-    if texts and not any(map(is_value, texts)):
+    if not any(map(is_number, texts)) and not all(map(is_value, texts)):
         if len(set(texts)) == len(texts):
             return True
         doubt = "its names recur, as arms do in a log"
