@@ -29,7 +29,8 @@ class PluginError(PurexError, ImportError):
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known word, or listing the first few."""
     choices = sorted(known)
-    nearest = difflib.get_close_matches(word.lower(), choices, n=1)
+    folded = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word.casefold(), folded, n=1)
     if nearest:
-        return f"Did you mean {nearest[0]!r}?"
+        return f"Did you mean {folded[nearest[0]]!r}?"
     return f"Choose from: {', '.join(choices[:20])}{', ...' if len(choices) > 20 else ''}."

@@ -1,6 +1,18 @@
 """The sizes past which purex refuses to start."""
 
+from purex.errors import InputError
+
 MAX_ARMS = 100_000
 MAX_PIECES = 5_000_000
 MAX_FEATURES = 500
+MAX_POSITIONS = 5_000  # a Lipschitz model holds every distance
 MAX_FILE_BYTES = 2 * 1024**3
+
+
+def check_pieces(owner: str, count: int) -> None:
+    """Refuse an answer with more pieces than can be held."""
+    if count > MAX_PIECES:
+        raise InputError(
+            f"{owner} has more than {MAX_PIECES:,} pieces for one answer, which is the limit. "
+            "A structure that large can define pieces_within() to generate them on demand."
+        )

@@ -1,0 +1,1 @@
+"""What the rewards so far say: the estimate, the leading answer, and the stopping test."""

@@ -1,0 +1,228 @@
+"""The Python side of the evidence: it builds the lanes, names answers, and reads the verdict."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from purex.arrays import Floats, as_delta, ints
+from purex.errors import InputError
+from purex.evidence.estimate import new_estimate
+from purex.evidence.lane import Lane
+from purex.evidence.tally import Tally, new_tally, record_summaries
+from purex.evidence.view import View, new_view
+from purex.evidence.watch import Watch, restart, review, survey_lanes
+from purex.native.hooks import bind_python
+from purex.projection.projector import Projector, run_kernel
+from purex.stopping.base import StoppingRule
+from purex.structure import Structure, defines, vouches_for
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How far the evidence for the leading answer has come."""
+
+    answer: Hashable
+    passed: bool
+    statistic: float  # of the piece furthest from passing
+    threshold: float
+    smallest_delta: float
+
+
+class Candidate:
+    """A lane, and the answer that it is testing."""
+
+    def __init__(self, projector: Projector, tally: Tally, stopping: StoppingRule) -> None:
+        structure, n_arms = projector.structure, projector.structure.n_arms
+        self.projector, self.views = projector, list[View]()
+        self.lane = lane = Lane(
+            p=projector.p,
+            estimate=new_estimate(tally, projector),
+            name=bind_python(self._name),
+            subtracts_misfit=stopping.subtracts_misfit,
+            screening=True,
+            witness=np.zeros(n_arms),
+            terms=np.zeros(n_arms),
+            wanted=ints(n_arms),
+        )
+        self.criterion = stopping.compile(projector, lane)
+        lane.price, lane.steady = self.criterion.price, self.criterion.steady
+        form = projector.closed_form
+        anywhere = form is not None and form.valid_outside_domain and not stopping.subtracts_misfit
+        lane.inside, lane.outside = projector.hook, projector.hook if anywhere else projector.exact
+        lane.loose = any(defines(structure, hook) for hook in ("domain", "is_model")) or (
+            defines(structure, "is_correct") and getattr(structure, "epsilon", True) != 0
+        )
+        if projector.on_demand:
+            lane.on_demand, lane.generate = True, bind_python(self._generate)
+        estimate = lane.estimate
+        self.model = estimate.fitted if structure.features is None else estimate.fitted_theta
+        self._capacity = 0
+        self.reserve(n_arms)
+
+    def reserve(self, count: int) -> None:
+        """Make room for this many pieces."""
+        self._capacity = max(count, self._capacity)
+        extra = self._capacity - len(self.lane.order)
+        if extra:
+            self.lane.order = np.append(self.lane.order, ints(extra))
+            self.lane.prices = np.append(self.lane.prices, np.zeros(extra))
+        for view in self.views:
+            view.floors, view.supports, view.epoch = (
+                np.zeros(self._capacity),
+                ints(self._capacity),
+                -1,
+            )
+
+    def _name(self, _: int) -> None:
+        projector, lane = self.projector, self.lane
+        answer = projector.structure.answer(self.model.copy())
+        if lane.answer_id == 0 or answer != projector.answer:
+            self._resize(projector.load(answer))
+            lane.answer_id += 1
+
+    def _generate(self, outside: int) -> None:
+        self._resize(self.projector.generate(self.lane.outside if outside else self.lane.inside))
+
+    def _resize(self, count: int) -> None:
+        if count > self._capacity:
+            self.reserve(2 * count if self.projector.on_demand else count)
+        self.lane.count = count
+
+    def smallest_delta(self, share: float) -> float:
+        """The least δ at which the last survey would have passed."""
+        lane, criterion = self.lane, self.criterion
+        overhead = lane.threshold - lane.level
+
+        def passes(log_delta: float) -> bool:
+            delta = share * math.exp(log_delta)
+            if criterion.threshold is not None:
+                return lane.statistic > criterion.threshold(delta)
+            return lane.statistic > criterion.level(delta) + overhead
+
+        failing, passing = -690.0, 0.0
+        if lane.statistic == 0 or not passes(-1e-9):
+            return 1.0
+        for _ in range(45):
+            middle = (failing + passing) / 2
+            failing, passing = (failing, middle) if passes(middle) else (middle, passing)
+        return math.exp(passing)
+
+
+class Monitor:
+    """The evidence about one structure under one stopping rule."""
+
+    def __init__(
+        self,
+        structure: Structure,
+        stopping: StoppingRule,
+        delta: float,
+        *,
+        projector: str = "auto",
+        follows: bool = False,
+    ) -> None:
+        self.structure, self.stopping = structure, stopping
+        self.projector = Projector(structure, projector)
+        self.tally = new_tally(self.projector.p.model)
+        self._candidates = [Candidate(self.projector, self.tally, stopping)]
+        relaxed = relaxation_of(self.projector) if stopping.uses_relaxation else None
+        if relaxed is not None:
+            self._candidates.append(Candidate(Projector(relaxed, projector), self.tally, stopping))
+        self.lanes = [candidate.lane for candidate in self._candidates]
+        self.projectors = [candidate.projector for candidate in self._candidates]
+        self.watch = Watch(
+            tally=self.tally,
+            main=self.lanes[0],
+            relaxed=self.lanes[-1],
+            has_relaxed=relaxed is not None,
+            follows=follows,
+            estimates_scale=structure.family.estimates_variance,
+        )
+        self._levels: dict[float, list[float]] = {}
+        self.set_delta(delta)
+        self.restart()
+
+    def set_delta(self, delta: float) -> None:
+        if delta not in self._levels:
+            share = as_delta(delta) / len(self.lanes)
+            self._levels[delta] = [each.criterion.level(share) for each in self._candidates]
+        self.delta = delta
+        for lane, level in zip(self.lanes, self._levels[delta], strict=True):
+            lane.level, lane.gate = level, -math.inf
+
+    def restart(self) -> None:
+        """Forget all rewards."""
+        restart(self.watch)
+        for projector in self.projectors:
+            projector.forget()
+
+    def view(self, weights: Floats, discounted: bool = False, lane: Lane | None = None) -> View:
+        """A view of a lane (by default the main one) at weights that the caller owns."""
+        candidate = self._candidates[0 if lane is None else self.lanes.index(lane)]
+        candidate.views.append(new_view(candidate.lane, weights, discounted))
+        candidate.reserve(0)
+        return candidate.views[-1]
+
+    def run(self, function: Callable[..., Value], *arguments: Any) -> Value:
+        """Enter a kernel that may project, or call back to Python."""
+        return run_kernel(self.projectors, function, *arguments)
+
+    def add(self, counts: Floats, means: Floats, squares: Floats) -> bool:
+        """Take in summaries of rewards. True if the stopping rule now accepts an answer."""
+        record_summaries(self.tally, counts, np.where(counts > 0, means, 0.0), squares)
+        return self.tally.unseen == 0 and self.run(review, self.watch)
+
+    def accepted(self) -> Hashable:
+        """The answer that the last test accepted."""
+        return self.projectors[self.watch.winner - 1].answer  # type: ignore[no-any-return]
+
+    def read(self) -> Reading:
+        """Measure every piece afresh. This may change later choices of a rule that shares it."""
+        tally, family = self.tally, self.structure.family
+        if tally.unseen:
+            neutral = self.structure.neutral_mean
+            if neutral is None and tally.total:
+                neutral = min(
+                    max(tally.counts @ tally.means / tally.total, family.low), family.high
+                )
+            elif neutral is None:
+                neutral = min(
+                    max(0.0, family.low + 1),
+                    (family.low + family.high) / 2 if family.high < math.inf else 1.0,
+                )
+            tally.means[tally.counts == 0] = neutral
+        self.run(survey_lanes, self.watch, True)
+        main = self._candidates[0]
+        if not main.lane.estimate.usable and tally.unseen == 0:
+            raise InputError("The features are too near collinear to fit. Centre and rescale them.")
+        readings = [self._reading(candidate) for candidate in self._candidates]
+        return min(readings, key=lambda reading: (not reading.passed, reading.smallest_delta))
+
+    def _reading(self, candidate: Candidate) -> Reading:
+        lane, structure = candidate.lane, candidate.projector.structure
+        answer = candidate.projector.answer
+        if not lane.estimate.usable and structure.features is not None:
+            root = np.sqrt(self.tally.counts * lane.p.model.scale)
+            theta = np.linalg.lstsq(structure.features * root[:, None], self.tally.means * root)[0]
+            answer = structure.answer(theta)
+        passed = lane.statistic > max(lane.threshold, 0.0)
+        smallest = candidate.smallest_delta(1 / len(self.lanes))
+        return Reading(answer, passed, lane.statistic, lane.threshold, smallest)
+
+
+def relaxation_of(projector: Projector) -> Structure | None:
+    """The structure's own relaxation; failing that, a copy with no domain, if it has one."""
+    structure = projector.structure
+    own = structure.relaxation() if vouches_for(structure, "relaxation") else None
+    if own is not None or projector.fit is None:
+        return own
+    relaxed = copy.copy(structure)
+    relaxed.domain = lambda lam: []  # type: ignore[method-assign]
+    return relaxed

@@ -1,0 +1,89 @@
+"""What happens on each reward: update the estimate, and test when a test could pass."""
+
+from __future__ import annotations
+
+import math
+
+from purex.evidence.estimate import update
+from purex.evidence.lane import Lane, passes, still_blocked, survey
+from purex.evidence.tally import Tally, empty, estimate_scales, record
+from purex.native.kernels import inline, kernel
+from purex.native.structs import Struct
+
+# Every piece is surveyed when the samples have grown by this fraction; more often when a lane that
+# is tested only then is about to pass.
+_SURVEY, _CLOSE_SURVEY = 1 / 16, 1 / 128
+
+
+class Watch(Struct):
+    """One lane for the structure, and perhaps one for its relaxation. Either may give the verdict."""
+
+    tally: Tally
+    main: Lane
+    relaxed: Lane
+    has_relaxed: bool
+    follows: bool  # sample for whichever lane is nearer its threshold
+    on_relaxed: bool  # the lane that is sampled for, and tested every round
+    estimates_scale: bool
+    survey_at: float
+    winner: int  # 1 for the main lane, 2 for the relaxed
+
+
+@inline
+def aim(watch: Watch) -> Lane:
+    return watch.relaxed if watch.on_relaxed else watch.main
+
+
+@kernel
+def restart(watch: Watch) -> None:
+    empty(watch.tally)
+    watch.on_relaxed, watch.survey_at, watch.winner = False, 0.0, 0
+    for lane in (watch.main, watch.relaxed):
+        lane.answer_id, lane.named_at, lane.count, lane.gate = 0, -1, 0, -math.inf
+        lane.estimate.usable = False
+
+
+@kernel
+def survey_lanes(watch: Watch, exact: bool) -> None:
+    for i, lane in enumerate((watch.main, watch.relaxed)):
+        if i <= watch.has_relaxed:
+            if watch.estimates_scale:
+                estimate_scales(watch.tally, lane.p.model.scale)
+            lane.exact = exact
+            survey(lane, exact)
+            lane.exact = False
+
+
+@kernel
+def review(watch: Watch) -> bool:
+    """Survey and test every lane, and choose the one to sample for."""
+    survey_lanes(watch, False)
+    stride = _SURVEY
+    if watch.has_relaxed:
+        watch.on_relaxed = watch.follows and watch.relaxed.progress >= watch.main.progress
+        if (watch.main if watch.on_relaxed else watch.relaxed).progress > 0.85:
+            stride = _CLOSE_SURVEY
+    watch.survey_at = watch.tally.total * (1.0 + stride)
+    watch.winner = 1 if passes(watch.main) else 0
+    if not watch.winner and watch.has_relaxed and passes(watch.relaxed):
+        watch.winner = 2
+    return watch.winner > 0
+
+
+@kernel
+def observe(watch: Watch, arm: int, reward: float) -> bool:
+    """Take in one reward. True if the stopping rule now accepts an answer."""
+    tally = watch.tally
+    before = tally.means[arm]
+    record(tally, arm, 1.0, reward, 0.0)
+    if tally.unseen:
+        return False
+    if tally.total >= watch.survey_at:
+        return review(watch)
+    lane = aim(watch)
+    if not update(lane.estimate, arm, reward, tally.means[arm] != before):
+        return False
+    if still_blocked(lane, arm) or not passes(lane):
+        return False
+    watch.winner = 1 + watch.on_relaxed
+    return True

@@ -1,0 +1,1 @@
+"""What lets separately compiled parts call each other: kernels, structs and hooks."""

@@ -1,0 +1,62 @@
+"""The decorator that compiles a function."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from purex.native.cache import folder_for
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function with numba on first use, and cache the result on disk.
+
+    A kernel may do arithmetic, index arrays and call other kernels. It may not allocate: there is
+    no reference counting, which is what makes calls between kernels nearly free.
+    """
+    compiled = numba.njit(_nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(
+        function
+    )
+    folder = folder_for(function.__globals__)
+    if folder is not None and not numba.config.DISABLE_JIT:
+        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+        try:
+            compiled.enable_caching()
+        except RuntimeError:  # numba found nowhere to write: compile on each start
+            pass
+        finally:
+            numba.config.CACHE_DIR = previous
+    return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """A small kernel that is merged into its callers."""
+    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(
+        Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **options)(function)
+    )
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once why the first run is slow."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("purex."):
+            self.said = True
+            print(
+                "purex: compiling for this machine; later runs reuse the result.", file=sys.stderr
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,115 @@
+"""Accurate projections from a general-purpose convex solver.
+
+An interior-point solver's tolerances are absolute, so a projection posed as written can be off by
+orders of magnitude, and on the side that stops early. Here the solver only ever sees
+min |z|²/2 + slope·z over λ = centre + root·z, rescaled until the solution has length near one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from purex.arrays import Floats
+from purex.errors import SolverError
+from purex.families.model import BERNOULLI, POISSON, derivatives, divergence
+from purex.native.kernels import kernel
+from purex.projection.polyhedron import LEAST_WEIGHT
+from purex.projection.workspace import Projection
+
+#: (centre, root, slope) -> z, or None if infeasible. `root` is a vector (a diagonal) or a matrix.
+Step = Callable[[Floats, Floats, Floats], Floats | None]
+
+
+@dataclass(frozen=True)
+class Closest:
+    shift: Floats  # the closest point, minus the centre of the projection
+    value: float
+    spread: Floats  # the shift of each coordinate that would alone cost about `value`
+
+
+def closest(step: Step, p: Projection, guess: float = 0.0) -> Closest | None:
+    """Project the question in `p`; None if the set is empty. `guess` is an estimate of the value."""
+    weights = np.where(p.weights > 0, p.weights, LEAST_WEIGHT * p.weights.max() or 1.0)
+    radius = float(np.sqrt(2 * guess if guess > 0 else 0.01 * weights.min()))
+    if p.model.dimension:
+        return _least_squares(step, p.theta, np.linalg.cholesky(p.inverse), radius)
+    if p.model.kind in (BERNOULLI, POISSON):
+        return _newton(step, p, weights, radius)
+    # Exponential rewards come here only under order and box constraints, where every Bregman
+    # divergence has the same closest point.
+    root = 1 / np.sqrt(weights * p.model.scale)
+    return _least_squares(step, p.mu, root if p.model.low < 0 else root * p.mu.mean(), radius)
+
+
+def _least_squares(step: Step, centre: Floats, root: Floats, radius: float) -> Closest | None:
+    flat, first, failures, refusals = np.zeros(len(centre)), radius, 0, 0
+    for _ in range(12):
+        try:
+            z = step(centre, radius * root, flat)
+        except SolverError:
+            if radius < 1e-6 * first:  # the distance is known to be negligible; err low
+                return Closest(flat, 0.0, flat)
+            failures += 1
+            if failures > 3:
+                raise
+            radius *= 30
+            continue
+        if z is None:  # a far set can look empty from close up
+            refusals += 1
+            if refusals == 3:
+                return None
+            radius *= 1e3
+            continue
+        length = float(np.linalg.norm(z))
+        if 0.3 < length < 30:
+            shift = radius * (root @ z if root.ndim == 2 else root * z)
+            spread = np.linalg.norm(root, axis=1) if root.ndim == 2 else root
+            return Closest(shift, 0.5 * (radius * length) ** 2, radius * length * spread)
+        radius *= max(length, 1e-4)
+        if (length < 1e-9 and radius < 1e-5 * first) or radius < 1e-11 * first:
+            return Closest(flat, 0.0, flat)
+    raise SolverError("rescaling did not settle")
+
+
+@kernel
+def _expand(p: Projection, weights: Floats, lam: Floats, slope: Floats, bend: Floats) -> float:
+    value = 0.0
+    for arm in range(len(lam)):
+        first, second = derivatives(p.model, arm, p.mu[arm], lam[arm])
+        slope[arm], bend[arm] = weights[arm] * first, weights[arm] * second
+        value += weights[arm] * divergence(p.model, arm, p.mu[arm], lam[arm])
+    return value
+
+
+def _newton(step: Step, p: Projection, weights: Floats, radius: float) -> Closest | None:
+    mu, low, high = p.mu, p.model.low, p.model.high
+    lam, slope, bend = mu.copy(), np.zeros(len(mu)), np.zeros(len(mu))
+    _expand(p, weights, lam, slope, bend)
+    flat_bend = 1e-3 * weights * p.model.scale / (mu.max() or 1.0)  # for Poisson means of zero
+    start = _least_squares(step, mu, 1 / np.sqrt(np.where(bend > 0, bend, flat_bend)), radius)
+    if start is None or start.value == 0:
+        return start
+    move, length, previous = start.shift, np.inf, np.inf
+    for _ in range(100):
+        move = np.clip(lam + move, low, high) - lam
+        space = np.where(move < 0, np.where(mu > low, lam - low, np.inf), high - lam)
+        space[(move > 0) & (mu >= high)] = np.inf
+        fraction = min(1.0, 0.9 / max(float(np.max(np.abs(move) / np.maximum(space, 1e-300))), 0.9))
+        lam = lam + fraction * move
+        value = _expand(p, weights, lam, slope, bend)
+        radius = float(np.sqrt(2 * value))
+        root = radius / np.sqrt(np.where(bend > 0, bend, flat_bend))
+        if fraction == 1 and (length < 1e-6 or abs(value - previous) < 1e-10 * value):
+            return Closest(
+                lam - mu, value, np.minimum(root, value / np.maximum(abs(slope), 1e-300))
+            )
+        z = step(lam, root, slope * root / radius**2)
+        if z is None:
+            break
+        move, length, previous = root * z, float(np.linalg.norm(z)), value
+    raise SolverError(
+        "Newton's method did not converge; the piece may touch only the end of the family's range"
+    )

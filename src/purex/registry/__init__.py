@@ -1,0 +1,109 @@
+"""From names to structures, families and rules."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from purex.errors import InputError, PluginError, suggestion
+from purex.registry.discovery import Registry
+
+if TYPE_CHECKING:
+    from purex.families import Family
+    from purex.sampling.base import SamplingRule
+    from purex.stopping.base import StoppingRule
+    from purex.structure import Structure
+
+DEFAULT_SAMPLING, DEFAULT_STOPPING = "fws-guarded", "mixture"
+Made = TypeVar("Made")
+
+
+@functools.cache
+def installed() -> Registry:
+    """The registry of this process, filled on first use."""
+    return Registry()
+
+
+def load_plugin(path: str | os.PathLike[str]) -> None:
+    """Register the plugin in a Python file."""
+    installed().load_file(path)
+
+
+def make(
+    name: str, /, n_arms: int | None = None, family: Any = None, **arguments: Any
+) -> Structure:
+    """The structure registered as `name`. `family` is an object or a name."""
+    from purex.structure import Structure
+
+    factory = installed().find("structure", str(name)).load()
+    takes = parameters_of(factory)
+    if n_arms is not None and (takes is None or "n_arms" in takes):
+        arguments["n_arms"] = n_arms
+    chosen = make_family(family) if isinstance(family, str) else family
+    if chosen is not None and (takes is None or "family" in takes):
+        arguments["family"] = chosen
+    structure = _build("structure", name, factory, arguments, Structure)
+    if n_arms is not None and structure.n_arms != n_arms:
+        raise InputError(f"These arguments give {name} {structure.n_arms} arms, not {n_arms}.")
+    if chosen is not None and "family" not in arguments and structure.family != chosen:
+        raise InputError(f"{name} takes no family: its rewards are {structure.family!r}.")
+    return structure
+
+
+def make_family(name: str, /, **arguments: Any) -> Family:
+    """The family registered as `name`."""
+    from purex.families import Family
+
+    return _build("family", name, installed().find("family", name).load(), arguments, Family)
+
+
+def sampling_rule(rule: Any = None) -> SamplingRule:
+    """A sampling rule, from a name, an object or None."""
+    from purex.sampling.base import SamplingRule
+
+    return _rule("sampling rule", DEFAULT_SAMPLING if rule is None else rule, SamplingRule)
+
+
+def stopping_rule(rule: Any = None) -> StoppingRule:
+    """A stopping rule, from a name, an object or None."""
+    from purex.stopping.base import StoppingRule
+
+    return _rule("stopping rule", DEFAULT_STOPPING if rule is None else rule, StoppingRule)
+
+
+def parameters_of(factory: Callable[..., Any]) -> dict[str, inspect.Parameter] | None:
+    """The arguments that a factory takes by name; None if it takes any."""
+    parameters = dict(inspect.signature(factory).parameters)
+    return None if any(p.kind is p.VAR_KEYWORD for p in parameters.values()) else parameters
+
+
+def _rule(kind: str, rule: Any, base: type[Made]) -> Made:
+    if isinstance(rule, base):
+        return rule
+    if not isinstance(rule, str):
+        raise InputError(f"A {kind} is a name or a purex.{base.__name__} object; got {rule!r}.")
+    made: Any = _build(kind, rule, installed().find(kind, rule).load(), {}, base)
+    if made.name != rule:
+        made.name = rule
+    return made  # type: ignore[no-any-return]
+
+
+def _build(kind: str, name: str, factory: Any, arguments: dict[str, Any], base: type[Made]) -> Made:
+    if not callable(factory):
+        raise PluginError(f"The {kind} {name!r} must be registered as a class; got {factory!r}.")
+    takes = parameters_of(factory)
+    for key in arguments:
+        if takes is not None and key not in takes:
+            advice = suggestion(key, takes) if takes else "It takes none."
+            raise InputError(f"The {kind} {name!r} has no argument {key!r}. {advice}")
+    try:
+        inspect.signature(factory).bind(**arguments)
+    except TypeError as error:
+        raise InputError(f"The {kind} {name!r} is {error}.") from None
+    made = factory(**arguments)
+    if not isinstance(made, base):
+        raise PluginError(f"The {kind} {name!r} is not a purex.{base.__name__}.")
+    return made

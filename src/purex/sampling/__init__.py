@@ -1,0 +1,1 @@
+"""Sampling rules: which arm to pull next."""

@@ -1,0 +1,1 @@
+"""Stopping rules: how much evidence is enough."""

@@ -1,0 +1,97 @@
+"""What the built-in structures share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from purex.arrays import Floats, IntTable, as_flag, as_number
+from purex.compiled import Projection, half_space, kernel, swap
+from purex.errors import InputError
+from purex.families import Family
+from purex.projection.projector import KERNEL, Projector
+from purex.structure import Structure, vouches_for
+
+
+class Builtin(Structure):
+    """A structure whose `project` runs its compiled closed form."""
+
+    def project(self, answer: Any, piece: Any, weights: Floats, mu: Floats) -> Floats | None:
+        if not vouches_for(self, "closed_form"):
+            return super().project(answer, piece, weights, mu)
+        projector = Projector(self, KERNEL)
+        projector.load(answer)
+        if piece not in projector.labels():
+            raise InputError(f"{piece!r} is not a piece of the answer {answer!r}.")
+        projector.pose(weights, mu)
+        return projector.solve(projector.labels().index(piece)).point
+
+    project.runs_closed_form = True  # type: ignore[attr-defined]
+
+
+class Tolerant(Builtin):
+    """A question with a direction, whose answers may be wrong by up to `epsilon`."""
+
+    def __init__(
+        self, n_arms: int, family: Family | None, features: Any, epsilon: float, minimize: bool
+    ) -> None:
+        super().__init__(n_arms, family, features)
+        self.epsilon = as_number("epsilon", epsilon, least=0)
+        self.minimize = as_flag("minimize", minimize)
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.minimize else 1
+
+    def scores(self, mu: Any) -> Any:
+        """What is compared, signed so that larger is better. Also takes a cvxpy variable."""
+        return -mu if self.minimize else mu
+
+    def require_pairs(self) -> None:
+        if self.n_arms < 2:
+            raise InputError(f"{type(self).__name__} needs at least 2 arms.")
+        if self.epsilon and self.family.divergence_name == "exponential":
+            raise InputError(
+                "epsilon cannot be used to compare exponential rewards: the projection is not "
+                "convex, so no safe statistic exists."
+            )
+
+    def _remarks(self) -> str:
+        return f" (to within {self.epsilon:g})" if self.epsilon else ""
+
+
+def top(scores: Floats, m: int) -> tuple[int, ...]:
+    """The m largest, as a sorted tuple. Ties go to the lower index."""
+    return tuple(sorted(np.argsort(-scores, kind="stable")[:m].tolist()))
+
+
+def cross_pairs(chosen: Sequence[int], n: int) -> IntTable:
+    """Every (member, outsider) pair."""
+    outside = np.ones(n, dtype=bool)
+    outside[list(chosen)] = False
+    others = np.flatnonzero(outside)
+    pairs = np.empty((len(chosen), len(others), 2), dtype=np.int64)
+    pairs[:, :, 0], pairs[:, :, 1] = np.array(chosen)[:, None], others
+    return pairs.reshape(-1, 2)
+
+
+def listed(arms: Iterable[int], names: Sequence[str]) -> str:
+    return ", ".join(names[arm] for arm in arms) or "none"
+
+
+@kernel
+def project_overtaking(p: Projection, piece: int) -> None:
+    """The second arm of the row beats the first by epsilon. Constants: sign, epsilon."""
+    ahead = 0 if p.constants[0] > 0.0 else 1
+    swap(p, p.rows[piece, ahead], p.rows[piece, 1 - ahead], p.constants[1])
+
+
+@kernel
+def project_linear_overtaking(p: Projection, piece: int) -> None:
+    """The same for two items, whose features are rows of the data."""
+    leader, rival, items, sign = p.rows[piece, 0], p.rows[piece, 1], p.data, p.constants[0]
+    for i in range(len(p.normal)):
+        p.normal[i] = sign * (items[rival, i] - items[leader, i])
+    half_space(p, p.constants[1])
