@@ -89,7 +89,7 @@ def test_rank_deficient_features():
             purex.LinearBestArm(features @ mix), [*theta, 0], projector=projector
         )
         assert padded.characteristic_time == pytest.approx(plain, rel=1e-5)
-        unseen = purex.LinearBestArm(features @ mix, items=[[1, 0, 0], [0, 1, 0]])
+        unseen = purex.LinearBestArm(features @ mix, items=[[1, 0, 0], [0, 0, 1]])
         assert (
             purex.lower_bound(unseen, [*theta, 0], projector=projector).characteristic_time > 1e12
         )

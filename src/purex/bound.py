@@ -188,5 +188,5 @@ class _Program:
                 f"HiGHS ended with {self._highs.getModelStatus().name} in finding T*."
             )
         self._age = np.where(np.array(solution.row_value) < 1 + 1e-9, 0, self._age + 1)
-        # Any mixture of alternatives gives a bound, so it is recomputed here and not taken on trust.
+        # Any mixture of alternatives gives a bound, so it is recomputed, not taken on trust.
         return vertex / vertex.sum(), float((mixture @ self._cuts).max() / mixture.sum())

@@ -185,19 +185,9 @@ class Monitor:
 
     def read(self) -> Reading:
         """Measure every piece afresh. This may change later choices of a rule that shares it."""
-        tally, family = self.tally, self.structure.family
+        tally = self.tally
         if tally.unseen:
-            neutral = self.structure.neutral_mean
-            if neutral is None and tally.total:
-                neutral = min(
-                    max(tally.counts @ tally.means / tally.total, family.low), family.high
-                )
-            elif neutral is None:
-                neutral = min(
-                    max(0.0, family.low + 1),
-                    (family.low + family.high) / 2 if family.high < math.inf else 1.0,
-                )
-            tally.means[tally.counts == 0] = neutral
+            tally.means[tally.counts == 0] = self._neutral_mean()
         self.run(survey_lanes, self.watch, True)
         main = self._candidates[0]
         if not main.lane.estimate.usable and tally.unseen == 0:
@@ -205,13 +195,21 @@ class Monitor:
         readings = [self._reading(candidate) for candidate in self._candidates]
         return min(readings, key=lambda reading: (not reading.passed, reading.smallest_delta))
 
+    def _neutral_mean(self) -> float:
+        tally, low, high = self.tally, self.tally.model.low, self.tally.model.high
+        if self.structure.neutral_mean is not None:
+            return self.structure.neutral_mean
+        if tally.total:
+            return min(max(float(tally.counts @ tally.means) / tally.total, low), high)
+        return (low + high) / 2 if high < math.inf else max(0.0, low + 1)
+
     def _reading(self, candidate: Candidate) -> Reading:
         lane, structure = candidate.lane, candidate.projector.structure
         answer = candidate.projector.answer
         if not lane.estimate.usable and structure.features is not None:
             root = np.sqrt(self.tally.counts * lane.p.model.scale)
             theta = np.linalg.lstsq(structure.features * root[:, None], self.tally.means * root)[0]
-            answer = structure.answer(theta)
+            answer = structure.answer(theta.astype(np.float64))
         passed = lane.statistic > max(lane.threshold, 0.0)
         smallest = candidate.smallest_delta(1 / len(self.lanes))
         return Reading(answer, passed, lane.statistic, lane.threshold, smallest)

@@ -16,7 +16,7 @@ _SURVEY, _CLOSE_SURVEY = 1 / 16, 1 / 128
 
 
 class Watch(Struct):
-    """One lane for the structure, and perhaps one for its relaxation. Either may give the verdict."""
+    """A lane for the structure, and perhaps one for its relaxation. Either may decide."""
 
     tally: Tally
     main: Lane

@@ -118,7 +118,7 @@ class _Array(_Field):
         if not address:
             return np.empty(shape, self.dtype)
         memory = (ctypes.c_int64 * math.prod(shape)).from_address(address)
-        return np.frombuffer(memory, self.dtype).reshape(shape)
+        return np.frombuffer(memoryview(memory), self.dtype).reshape(shape)
 
     def __set__(self, struct: Struct, value: Any) -> None:
         if value.dtype != self.dtype or value.ndim != self.ndim or not value.flags.c_contiguous:

@@ -1,7 +1,7 @@
 """The nearest point of a polyhedron, by the dual active-set method of Goldfarb and Idnani.
 
 With λ = centre + S·z the problem is: minimise |z|²/2 subject to n_i·z ≤ slack_i, for unit n_i.
-Every iterate is optimal for the rows that are active so far, and last round's rows are a warm start.
+Every iterate is optimal for the rows that are active so far, so last round's rows give a start.
 """
 
 from __future__ import annotations

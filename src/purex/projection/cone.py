@@ -56,7 +56,7 @@ class Cone:
         self._share = 0.0
 
     def support(self) -> tuple[Rows, float] | None:
-        """The half-space (no row if `mu` is inside) and the primal value; None if the set is empty."""
+        """The half-space (no row if `mu` is inside) and the primal value; None if empty."""
         p, total = self._p, float(self._p.weights.sum())
         found = closest(self._step, p, self._share * total)
         if found is None:

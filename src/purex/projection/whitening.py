@@ -31,11 +31,13 @@ class Closest:
 
 
 def closest(step: Step, p: Projection, guess: float = 0.0) -> Closest | None:
-    """Project the question in `p`; None if the set is empty. `guess` is an estimate of the value."""
+    """Project the question in `p`; None if the set is empty. `guess` estimates the value."""
     weights = np.where(p.weights > 0, p.weights, LEAST_WEIGHT * p.weights.max() or 1.0)
     radius = float(np.sqrt(2 * guess if guess > 0 else 0.01 * weights.min()))
     if p.model.dimension:
-        return _least_squares(step, p.theta, np.linalg.cholesky(p.inverse), radius)
+        return _least_squares(
+            step, p.theta, np.linalg.cholesky(p.inverse).astype(np.float64), radius
+        )
     if p.model.kind in (BERNOULLI, POISSON):
         return _newton(step, p, weights, radius)
     # Exponential rewards come here only under order and box constraints, where every Bregman

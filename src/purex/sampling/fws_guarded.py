@@ -48,7 +48,7 @@ def _choose(state: fws.State, _: int) -> int:
 
 
 class GuardedFWS(fws.FWS):
-    """FWS on each piece's value relative to its threshold, and one round in ten for starved arms."""
+    """FWS on each piece's value over its threshold, with one round in ten for starved arms."""
 
     name, follows_threshold = "fws-guarded", True
 

@@ -68,7 +68,7 @@ def _gather(game: Game, active: Gradients, n_rows: int) -> None:
 
 @kernel
 def _simplex(game: Game, active: Gradients, n_rows: int, unit: float) -> None:
-    """With payoffs M made positive, solve: min Σu subject to M·u ≥ 1, by the dual simplex method."""
+    """With payoffs M made positive, minimise Σu subject to M·u ≥ 1, by the dual simplex."""
     n, width, table, labels = game.size, game.size + 1, game.tableau, game.labels
     largest, highest = 0.0, 0.0
     for row in game.rows[:n_rows]:

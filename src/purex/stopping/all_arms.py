@@ -19,7 +19,7 @@ from purex.stopping.base import Criterion
 @kernel
 def regret(model: Model, arm: int, count: float, mean: float) -> float:
     """The best log-likelihood minus the log marginal, under a Beta(½, ½) or Gamma(½, ½) prior."""
-    n = count * model.scale[arm]
+    n = count * float(model.scale[arm])
     if n == 0.0:
         return 0.0
     if model.kind == BERNOULLI:

@@ -1,4 +1,4 @@
-"""Anytime-valid intervals for the means, from the one-arm mixtures (docs/guarantee.md, section 5)."""
+"""Anytime-valid intervals, from the one-arm mixtures (docs/guarantee.md, section 5)."""
 
 from __future__ import annotations
 

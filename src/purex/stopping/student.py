@@ -23,7 +23,7 @@ _N_SCALES = 6  # the prior precision of the effect size is 8^(i − 1), each equ
 
 @kernel
 def log_martingale(count: float, squares: float, distance: float) -> float:
-    """The evidence against a mean at this distance from the sample's. It grows with the distance."""
+    """The evidence against a mean at this distance from the sample's. It grows with distance."""
     total, top, signal = 0.0, -math.inf, count * distance * distance
     for i in range(_N_SCALES):
         shrink = 8.0 ** (i - 1) / (count + 8.0 ** (i - 1))
