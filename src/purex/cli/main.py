@@ -1,0 +1,124 @@
+"""The `purex` command: it finds the subcommand's module, runs it, and prints what it returns."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import importlib
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn, TextIO
+
+import purex
+from purex.cli import process
+from purex.cli.output import Output, warn
+from purex.errors import InputError, PurexError, suggestion
+
+#: Each has a module here with `add_arguments(parser)` and `execute(options) -> Output`, which is
+#: imported only when it is the command asked for.
+COMMANDS = {
+    "list": "show the structures, families and rules that are registered",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See '{self.prog} --help'.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status. With no `argv`, the process is ours to set up."""
+    if argv is None:
+        process.prepare()
+    try:
+        options = _parse(list(sys.argv[1:] if argv is None else argv))
+        stdout = process.reserve_stdout() if options.json and argv is None else sys.stdout
+        with contextlib.redirect_stdout(sys.stderr if options.json else sys.stdout):
+            _load_plugins(options.plugin)
+            output: Output = options.execute(options)
+        _print(output, options.json, stdout)
+        return output.status
+    except PurexError as error:
+        warn(str(error), "error")
+        return 2
+    except SystemExit as finished:  # --help and --version
+        if not isinstance(finished.code, int):
+            raise
+        return finished.code
+    except KeyboardInterrupt:
+        print(process.INTERRUPTED, file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        process.drop_stdout()
+        return 141
+    except MemoryError:
+        warn("There is not enough memory for a problem of this size.", "error")
+        return 2
+    except OSError as error:
+        warn(str(error), "error")
+        return 2
+
+
+def _parse(words: list[str]) -> Any:
+    if words and words[0] in COMMANDS:
+        return _parse_command(words[0], words[1:])
+    if words and not words[0].startswith("-"):
+        raise InputError(f"Unknown command {words[0]!r}. {suggestion(words[0], COMMANDS)}")
+    parser = _Parser(
+        prog="purex",
+        usage="purex COMMAND [options]",
+        description="Answer a question about unknown means from as few samples as possible.",
+        epilog="commands:\n"
+        + "".join(f"  {name:<12}{job}\n" for name, job in COMMANDS.items())
+        + "\nRun 'purex COMMAND --help' for a command's options.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"purex {purex.__version__}")
+    if parser.parse_known_args(words or ["--help"]):
+        parser.error("The command comes first, and its options after it")
+
+
+def _parse_command(name: str, words: list[str]) -> argparse.Namespace:
+    module = importlib.import_module(f"purex.cli.{name.replace('-', '_')}")
+    # An abbreviation that works today would break when a later release adds an option.
+    parser = _Parser(prog=f"purex {name}", description=module.__doc__, allow_abbrev=False)
+    module.add_arguments(parser)
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a Python file that registers structures, families or rules; may be repeated",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON value and nothing else")
+    parser.set_defaults(execute=module.execute)
+    try:
+        return parser.parse_intermixed_args(words)
+    except InputError:
+        flags = parser._option_string_actions
+        for flag in (word.partition("=")[0] for word in words):
+            if flag.startswith("--") and flag != "--" and flag not in flags:
+                raise InputError(
+                    f"purex {name} has no option {flag}. {suggestion(flag, flags)}"
+                ) from None
+        raise
+
+
+def _load_plugins(files: list[str]) -> None:
+    from purex import registry
+
+    for file in files:
+        registry.load_plugin(file)
+    for problem in registry.installed().problems:
+        warn(problem)
+
+
+def _print(output: Output, as_json: bool, stdout: TextIO) -> None:
+    if as_json:
+        from purex.report.plain import plain
+
+        print(json.dumps(plain(output.data), allow_nan=False), file=stdout)
+    elif output.text:
+        print(output.text.rstrip("\n"), file=stdout)
+    stdout.flush()

@@ -1,0 +1,34 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+_SHARED: dict[str, dict[str, Any]] = {
+    "delta": {
+        "type": float,
+        "default": 0.01,
+        "help": "the largest acceptable probability of a wrong answer (default: 0.01)",
+    },
+    "seed": {"type": int, "help": "makes the result repeatable"},
+    "budget": {
+        "type": float,
+        "metavar": "N",
+        "help": "give up, undecided, after this many samples",
+    },
+    "sampling": {"metavar": "RULE", "help": "the sampling rule (default: fws-guarded)"},
+    "stopping": {"metavar": "RULE", "help": "the stopping rule (default: mixture)"},
+    "projector": {
+        "choices": ("auto", "constraints", "cvxpy"),
+        "default": "auto",
+        "help": "'constraints' ignores closed forms; 'cvxpy' solves every piece with cvxpy",
+    },
+    "report": {"metavar": "FILE", "help": "also write the verdict as an HTML page"},
+}
+
+
+def add_shared(parser: argparse.ArgumentParser, *names: str, **changes: Any) -> None:
+    """Add these options. `changes` replaces settings such as `default`."""
+    for name in names:
+        parser.add_argument(f"--{name}", **{**_SHARED[name], **changes})

@@ -1,0 +1,28 @@
+"""What a command returns, and what it may say on standard error meanwhile."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    data: Any  # for --json; dataclasses and arrays are converted
+    status: int = 0
+
+
+def warn(message: str, label: str = "warning") -> None:
+    """One message on standard error."""
+    from purex.files.text import printable
+
+    print(f"purex: {label}:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def progress(total: int | None, unit: str) -> Any:
+    """A tqdm bar on standard error. It shows only in a terminal, once the work proves slow."""
+    from tqdm import tqdm
+
+    return tqdm(total=total, unit=f" {unit}", file=sys.stderr, disable=None, delay=0.5, leave=False)

@@ -1,0 +1,52 @@
+"""What the command does to its own process: Ctrl-C, and the standard streams."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from typing import TextIO
+
+INTERRUPTED = "purex: interrupted."
+_GRACE = 0.7  # seconds that a command has to wind up after Ctrl-C
+
+
+def prepare() -> None:
+    """Let any name be printed in any locale, and make Ctrl-C final."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if threading.current_thread() is threading.main_thread():
+        ends = socket.socketpair()
+        ends[1].setblocking(False)
+        signal.set_wakeup_fd(ends[1].fileno())
+        threading.Thread(target=_exit_after_interrupt, args=ends, daemon=True).start()
+
+
+def _exit_after_interrupt(heard: socket.socket, _kept_open: socket.socket) -> None:
+    # Python raises KeyboardInterrupt only between its own instructions: the compiler and the
+    # solvers can run for seconds without one, and their callbacks swallow the exception.
+    while signal.SIGINT not in heard.recv(64):
+        pass
+    time.sleep(_GRACE)
+    os.write(2, f"\n{INTERRUPTED}\n".encode())
+    os._exit(130)
+
+
+def reserve_stdout() -> TextIO:
+    """A private standard output. What libraries and child processes print goes to stderr."""
+    sys.stdout.flush()
+    private = os.fdopen(os.dup(1), "w", encoding="ascii")
+    os.dup2(2, 1)
+    return private
+
+
+def drop_stdout() -> None:
+    """After a broken pipe, keep Python from complaining again as it exits."""
+    with contextlib.suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,224 @@
+"""Problem files. They are data: names are looked up among what is already registered."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from purex import registry
+from purex.arrays import Floats, as_array, as_count, brief
+from purex.errors import InputError, suggestion
+from purex.families import Family
+from purex.files.text import FilePath, shown
+from purex.files.toml import read_toml
+from purex.structure import Structure
+from purex.structures.dueling_top_m import DuelingTopM
+
+_OWN_KEYS = ("structure", "family", "arms", "n_arms", "means", "theta")
+_OPTIONS = ("delta", "seed", "budget", "sampling", "stopping", "runs", "plugin")
+_HOME_FAMILIES = {
+    "variances": "gaussian",
+    "true_variances": "gaussian",
+    "low": "bounded",
+    "high": "bounded",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    structure: Structure
+    #: The means, or θ, to simulate; None if the file gives none.
+    truth: Floats | None
+    #: A name for each arm; by default its index.
+    arms: tuple[str, ...]
+    #: For duels, the names of what is compared.
+    items: tuple[str, ...] | None
+    #: The keys and values of the file.
+    description: dict[str, Any]
+    source: str
+
+    def require_truth(self) -> Floats:
+        if self.truth is None:
+            key = "means" if self.structure.features is None else "theta"
+            raise InputError(f"{self.source} needs {key} = [...], the truth to assume.")
+        return self.truth
+
+
+def read_problem(path: FilePath) -> Problem:
+    """The problem in a TOML file."""
+    return build_problem(read_toml(path), shown(path))
+
+
+def build_problem(description: Mapping[str, Any], source: str = "") -> Problem:
+    """The problem with these keys. Errors begin with `source`."""
+    try:
+        structure = _structure(description)
+        arms, items = _names(structure, description.get("arms"))
+        truth = _truth(structure, description)
+    except InputError as error:
+        raise InputError(f"{source}: {error}" if source else str(error)) from None
+    return Problem(structure, truth, arms, items, dict(description), source or "The problem")
+
+
+def is_dueling(description: Mapping[str, Any]) -> bool:
+    """Whether the problem's arms are pairs of items."""
+    name = _registered("structure", description.get("structure"))
+    factory = registry.installed().find("structure", name).load()
+    return isinstance(factory, type) and issubclass(factory, DuelingTopM)
+
+
+def _registered(kind: str, name: Any) -> str:
+    """The name, or the registered one that it differs from only in case and spacing."""
+    if not isinstance(name, str):
+        raise InputError(f"{kind} must be a name in quotation marks; got {brief(name)}.")
+    known = {entry.name for entry in registry.installed().entries() if entry.kind == kind}
+    usual = "-".join(name.lower().replace("_", " ").split())
+    return usual if name not in known and usual in known else name
+
+
+def _takes(kind: str, name: str) -> set[str] | None:
+    parameters = registry.parameters_of(registry.installed().find(kind, name).load())
+    return None if parameters is None else set(parameters)
+
+
+def _structure(description: Mapping[str, Any]) -> Structure:
+    if "structure" not in description:
+        for key in description:
+            if suggestion(key, ["structure"]).startswith("Did"):
+                raise InputError(f"Unknown key {key!r}. Did you mean 'structure'?")
+        raise InputError('A problem needs a structure, as in structure = "best-arm".')
+    name = _registered("structure", description["structure"])
+    takes = _takes("structure", name)
+    arguments = {key: value for key, value in description.items() if key not in _OWN_KEYS}
+    family, family_keys = _family(description.get("family"), arguments, takes or set())
+    for key in arguments:
+        if takes is not None and key not in takes:
+            raise InputError(_unknown_key(key, name, {*_OWN_KEYS, *takes, *family_keys}))
+
+    dueling = is_dueling(description)
+    n_arms = _count_arms(description, dueling)
+    if dueling and "n_items" not in arguments:
+        if n_arms is not None:
+            arguments["n_items"] = (1 + math.isqrt(1 + 8 * n_arms)) // 2
+        elif "arms" in description:
+            arguments["n_items"] = len(as_names(description["arms"]))
+    if n_arms is None and takes is not None and "n_arms" in takes:
+        n_arms = _count_otherwise(name, arguments, family)
+    try:
+        return registry.make(name, n_arms, family, **arguments)
+    except InputError:
+        raise
+    except (TypeError, ValueError, LookupError, OverflowError) as error:
+        raise InputError(f"{name} refused its arguments: {error}") from error
+
+
+def _family(
+    given: Any, arguments: dict[str, Any], taken: set[str]
+) -> tuple[Family | None, set[str]]:
+    """The family and the keys that it knows. Its arguments are moved out of `arguments`."""
+    if isinstance(given, dict):
+        own = {key: value for key, value in given.items() if key != "name"}
+        return _make_family(_registered("family", given.get("name")), own), set()
+    if given is None and ("variances" not in arguments or "variances" in taken):
+        return None, {"variances"}
+    name = _registered("family", "gaussian" if given is None else given)
+    keys = _takes("family", name)
+    keys = arguments.keys() - taken if keys is None else keys
+    for key in keys & taken & arguments.keys():
+        raise InputError(
+            f"Both the structure and the family take {key!r}. Give the family's as "
+            f'family = {{name = "{name}", {key} = ...}}.'
+        )
+    own = {key: arguments.pop(key) for key in list(arguments) if key in keys}
+    for key in arguments.keys() - taken if taken else ():
+        if (advice := suggestion(key, keys)).startswith("Did") and key not in _HOME_FAMILIES:
+            raise InputError(f"Unknown key {key!r}. {advice}")
+    return _make_family(name, own), keys
+
+
+def _make_family(name: str, arguments: dict[str, Any]) -> Family:
+    try:
+        return registry.make_family(name, **arguments)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} refused its arguments: {error}") from error
+
+
+def _unknown_key(key: str, structure: str, known: set[str]) -> str:
+    if key in _OPTIONS:
+        return f"{key!r} is not part of a problem. Give it to the command, as --{key}."
+    if key in _HOME_FAMILIES:
+        return f'{key!r} goes only with family = "{_HOME_FAMILIES[key]}".'
+    return f"Unknown key {key!r} for {structure}. {suggestion(key, known)}"
+
+
+def _count_arms(description: Mapping[str, Any], dueling: bool) -> int | None:
+    counts = {}
+    if "n_arms" in description:
+        counts["n_arms"] = as_count("n_arms", description["n_arms"])
+    if "means" in description:
+        counts["means"] = len(as_array("means", description["means"], 1))
+    if "arms" in description and not dueling:
+        counts["arms"] = len(as_names(description["arms"]))
+    if len(set(counts.values())) > 1:
+        found = ", ".join(f"{count} by {key}" for key, count in counts.items())
+        raise InputError(f"The keys disagree on the number of arms: {found}.")
+    return next(iter(counts.values()), None)
+
+
+def _count_otherwise(name: str, arguments: dict[str, Any], family: Family | None) -> int | None:
+    if isinstance(arguments.get("features"), list):
+        return len(arguments["features"])
+    if hasattr(variances := getattr(family, "true_variances", None), "shape"):
+        return len(as_array("variances", variances, 1))
+    parameters = registry.parameters_of(registry.installed().find("structure", name).load())
+    if parameters is not None and (own := parameters["n_arms"]).default is own.empty:
+        raise InputError("The number of arms is not known. Give arms, means or n_arms.")
+    return None
+
+
+def as_names(names: Any) -> tuple[str, ...]:
+    """Distinct names, none of them empty. Numbers are taken as names."""
+    if hasattr(names, "tolist"):
+        names = names.tolist()
+    if isinstance(names, str) or not isinstance(names, Sequence) or not names:
+        raise InputError(f'arms must be a list of names, such as ["a", "b"]; got {brief(names)}.')
+    seen: dict[str, None] = {}
+    for name in names:
+        if isinstance(name, bool) or not isinstance(name, str | int | float):
+            raise InputError(f"arms must be a list of names; it holds {brief(name)}.")
+        if not (text := str(name).strip()):
+            raise InputError("arms holds an empty name.")
+        if text in seen:
+            raise InputError(f"arms holds the name {text!r} twice.")
+        seen[text] = None
+    return tuple(seen)
+
+
+def _names(structure: Structure, given: Any) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
+    if not isinstance(structure, DuelingTopM):
+        return as_names(range(structure.n_arms) if given is None else given), None
+    items = as_names(range(structure.n_items) if given is None else given)
+    if len(items) != structure.n_items:
+        raise InputError(
+            f"For duels, arms names the {structure.n_items} items; it has {len(items)} names."
+        )
+    return tuple(f"{a} vs {b}" for a, b in itertools.combinations(items, 2)), items
+
+
+def _truth(structure: Structure, description: Mapping[str, Any]) -> Floats | None:
+    key, other = ("means", "theta") if structure.features is None else ("theta", "means")
+    if other in description:
+        has = "no features" if structure.features is None else "features"
+        raise InputError(f"This structure has {has}, so its truth is {key}, not {other}.")
+    if key not in description:
+        return None
+    truth = as_array(key, description[key], 1)
+    if len(truth) != structure.dimension:
+        raise InputError(f"{key} has {len(truth)} numbers; it needs {structure.dimension}.")
+    structure.family.check_means(structure.arm_means(truth))
+    return truth
