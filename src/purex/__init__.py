@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from purex.bound import LowerBound as LowerBound
     from purex.bound import lower_bound as lower_bound
     from purex.engine.result import Result as Result
+    from purex.engine.simulation import Simulation as Simulation
+    from purex.engine.simulation import simulate as simulate
     from purex.errors import InputError as InputError
     from purex.errors import PluginError as PluginError
     from purex.errors import PurexError as PurexError
@@ -50,6 +52,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "bound": ["LowerBound", "lower_bound"],
     "engine.result": ["Result"],
+    "engine.simulation": ["Simulation", "simulate"],
     "errors": ["InputError", "PluginError", "PurexError", "SolverError", "StructureError"],
     "families": ["Bernoulli", "Bounded", "Exponential", "Family", "Gaussian", "Poisson"],
     "forecasting": ["Forecast", "forecast"],

@@ -1,0 +1,110 @@
+"""Sharing runs among workers. How they are shared never changes a result."""
+
+from __future__ import annotations
+
+import heapq
+import queue
+import threading
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future
+
+import cloudpickle
+
+from purex.arrays import brief
+from purex.engine.jobs import Batch, Job, Runner
+from purex.errors import InputError
+
+_SLICE = 0.4  # seconds of work in a task
+_FIRST_TASKS, _MOST_TASKS = 8, 1024
+_KEPT = 8  # runners, in each thread of a worker
+_local = threading.local()
+
+#: Called with a job's index and some of its runs.
+Deliver = Callable[[int, Batch], None]
+
+
+def dispatch(
+    jobs: Sequence[Job],
+    missing: Sequence[list[range]],
+    executor: Executor | None,
+    deliver: Deliver,
+) -> None:
+    """Play the missing runs of each job."""
+    if executor is not None and not callable(getattr(executor, "submit", None)):
+        raise InputError(f"executor must be a concurrent.futures.Executor; got {brief(executor)}.")
+    # Refuse a rule that does not suit its problem before any work, and compile only once.
+    runners = {index: Runner(job) for index, job in enumerate(jobs) if missing[index]}
+    if executor is not None:
+        _share({index: _pack(jobs[index]) for index in runners}, missing, executor, deliver)
+        return
+    for index in list(runners):
+        runner = runners.pop(index)
+        for runs in missing[index]:
+            while runs:
+                batch = runner.play(runs, _SLICE)
+                deliver(index, batch)
+                runs = range(batch.runs.stop, runs.stop)
+
+
+def _share(
+    packed: dict[int, bytes], missing: Sequence[list[range]], executor: Executor, deliver: Deliver
+) -> None:
+    """A task returns after a short time, and what it left is halved and sent again.
+
+    So the number of tasks grows to suit any number of workers, and none holds back much work.
+    """
+    token = uuid.uuid4().hex
+    waiting = [
+        (index, part.start, part.stop)
+        for index in packed
+        for runs in missing[index]
+        for part in _split(runs, max(1, _FIRST_TASKS // len(missing[index])))
+    ]
+    flying: dict[Future[Batch], tuple[int, int]] = {}
+    landed = queue.SimpleQueue[Future[Batch]]()
+    try:
+        while waiting or flying:
+            while waiting and len(flying) < _MOST_TASKS:
+                index, start, stop = heapq.heappop(waiting)
+                future = executor.submit(work, f"{token}-{index}", packed[index], start, stop)
+                flying[future] = index, stop
+                future.add_done_callback(landed.put)
+            try:
+                future = landed.get(timeout=0.5)  # on some systems an endless wait misses Ctrl-C
+            except queue.Empty:
+                continue
+            (index, stop), batch = flying.pop(future), future.result()
+            deliver(index, batch)
+            rest = range(batch.runs.stop, stop)
+            for part in _split(rest, 2):
+                heapq.heappush(waiting, (index, part.start, part.stop))
+    finally:
+        for future in flying:
+            future.cancel()
+
+
+def _split(runs: range, parts: int) -> list[range]:
+    size = max(1, -(-len(runs) // parts))
+    return [runs[start : start + size] for start in range(0, len(runs), size)]
+
+
+def _pack(job: Job) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(job))
+    except Exception as error:
+        raise InputError(
+            f"{type(job.structure).__name__} or one of the rules cannot be sent to workers: "
+            f"{error}. Keep open files, locks and solved cvxpy problems out of their attributes."
+        ) from error
+
+
+def work(key: str, packed: bytes, start: int, stop: int) -> Batch:
+    """What a worker runs. Each thread has its own copy of the job."""
+    runners: dict[str, Runner] = vars(_local).setdefault("runners", {})
+    runner = runners.pop(key, None) or Runner(cloudpickle.loads(packed))
+    batch = runner.play(range(start, stop), _SLICE)
+    runners[key] = runner
+    if len(runners) > _KEPT:
+        del runners[next(iter(runners))]
+    return batch

@@ -1,0 +1,160 @@
+"""Many runs on known means."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from purex import limits, registry
+from purex.arrays import Floats, Ints, IntTable, as_count, as_delta
+from purex.engine.dispatch import dispatch
+from purex.engine.jobs import CORRECT, UNDECIDED, Job, Ledger
+from purex.errors import InputError
+from purex.projection.question import as_model
+from purex.structure import Structure, check_structure_type
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Simulation:
+    """Independent runs of one rule at one δ. The arrays have an entry for each run."""
+
+    #: An undecided run counts at the budget, so the mean is then too low.
+    samples: Ints
+    decided: NDArray[np.bool_]
+    #: Decided, and right. An undecided run is neither correct nor an error.
+    correct: NDArray[np.bool_]
+    #: The samples of each arm.
+    counts: IntTable
+    sampling: str
+    stopping: str
+    #: "proven" or "heuristic".
+    guarantee: str
+    delta: float
+    budget: int
+    #: The seed that repeats these runs, even if none was given.
+    seed: int
+
+    @property
+    def runs(self) -> int:
+        return len(self.samples)
+
+    @property
+    def errors(self) -> int:
+        """How many runs accepted a wrong answer."""
+        return int((self.decided & ~self.correct).sum())
+
+    @property
+    def undecided(self) -> int:
+        """How many runs spent the budget."""
+        return int((~self.decided).sum())
+
+    @property
+    def mean_samples(self) -> float:
+        return float(self.samples.mean())
+
+    @property
+    def stderr(self) -> float:
+        """The standard error of `mean_samples`; NaN for a single run."""
+        return float(self.samples.std(ddof=1)) / math.sqrt(self.runs) if self.runs > 1 else math.nan
+
+    @property
+    def median_samples(self) -> float:
+        return float(np.median(self.samples))
+
+    @property
+    def max_samples(self) -> int:
+        return int(self.samples.max())
+
+    @property
+    def allocation(self) -> Floats:
+        """Each arm's share of a run's samples, averaged over the runs."""
+        return np.asarray((self.counts / self.samples[:, None]).mean(axis=0))
+
+    def __repr__(self) -> str:
+        return (
+            f"Simulation({self.sampling}, {self.stopping}, delta={self.delta:g}: {self.runs} runs, "
+            f"{self.mean_samples:.1f} ± {self.stderr:.1f} samples, {self.errors} errors, "
+            f"{self.undecided} undecided)"
+        )
+
+
+def simulate(
+    structure: Structure,
+    mu: Any,
+    delta: float = 0.01,
+    runs: int = 100,
+    seed: int | None = None,
+    budget: int = 10**7,
+    executor: Executor | None = None,
+    *,
+    sampling: Any = None,
+    stopping: Any = None,
+    projector: str = "auto",
+) -> Simulation:
+    """Run the experiment `runs` times on rewards drawn at the true model `mu`.
+
+    Run i depends only on `seed` and i, so any executor gives the same result as none.
+    """
+    settings = runs, seed, budget, projector
+    (job,) = plan(structure, mu, [sampling], stopping, [delta], *settings)
+    ledger = Ledger(job)
+    dispatch([job], [ledger.missing()], executor, lambda _, batch: ledger.record(batch))
+    return simulations_of(job, ledger)[0]
+
+
+def plan(
+    structure: Structure,
+    mu: Any,
+    samplings: Sequence[Any],
+    stopping: Any,
+    deltas: Sequence[float],
+    runs: int,
+    seed: int | None,
+    budget: int,
+    projector: str = "auto",
+) -> list[Job]:
+    """Check the arguments, and make a job for each trajectory that they need."""
+    check_structure_type(structure)
+    truth, runs = as_model(structure, mu), as_count("runs", runs)
+    levels = tuple(sorted({as_delta(delta) for delta in deltas}, reverse=True))
+    seed = secrets.randbits(32) if seed is None else as_count("seed", seed, 0)
+    if budget is None:
+        raise InputError("A simulation needs a budget, because a run on a tie never ends.")
+    budget = as_count("budget", budget, 1, 2**53)
+    if runs * structure.n_arms * len(levels) * len(samplings) > limits.MAX_COUNTS:
+        raise InputError(
+            f"{runs:,} runs of {structure.n_arms:,} arms are too many to keep: runs × arms × rules "
+            f"× values of delta may be at most {limits.MAX_COUNTS:,}."
+        )
+    stop = registry.stopping_rule(stopping)
+    return [
+        Job(structure, truth, rule, stop, served, runs, seed, budget, projector)
+        for rule in map(registry.sampling_rule, samplings)
+        for served in ([(level,) for level in levels] if rule.follows_threshold else [levels])
+    ]
+
+
+def simulations_of(job: Job, ledger: Ledger, label: str = "") -> list[Simulation]:
+    """One for each δ of a finished job."""
+    return [
+        Simulation(
+            samples=ledger.counts[:, place].sum(axis=1),
+            decided=ledger.verdicts[:, place] != UNDECIDED,
+            correct=ledger.verdicts[:, place] == CORRECT,
+            counts=ledger.counts[:, place],
+            sampling=label or job.sampling.name or type(job.sampling).__name__,
+            stopping=job.stopping.name or type(job.stopping).__name__,
+            guarantee=job.stopping.guarantee,
+            delta=delta,
+            budget=job.budget,
+            seed=job.seed,
+        )
+        for place, delta in enumerate(job.deltas)
+    ]
