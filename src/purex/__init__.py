@@ -33,6 +33,11 @@ if TYPE_CHECKING:
     from purex.sampling.base import SamplingRule as SamplingRule
     from purex.sampling.fws import FWS as FWS
     from purex.sampling.fws_guarded import GuardedFWS as GuardedFWS
+    from purex.sampling.lingame_c import ConvexLinGame as ConvexLinGame
+    from purex.sampling.mirror_ascent import MirrorAscent as MirrorAscent
+    from purex.sampling.plain import Round as Round
+    from purex.sampling.track_and_stop import TrackAndStop as TrackAndStop
+    from purex.sampling.xy_adaptive import XYAdaptive as XYAdaptive
     from purex.stopping.base import StoppingRule as StoppingRule
     from purex.structure import Structure as Structure
     from purex.structures.best_arm import BestArm as BestArm
@@ -61,6 +66,11 @@ _EXPORTS = {
     "sampling.base": ["SamplingRule"],
     "sampling.fws": ["FWS"],
     "sampling.fws_guarded": ["GuardedFWS"],
+    "sampling.lingame_c": ["ConvexLinGame"],
+    "sampling.mirror_ascent": ["MirrorAscent"],
+    "sampling.plain": ["Round"],
+    "sampling.track_and_stop": ["TrackAndStop"],
+    "sampling.xy_adaptive": ["XYAdaptive"],
     "stopping.base": ["StoppingRule"],
     "structure": ["Structure"],
     "structures.best_arm": ["BestArm"],

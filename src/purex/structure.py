@@ -116,6 +116,15 @@ class Structure:
         """
         return None
 
+    def contest(self) -> tuple[int, Matrix | None] | None:
+        """(sign, items), if the answer is just the index of the largest of sign·scores.
+
+        The scores are `items @ mu` with features; without, the arm means, and `items` is None.
+        Declare it only with no tolerance and no domain. Baselines with a formula for best arm ask
+        for it; stopping never does.
+        """
+        return None
+
     @property
     def dimension(self) -> int:
         """The length of `mu` and `lam`."""

@@ -39,7 +39,24 @@ def purex_families() -> dict[str, str]:
 
 @hookimpl
 def purex_sampling_rules() -> dict[str, str]:
-    return _in("sampling", {"fws": "FWS", "fws-guarded": "GuardedFWS", "uniform": "Uniform"})
+    rules = {
+        "fws": "FWS",
+        "fws-guarded": "GuardedFWS",
+        "uniform": "Uniform",
+        "oracle": "Oracle",
+        "best-challenger": "BestChallenger",
+        "top-two": "TopTwo",
+        "track-and-stop": "TrackAndStop",
+        "lazy-track-and-stop": "LazyTrackAndStop",
+        "optimistic-track-and-stop": "OptimisticTrackAndStop",
+        "game": "Game",
+        "mirror-ascent": "MirrorAscent",
+        "lingame": "LinGame",
+        "lingame-c": "ConvexLinGame",
+        "xy-adaptive": "XYAdaptive",
+    }
+    cumulative = "purex.sampling.track_and_stop:CumulativeTrackAndStop"
+    return {**_in("sampling", rules), "track-and-stop-c": cumulative}
 
 
 @hookimpl

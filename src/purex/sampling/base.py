@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from purex.arrays import Floats
+from purex.errors import InputError
 
 if TYPE_CHECKING:
     from purex.evidence.monitor import Monitor
     from purex.native.hooks import Hook
+    from purex.sampling.plain import Round
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,24 @@ class Sampler:
 
 
 class SamplingRule:
-    """Chooses arms. A rule holds only its settings, so one object can serve many runs."""
+    """Chooses arms. Define `choose`. A run never changes the object, so it can serve many."""
 
     name = ""
     #: Whether the choices depend on the stopping threshold, and so on δ.
     follows_threshold = False
 
+    def choose(self, now: Round) -> int:
+        """The next arm, once each has been pulled. Every run calls a fresh copy of the rule."""
+        raise InputError(f"{type(self).__name__} must define choose(self, now).")
+
     def compile(self, monitor: Monitor, truth: Floats | None) -> Sampler:
-        """Make the rule ready. `truth` is the true model in a simulation, and otherwise None."""
-        raise NotImplementedError
+        """Make the rule ready. Built-in rules override this with kernels.
+
+        `truth` is the true model in a simulation, and otherwise None.
+        """
+        from purex.sampling.plain import compile_plain
+
+        return compile_plain(self, monitor)
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{key}={value!r}" for key, value in vars(self).items())

@@ -55,6 +55,9 @@ class BestArm(Best):
         super().__init__(n_arms, family, None, epsilon, minimize)
         self.require_pairs()
 
+    def contest(self) -> tuple[int, None] | None:
+        return None if self.epsilon else (self.sign, None)
+
     def closed_form(self) -> ClosedForm:
         return ClosedForm(
             project=project_overtaking,

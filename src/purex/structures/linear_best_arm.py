@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from purex import limits
-from purex.arrays import as_array, as_count
+from purex.arrays import Matrix, as_array, as_count
 from purex.compiled import ClosedForm
 from purex.errors import InputError
 from purex.families import Family
@@ -46,6 +46,9 @@ class LinearBestArm(Best):
     def describe(self, answer: int, names: Sequence[str]) -> str:
         items = [f"item {i}" for i in range(self.n_candidates)]
         return super().describe(answer, items if self.transductive else names)
+
+    def contest(self) -> tuple[int, Matrix] | None:
+        return None if self.epsilon else (self.sign, self.items)
 
     def closed_form(self) -> ClosedForm:
         return ClosedForm(
