@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from purex.bound import LowerBound as LowerBound
     from purex.bound import lower_bound as lower_bound
+    from purex.engine.ledger import Ticket as Ticket
     from purex.engine.result import Result as Result
     from purex.engine.simulation import Simulation as Simulation
     from purex.engine.simulation import simulate as simulate
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from purex.errors import PluginError as PluginError
     from purex.errors import PurexError as PurexError
     from purex.errors import SolverError as SolverError
+    from purex.errors import StoreError as StoreError
     from purex.errors import StructureError as StructureError
     from purex.families import Bernoulli as Bernoulli
     from purex.families import Bounded as Bounded
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
     from purex.families import Poisson as Poisson
     from purex.forecasting import Forecast as Forecast
     from purex.forecasting import forecast as forecast
+    from purex.live.experiment import Experiment as Experiment
+    from purex.live.running import run as run
     from purex.registry import load_plugin as load_plugin
     from purex.registry import make as make
     from purex.registry.hookspecs import hookimpl as hookimpl
@@ -58,9 +62,19 @@ _EXPORTS = {
     "bound": ["LowerBound", "lower_bound"],
     "engine.result": ["Result"],
     "engine.simulation": ["Simulation", "simulate"],
-    "errors": ["InputError", "PluginError", "PurexError", "SolverError", "StructureError"],
+    "errors": [
+        "InputError",
+        "PluginError",
+        "PurexError",
+        "SolverError",
+        "StoreError",
+        "StructureError",
+    ],
     "families": ["Bernoulli", "Bounded", "Exponential", "Family", "Gaussian", "Poisson"],
     "forecasting": ["Forecast", "forecast"],
+    "engine.ledger": ["Ticket"],
+    "live.experiment": ["Experiment"],
+    "live.running": ["run"],
     "registry": ["load_plugin", "make"],
     "registry.hookspecs": ["hookimpl"],
     "sampling.base": ["SamplingRule"],

@@ -26,6 +26,10 @@ class PluginError(PurexError, ImportError):
     """A plugin or an optional dependency is missing, broken or ambiguous."""
 
 
+class StoreError(PurexError, OSError):
+    """An experiment's store cannot be used just now: it is locked, read-only or out of space."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence naming the nearest known word, or listing the first few."""
     choices = sorted(known)

@@ -8,6 +8,7 @@ MAX_FEATURES = 500
 MAX_POSITIONS = 5_000  # a Lipschitz model holds every distance
 MAX_PAIRS = 10_000_000  # of an answer and an arm, in the baselines that keep such a table
 MAX_COUNTS = 250_000_000  # kept by a simulation: runs × arms × rules × values of δ
+MAX_BATCH = 1_000_000  # tickets in one call
 MAX_FILE_BYTES = 2 * 1024**3
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from purex import limits
 from purex.arrays import Floats, Matrix, as_array, as_count, brief
@@ -12,6 +13,14 @@ from purex.families import Family, Gaussian
 
 if TYPE_CHECKING:
     from purex.projection.closed_form import ClosedForm
+
+
+class _SignatureOfInit:
+    """Keeps `Structure.__new__` from hiding a class's arguments from `inspect`."""
+
+    def __get__(self, instance: object, owner: Any) -> inspect.Signature:
+        signature = inspect.signature(owner.__init__)
+        return signature.replace(parameters=list(signature.parameters.values())[1:])
 
 
 class Structure:
@@ -26,6 +35,15 @@ class Structure:
     expected_failed_checks: ClassVar[dict[str, str]] = {}
     #: The mean to assume for an arm with no data. None means the average of all the rewards.
     neutral_mean: float | None = None
+
+    __signature__ = _SignatureOfInit()
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    _made_from: tuple[str, dict[str, Any]] | None = None  # the name and arguments given to `make`
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        self = super().__new__(cls)
+        self._arguments = arguments, keywords  # so that a store can say how to build it again
+        return self
 
     def __init__(self, n_arms: int, family: Family | None = None, features: Any = None) -> None:
         self.n_arms = as_count("n_arms", n_arms, 1, limits.MAX_ARMS)

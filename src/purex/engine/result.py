@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from purex.arrays import Floats, Ints, Matrix
+from purex.engine.totals import Totals
 from purex.evidence.monitor import Monitor, Reading
+from purex.evidence.tally import record_summaries
 from purex.structure import defines
 
 
@@ -36,6 +38,24 @@ class Result:
     smallest_delta: float
     sampling: str
     stopping: str
+    #: Each arm's sample variance (NaN with fewer than two rewards).
+    variances: Floats
+    #: How many of the rewards the statistic rests on. The others wait behind `blocking_ticket`, or
+    #: came after the verdict.
+    samples_used: int
+    open_tickets: tuple[int, ...] = ()
+    blocking_ticket: int | None = None
+    #: The number of failed tickets.
+    failed: int = 0
+    #: Signs in the rewards that an assumption is false.
+    warnings: tuple[str, ...] = ()
+
+
+def fill(monitor: Monitor, totals: Totals) -> Monitor:
+    """The monitor, holding these rewards and no others."""
+    monitor.restart()
+    record_summaries(monitor.tally, *totals)
+    return monitor
 
 
 def result_of(monitor: Monitor, sampling: str, reading: Reading | None = None) -> Result:
@@ -65,6 +85,8 @@ def result_of(monitor: Monitor, sampling: str, reading: Reading | None = None) -
         smallest_delta=reading.smallest_delta,
         sampling=sampling,
         stopping=rule.name or type(rule).__name__,
+        variances=Totals(tally.counts, tally.means, tally.squares).variances(),
+        samples_used=round(tally.total),
     )
 
 

@@ -56,7 +56,7 @@ def build_problem(description: Mapping[str, Any], source: str = "") -> Problem:
     """The problem with these keys. Errors begin with `source`."""
     try:
         structure = _structure(description)
-        arms, items = _names(structure, description.get("arms"))
+        arms, items = name_arms(structure, description.get("arms"))
         truth = _truth(structure, description)
     except InputError as error:
         raise InputError(f"{source}: {error}" if source else str(error)) from None
@@ -199,9 +199,13 @@ def as_names(names: Any) -> tuple[str, ...]:
     return tuple(seen)
 
 
-def _names(structure: Structure, given: Any) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
+def name_arms(structure: Structure, given: Any) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
+    """The names of the arms, and of the items if the arms are duels."""
     if not isinstance(structure, DuelingTopM):
-        return as_names(range(structure.n_arms) if given is None else given), None
+        arms = as_names(range(structure.n_arms) if given is None else given)
+        if len(arms) != structure.n_arms:
+            raise InputError(f"arms has {len(arms)} names for {structure.n_arms} arms.")
+        return arms, None
     items = as_names(range(structure.n_items) if given is None else given)
     if len(items) != structure.n_items:
         raise InputError(

@@ -50,6 +50,7 @@ def make(
         raise InputError(f"These arguments give {name} {structure.n_arms} arms, not {n_arms}.")
     if chosen is not None and "family" not in arguments and structure.family != chosen:
         raise InputError(f"{name} takes no family: its rewards are {structure.family!r}.")
+    structure._made_from = name, arguments
     return structure
 
 

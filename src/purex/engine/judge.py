@@ -1,0 +1,119 @@
+"""The verdict of an experiment whose outcomes come late.
+
+Only the longest run of settled tickets, in the order asked, is tested. That is an ordinary
+sequential experiment however the delays depend on the outcomes, which the set of all the outcomes
+that have arrived is not.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from purex.arrays import Floats, Ints, Matrix
+from purex.engine.drift import Timeline, new_timeline, note, note_rows
+from purex.engine.ledger import Ledger
+from purex.engine.totals import Totals, totals_of
+from purex.evidence.monitor import Monitor, Reading
+from purex.evidence.tally import Tally, record, record_summaries
+from purex.evidence.watch import Watch, observe, review
+from purex.native.kernels import kernel
+from purex.native.structs import Struct
+
+_STEP = 1024  # tickets between chances to hear Ctrl-C
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reading: Reading
+    samples: int  # that it rests on
+
+
+class Docket(Struct):
+    watch: Watch
+    timeline: Timeline
+    tickets: int  # taken in so far
+    earlier: int  # rows
+
+
+@kernel
+def _take(d: Docket, arms: Ints, rewards: Floats, dropped: int, end: int, tests: bool) -> bool:
+    """Take in tickets until one is open, or the stopping rule accepts (True)."""
+    while d.tickets < end and not math.isnan(rewards[d.tickets - dropped]):
+        arm, reward = arms[d.tickets - dropped], rewards[d.tickets - dropped]
+        d.tickets += 1
+        if reward < math.inf:
+            note(d.timeline, arm, 1.0, reward, 0.0)
+            if not tests:
+                record(d.watch.tally, arm, 1.0, reward, 0.0)
+            elif observe(d.watch, arm, reward):
+                return True
+    return False
+
+
+@kernel
+def record_rows(tally: Tally, rows: Matrix) -> None:
+    """Add rows of (arm, count, mean, squares)."""
+    for i in range(len(rows)):
+        record(tally, int(rows[i, 0]), rows[i, 1], rows[i, 2], rows[i, 3])
+        tally.pulls[int(rows[i, 0])] += rows[i, 1]
+
+
+@kernel
+def _take_earlier(d: Docket, rows: Matrix) -> None:
+    record_rows(d.watch.tally, rows)
+    note_rows(d.timeline, rows)
+    d.earlier += len(rows)
+
+
+class Judge:
+    def __init__(self, monitor: Monitor, ledger: Ledger) -> None:
+        self.monitor, self._ledger = monitor, ledger
+        self.timeline = new_timeline(monitor.structure.n_arms)
+        self._docket = Docket(watch=monitor.watch, timeline=self.timeline)
+        self._interrupted = False
+
+    @property
+    def tickets(self) -> int:
+        """How many have been taken in."""
+        return self._docket.tickets
+
+    def advance(self, tests: bool) -> Verdict | None:
+        """Take in all that has settled in order; if `tests`, only as far as the first verdict."""
+        monitor, ledger, docket = self.monitor, self._ledger, self._docket
+        if self._interrupted:  # the tally is sound, but a test was left half done
+            totals = self.settled()
+            monitor.restart()
+            record_summaries(monitor.tally, *totals)
+        self._interrupted, accepted, verdict = True, False, None
+        if docket.earlier < ledger.n_earlier:
+            # Earlier rows may be sorted by their rewards, so no prefix of them is tested.
+            _take_earlier(docket, ledger.earlier(docket.earlier))
+            accepted = tests and not monitor.tally.unseen and monitor.run(review, monitor.watch)
+        end = docket.tickets
+        while True:
+            if accepted and (reading := monitor.read()).passed:
+                verdict = Verdict(reading, round(monitor.tally.total))
+                break
+            if docket.tickets == ledger.issued or not (accepted or docket.tickets == end):
+                break
+            end = min(docket.tickets + _STEP, ledger.issued)
+            accepted = monitor.run(
+                _take, docket, ledger.arms, ledger.rewards, ledger.dropped, end, tests
+            )
+        self._interrupted = False
+        return verdict
+
+    def settled(self) -> Totals:
+        """The rewards taken in."""
+        tally = self.monitor.tally
+        return Totals(tally.counts.copy(), tally.means.copy(), tally.squares.copy())
+
+    def arrived(self) -> Totals:
+        """Those, and the rewards that wait behind an open ticket."""
+        arms, rewards = self._ledger.since(self.tickets)
+        told = np.isfinite(rewards)
+        waiting = totals_of(self.monitor.structure.n_arms, arms[told], rewards[told])
+        return self.settled().plus(waiting)
