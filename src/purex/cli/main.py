@@ -18,6 +18,14 @@ from purex.errors import InputError, PurexError, suggestion
 #: Each has a module here with `add_arguments(parser)` and `execute(options) -> Output`, which is
 #: imported only when it is the command asked for.
 COMMANDS = {
+    "analyze": "give the verdict on data that is already collected",
+    "start": "start a live experiment in a store",
+    "ask": "get the next arms to try, as tickets",
+    "tell": "record the rewards of tickets",
+    "status": "give the verdict of a live experiment, or say what it still needs",
+    "export": "write a live experiment's tickets as a table",
+    "run": "try one adaptive experiment, on a problem's means or a table's rewards",
+    "bound": "compute the fewest samples possible, and the samples to expect",
     "list": "show the structures, families and rules that are registered",
 }
 

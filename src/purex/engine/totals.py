@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from purex.arrays import Floats, Ints, Matrix, as_count, as_number
+from purex.arrays import Floats, Matrix, as_count, as_number
 from purex.errors import InputError
 from purex.families import Family
 
@@ -30,7 +30,7 @@ class Totals(NamedTuple):
         return np.where(self.counts > 1, self.squares / np.maximum(self.counts - 1, 1), np.nan)
 
 
-def totals_of(n_arms: int, arms: Ints, rewards: Floats) -> Totals:
+def totals_of(n_arms: int, arms: np.ndarray, rewards: Floats) -> Totals:
     def by_arm(values: Floats | None) -> Floats:
         return np.bincount(arms, values, n_arms).astype(np.float64)
 
@@ -41,7 +41,7 @@ def totals_of(n_arms: int, arms: Ints, rewards: Floats) -> Totals:
     return Totals(counts, means, by_arm((rewards - means[arms]) ** 2))
 
 
-def stretches(n_arms: int, arms: Ints, rewards: Floats) -> Matrix:
+def stretches(n_arms: int, arms: np.ndarray, rewards: Floats) -> Matrix:
     """Rows of (arm, count, mean, squares) that keep enough of the order to show a drift."""
     rows, length = [np.zeros((0, 4))], max(1, math.ceil(len(arms) / _STRETCHES))
     for start in range(0, len(arms), length):
@@ -50,7 +50,7 @@ def stretches(n_arms: int, arms: Ints, rewards: Floats) -> Matrix:
     return np.vstack(rows)
 
 
-def check_rewards(family: Family, names: Any, arms: Ints, rewards: Floats) -> None:
+def check_rewards(family: Family, names: Any, arms: np.ndarray, rewards: Floats) -> None:
     """Refuse rewards that the family cannot give, naming one and its arm."""
     if len(rewards):
         fractions = (rewards != np.rint(rewards)).argmax()

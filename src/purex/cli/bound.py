@@ -1,0 +1,92 @@
+"""Compute how hard a problem is: T*, the optimal allocation, and the samples to expect."""
+
+from __future__ import annotations
+
+import argparse
+import math
+
+from purex.bound import LowerBound, lower_bound
+from purex.cli.inputs import add_problem_options, description_of
+from purex.cli.options import add_shared
+from purex.cli.output import Output, warn
+from purex.errors import SolverError
+from purex.files.problem import Problem, build_problem
+from purex.forecasting import Forecast, forecast
+from purex.report.columns import columns
+from purex.report.plain import plain
+from purex.report.verdict import counted, in_words, paragraph, roughly
+
+_ROWS = 60
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("problem", metavar="PROBLEM", help="a problem file with means or theta")
+    add_shared(parser, "delta", "stopping", "projector")
+    add_problem_options(parser)
+
+
+def execute(options: argparse.Namespace) -> Output:
+    problem = build_problem(*description_of(options))
+    structure, truth = problem.structure, problem.require_truth()
+    bound = lower_bound(structure, truth, options.delta, projector=options.projector)
+    try:
+        expected = forecast(structure, truth, options.delta, stopping=options.stopping)
+    except SolverError as error:
+        expected = None
+        warn(f"There is no forecast. {error}")
+    description = in_words(structure, bound.answer, problem.arms)
+    data = plain(bound) | {"arms": problem.arms, "description": description, "forecast": expected}
+    return Output(_text(problem, bound, expected, description), data)
+
+
+def _text(problem: Problem, bound: LowerBound, expected: Forecast | None, answer: str) -> str:
+    structure = problem.structure
+    blocks = [paragraph(f"The true answer: {answer}.")]
+    if math.isinf(bound.characteristic_time):
+        advice = " A tolerance (epsilon) lets ties end." if hasattr(structure, "epsilon") else ""
+        tie = "T* is infinite: these means tie, so no number of samples can decide."
+        return "\n\n".join([*blocks, paragraph(tie + advice)])
+
+    figures = [["T*, the characteristic time", f"{bound.characteristic_time:,.7g}"]]
+    figures.append(["its relative error, at most", f"{bound.gap:.1g}"])
+    figures.append(["fewest samples that any method can average", f"{bound.samples:,.0f}"])
+    if expected is not None:
+        figures.append(["samples to expect from purex", _about(expected.samples)])
+        figures.append(
+            ["samples to expect from uniform sampling", _about(expected.uniform_samples)]
+        )
+    blocks.append(columns([f"At delta = {bound.delta:g}", ""], figures))
+    blocks.append(_allocation(problem, bound, expected))
+    if epsilon := getattr(structure, "epsilon", 0):
+        blocks.append(
+            paragraph(
+                f"With epsilon = {epsilon:g}, T* is the cost of showing that this answer is within "
+                "epsilon. Another acceptable answer may be cheaper to show, so the least that any "
+                "method can average may be lower."
+            )
+        )
+    if structure.family.estimates_variance:
+        blocks.append(paragraph("T* takes true_variances as known; the forecast does not."))
+    kinds = "; ".join(f"{kind} for {counted(n, 'piece')}" for kind, n in bound.projectors.items())
+    return "\n\n".join([*blocks, paragraph(f"Projector: {kinds or 'none needed'}.")])
+
+
+def _allocation(problem: Problem, bound: LowerBound, expected: Forecast | None) -> str:
+    means = problem.structure.arm_means(problem.require_truth())
+    shown = sorted((-bound.allocation).argsort(kind="stable")[:_ROWS].tolist())
+    rows = [
+        [
+            problem.arms[arm],
+            f"{means[arm]:.10g}" if abs(means[arm]) >= 1e4 else f"{means[arm]:.5g}",
+            f"{bound.allocation[arm]:.4f}",
+            "-" if expected is None else _about(expected.counts[arm]),
+        ]
+        for arm in shown
+    ]
+    table = columns(["arm", "mean", "optimal share", "samples to expect"], rows)
+    cut = f"\nThese are the {_ROWS} largest shares of {len(means):,}; --json gives all."
+    return table + (cut if len(means) > _ROWS else "")
+
+
+def _about(samples: float) -> str:
+    return roughly(samples) if math.isfinite(samples) else "too many"

@@ -1,0 +1,128 @@
+"""The options that say how to read a table, and what to ask of it."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from purex.errors import InputError
+from purex.files.tables import LAYOUTS, Dataset, read_data
+from purex.files.text import shown
+from purex.files.toml import read_toml
+
+_PROBLEM_FLAGS = ("family", "variances", "low", "high", "epsilon", "minimize")
+_TABLE_FLAGS = ("layout", "columns", "decimal", "sheet")
+
+
+def add_problem_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the question (these replace a problem file's keys)")
+    group.add_argument("--family", help="bernoulli, bounded, gaussian, poisson or exponential")
+    group.add_argument(
+        "--variances",
+        type=_variances,
+        metavar="V",
+        help="for gaussian: 'unknown', one number, or one for each arm with commas between",
+    )
+    group.add_argument("--low", type=float, help="for bounded: the least possible reward (0)")
+    group.add_argument("--high", type=float, help="for bounded: the greatest possible reward (1)")
+    group.add_argument("--epsilon", type=float, help="accept any answer within this of the truth")
+    group.add_argument("--minimize", action="store_const", const=True, help="lower is better")
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the table")
+    group.add_argument("--layout", choices=LAYOUTS, help="by default the column names decide")
+    group.add_argument(
+        "--columns",
+        action="append",
+        metavar="ROLE=NAME",
+        help="the column for a role, such as reward=latency; may be repeated",
+    )
+    add_cell_options(group)
+
+
+def add_cell_options(parser: Any) -> None:
+    parser.add_argument("--decimal", metavar="MARK", help="'.' or ',', if the file leaves it open")
+    parser.add_argument("--sheet", help="a workbook's sheet, by name or by position from 1")
+
+
+def description_of(options: argparse.Namespace) -> tuple[dict[str, Any], str]:
+    """The keys of the problem file, if there is one, under those of the flags; and its name."""
+    flags = {key: value for key in _PROBLEM_FLAGS if (value := getattr(options, key)) is not None}
+    if options.problem is None:
+        return flags, ""
+    if options.problem.lower().endswith((".csv", ".tsv", ".xlsx")):
+        raise InputError(f"{shown(options.problem)} is a table, not a problem file. See --data.")
+    return read_toml(options.problem) | flags, shown(options.problem)
+
+
+def refuse_table_options(options: argparse.Namespace) -> None:
+    for flag in _TABLE_FLAGS:
+        if getattr(options, flag) is not None:
+            raise InputError(f"--{flag} goes only with --data.")
+
+
+def read_inputs(
+    options: argparse.Namespace, by: str | None = None
+) -> tuple[dict[str, Any], str, dict[str | None, Dataset]]:
+    """The problem's keys, completed from the table; its name; and the table's tests."""
+    description, source = description_of(options)
+    names = description.get("arms")
+    tests = read_data(
+        options.data,
+        layout=options.layout,
+        columns=_columns(options.columns or []),
+        by=by,
+        decimal=options.decimal,
+        sheet=options.sheet,
+        names=map(str, names) if isinstance(names, list) else (),
+    )
+    duels = any(data.items is not None for data in tests.values())
+    binary = all(data.binary for data in tests.values())
+    if duels and not binary:
+        description.setdefault("family", "bounded")  # a tie is half a win
+    if not source:
+        description |= (
+            {"structure": "dueling-top-m", "m": 1} if duels else {"structure": "best-arm"}
+        )
+        description.setdefault("family", _implied_family(description, binary, options.data))
+        if description["family"].lower() == "gaussian":  # a guessed variance would void the verdict
+            description.setdefault("variances", "unknown")
+    return description, source, tests
+
+
+def _implied_family(flags: dict[str, Any], binary: bool, path: str) -> str:
+    if "variances" in flags:
+        return "gaussian"
+    if flags.keys() & {"low", "high"}:
+        return "bounded"
+    if binary or "family" in flags:
+        return "bernoulli"
+    raise InputError(
+        f"The rewards in {shown(path)} are not all 0 or 1, so say what kind they are: "
+        "--family bounded (from 0 to 1, or from --low to --high), gaussian, poisson or exponential."
+    )
+
+
+def _variances(text: str) -> Any:
+    if text.lower() == "unknown":
+        return "unknown"
+    try:
+        return [float(part) for part in text.split(",")] if "," in text else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not 'unknown' or numbers") from None
+
+
+def _columns(words: list[str]) -> dict[str, Any]:
+    """Both `--columns a=x,b=y` and a repeated flag; a role given twice has several columns."""
+    roles: dict[str, list[str]] = {}
+    for word in words:
+        parts = word.split(",")
+        for pair in parts if all("=" in part for part in parts) else [word]:
+            role, equals, name = pair.partition("=")
+            if not equals:
+                raise InputError(
+                    f"--columns takes ROLE=NAME, such as reward=latency; got {word!r}."
+                )
+            roles.setdefault(role.strip(), []).append(name)
+    return {role: names[0] if len(names) == 1 else names for role, names in roles.items()}

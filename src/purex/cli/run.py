@@ -1,0 +1,121 @@
+"""Try one adaptive experiment, on a problem's means or on rewards drawn from a table."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+
+from purex.arrays import Floats, Ints, as_count
+from purex.cli.inputs import (
+    add_problem_options,
+    add_table_options,
+    description_of,
+    read_inputs,
+    refuse_table_options,
+)
+from purex.cli.options import add_shared
+from purex.cli.output import Output, progress
+from purex.cli.verdicts import check_target, present
+from purex.engine.engine import Engine
+from purex.engine.outlook import more_samples
+from purex.engine.replication import Draw, Replicator
+from purex.engine.result import Result, result_of
+from purex.engine.totals import spread_warnings
+from purex.errors import InputError
+from purex.files.matching import match, totals_in
+from purex.files.problem import Problem, build_problem
+from purex.files.tables import Dataset
+from purex.live.plan import generator
+from purex.projection.projector import Projector
+from purex.report.verdict import Finding
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("problem", metavar="PROBLEM", nargs="?", help="a problem file")
+    parser.add_argument("--data", metavar="FILE", help="draw rewards, with replacement, from here")
+    add_shared(parser, "delta", "seed", "sampling", "stopping", "projector", "report")
+    add_shared(parser, "budget", default=10**7, help="give up after this many samples (1e7)")
+    add_problem_options(parser)
+    add_table_options(parser)
+
+
+def execute(options: argparse.Namespace) -> Output:
+    budget, rng = as_count("budget", options.budget, 1, 10**15), generator(options.seed)
+    check_target(options.report, options)
+    truth: Floats | None
+    if options.data is not None:
+        description, source, tests = read_inputs(options)
+        problem, data = match(description, source, tests[None])
+        draw, notes = _draw_from(data), data.notes
+        truth, warnings = _truth_in(problem, data)
+    elif options.problem is not None:
+        refuse_table_options(options)
+        problem = build_problem(*description_of(options))
+        truth, draw, notes, warnings = problem.require_truth(), None, (), ()
+    else:
+        raise InputError("Give a problem file, or a table as --data FILE, or both.")
+
+    structure, rules = problem.structure, (options.sampling, options.stopping)
+    engine = Engine(structure, options.delta, *rules, projector=options.projector, truth=truth)
+    replicator = Replicator(engine, draw)
+    replicator.restart(rng)
+    with progress(None, "samples") as bar:
+        result = _finish(replicator, budget, lambda done: bar.update(done - bar.n))
+
+    if not result.decided:
+        notes += (f"The budget of {budget:,} samples is spent.",)
+    correct = None if truth is None else bool(structure.is_correct(result.answer, truth.copy()))
+    if correct is not None and result.decided:
+        basis = "the problem's means" if draw is None else "the whole table"
+        notes += (f"By {basis}, this answer is {'right' if correct else 'wrong'}.",)
+    result = dataclasses.replace(result, warnings=warnings)
+    more = more_samples(structure, result, options.stopping)
+    finding = Finding(structure, result, problem.arms, problem.items, more, notes)
+    return present(finding, options, correct=correct)
+
+
+def _finish(replicator: Replicator, budget: int, report: Callable[[int], None]) -> Result:
+    engine = replicator.engine
+    while True:
+        accepted = replicator.advance(budget, report)
+        result = result_of(engine.monitor, engine.sampling.name)
+        if result.decided or not accepted:
+            return result
+
+
+def _draw_from(data: Dataset) -> Draw:
+    if data.counts.min() == 0:
+        raise InputError(
+            f"The table has no reward of the arm {data.arms[data.counts.argmin()]}, so none can be "
+            "drawn. 'purex analyze' gives the verdict on the table as it is."
+        )
+    if data.row_arms is None or data.row_rewards is None:
+        if not data.binary:
+            raise InputError(
+                "Summaries hold no rewards to draw. Put their means and variances in a problem "
+                "file, or use 'purex analyze'."
+            )
+        return lambda rng, arms: (rng.random(arms.shape) < data.means[arms]).astype(np.float64)
+    rewards = data.row_rewards[np.argsort(data.row_arms, kind="stable")]
+    starts = np.cumsum(data.counts) - data.counts
+
+    def draw(rng: np.random.Generator, arms: Ints) -> Floats:
+        return rewards[starts[arms] + rng.integers(data.counts[arms])]
+
+    return draw
+
+
+def _truth_in(problem: Problem, data: Dataset) -> tuple[Floats | None, tuple[str, ...]]:
+    """The table's means, if they are a model; and how the table breaks the assumptions."""
+    structure = problem.structure
+    warnings = spread_warnings(totals_in(data), structure.family, problem.arms)
+    if structure.features is not None:
+        return None, warnings
+    try:
+        return Projector(structure).true_model(data.means), warnings
+    except InputError:
+        broken = "The table's means break the structure's assumptions, so no guarantee holds."
+        return None, (*warnings, broken)

@@ -1,0 +1,29 @@
+"""Give the verdict of a live experiment, or say what it still needs."""
+
+from __future__ import annotations
+
+import argparse
+
+from purex.cli.options import add_shared
+from purex.cli.output import Output
+from purex.cli.verdicts import check_target, present
+from purex.engine.outlook import more_samples
+from purex.live.experiment import Experiment
+from purex.report.verdict import Finding
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("store", metavar="STORE")
+    add_shared(parser, "report")
+
+
+def execute(options: argparse.Namespace) -> Output:
+    check_target(options.report, options)
+    with Experiment.open(options.store) as experiment:
+        result, plan, room = experiment.result(), experiment._plan, experiment._state.room()
+    notes = []
+    if not result.decided and room is not None:
+        notes.append(f"The budget allows {room:,} more tickets, of {plan.budget:,}.")
+    more = more_samples(plan.structure, result, plan.stopping)
+    finding = Finding(plan.structure, result, plan.arms, plan.items, more, tuple(notes))
+    return present(finding, options, budget=plan.budget)

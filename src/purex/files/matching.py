@@ -1,0 +1,93 @@
+"""Fitting a table to a problem: which arm is which, and whether the family can give the rewards."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from purex.engine.totals import Totals, check_rewards, checked_summary
+from purex.errors import InputError
+from purex.files.problem import Problem, as_names, build_problem, is_dueling
+from purex.files.tables import Dataset
+from purex.structures.best_arm import BestArm
+from purex.structures.ranking import Ranking
+from purex.structures.threshold import Threshold
+from purex.structures.top_m import TopM
+
+_ORDER_FREE = (BestArm, TopM, Ranking, Threshold)
+
+
+def match(description: dict[str, Any], source: str, data: Dataset) -> tuple[Problem, Dataset]:
+    """The problem, named by the data if need be, and the data in the order of its arms."""
+    if "structure" in description and is_dueling(description) != (data.items is not None):
+        raise InputError(
+            'The data is of duels, which need structure = "dueling-top-m".'
+            if data.items is not None
+            else "The problem is of duels, so the data needs the columns left, right and winner."
+        )
+    if "arms" in description:
+        problem = build_problem(description, source)
+        data = data.arranged(problem.items or problem.arms)
+    else:
+        data = _in_order(description, source, data)
+        problem = build_problem({**description, "arms": data.items or data.arms}, source)
+        data = _check_order(problem, data)
+    _check_family(problem, data)
+    return problem, data
+
+
+def totals_in(data: Dataset) -> Totals:
+    return Totals(data.counts.astype(np.float64), np.nan_to_num(data.means), data.squares)
+
+
+def _in_order(description: dict[str, Any], source: str, data: Dataset) -> Dataset:
+    """Arms that the data calls by their indices go to those places."""
+    own = data.items or data.arms
+    if not source:
+        return data
+    try:
+        alone = build_problem(description, source)
+    except InputError:  # if it is not for want of a size, it will come up again
+        return data
+    indices = alone.items or alone.arms
+    if set(own) <= set(indices):
+        return data.arranged(indices)
+    if len(own) != len(indices):
+        raise InputError(
+            f"The data has {len(own)} {'arms' if data.items is None else 'items'} and {source} has "
+            f"{len(indices)}. Name them in the problem, as arms = [...]."
+        )
+    return data
+
+
+def _check_order(problem: Problem, data: Dataset) -> Dataset:
+    structure = problem.structure
+    scales = structure.family.scales(structure.n_arms)
+    order_free = type(structure) in _ORDER_FREE and (
+        structure.family.estimates_variance or scales.min() == scales.max()
+    )
+    if order_free or data.items is not None or data.arms == as_names(range(structure.n_arms)):
+        return data
+    if data.layout == "log" and not all(name.isdecimal() for name in data.arms):
+        raise InputError(
+            f"The order of the arms matters to {problem.source}, and a log does not give one. "
+            "Name them in the problem, as arms = [...]."
+        )
+    start = ", ".join(data.arms[:5]) + (", ..." if len(data.arms) > 5 else "")
+    note = f"The problem does not name its arms, so they were taken in this order: {start}."
+    return dataclasses.replace(data, notes=(*data.notes, note))
+
+
+def _check_family(problem: Problem, data: Dataset) -> None:
+    family = problem.structure.family
+    if data.row_arms is not None and data.row_rewards is not None:
+        check_rewards(family, problem.arms, data.row_arms, data.row_rewards)
+        return
+    for name, count, mean in zip(problem.arms, data.counts.tolist(), data.means, strict=True):
+        if count and data.binary:
+            for reward in {0.0 if mean < 1 else 1.0, 1.0 if mean > 0 else 0.0}:
+                family.check_reward(reward, name)
+        else:
+            checked_summary(family, name, count, mean, 0.0)
