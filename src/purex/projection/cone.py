@@ -13,8 +13,18 @@ from purex.arrays import Floats
 from purex.errors import SolverError
 from purex.projection.canonical import ConeForm
 from purex.projection.elimination import Rows
-from purex.projection.whitening import closest
+from purex.projection.whitening import ATTEMPTS, best_attempt, closest
 from purex.projection.workspace import Projection
+
+
+def _settings(options: dict[str, Any]) -> Any:
+    settings = clarabel.DefaultSettings()
+    for name, value in {"verbose": False, **options}.items():
+        setattr(settings, name, value)
+    return settings
+
+
+_SETTINGS = [_settings(options) for options in ATTEMPTS]
 
 
 class Cone:
@@ -46,9 +56,6 @@ class Cone:
         self._columns = np.repeat(np.arange(self._n), np.diff(self._matrix.indptr[: self._n + 1]))
         diagonal = np.arange(self._matrix.shape[1]) < self._n
         self._square = sparse.csc_array(sparse.diags_array(diagonal.astype(float)))
-        self._settings = settings = clarabel.DefaultSettings()
-        settings.verbose, settings.max_threads = False, 1
-        settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
         self._solution: Any = None
         self._share = 0.0  # last time's value per unit of weight, as a guess at the scale
 
@@ -85,13 +92,9 @@ class Cone:
         linear = np.zeros(self._matrix.shape[1])
         linear[: self._n] = slope
         bound = self._bound - self._on_lam @ centre
-        solution = clarabel.DefaultSolver(
-            self._square, linear, self._matrix, bound, self._cones, self._settings
-        ).solve()
-        status = str(solution.status)
-        if status in ("PrimalInfeasible", "AlmostPrimalInfeasible"):
+        problem = (self._square, linear, self._matrix, bound, self._cones)
+        solution = best_attempt(lambda i: clarabel.DefaultSolver(*problem, _SETTINGS[i]).solve())
+        if "Infeasible" in str(solution.status):
             return None
-        if status not in ("Solved", "AlmostSolved"):
-            raise SolverError(f"Clarabel ended with {status}")
         self._solution = solution
         return np.array(solution.x[: self._n])

@@ -195,11 +195,11 @@ def project_newton(body: Polyhedron, piece: int) -> None:
     for arm in range(len(lam)):
         lam[arm], typical = p.mu[arm], max(typical, p.mu[arm])
     value, bound, feasible = math.inf, 0.0, False
-    for _ in range(100):
+    for turn in range(100):
         for arm in range(len(lam)):
             slope, bend = derivatives(model, arm, p.mu[arm], lam[arm])
-            if bend == 0.0:  # a Poisson mean of zero costs linearly
-                bend = 1e-3 * model.scale[arm] / (max(typical, lam[arm]) or 1.0)
+            if bend == 0.0:  # a Poisson mean of zero costs linearly; lend it a fading curvature
+                bend = max(1e-2 * 0.4**turn, 1e-6) * model.scale[arm] / (max(typical, lam[arm]) or 1.0)
             solver.centre[arm] = lam[arm] - slope / bend
             solver.spread[arm] = 1.0 / math.sqrt(scratch.weights[arm] * bend)
         if not solve(solver, body.shape):
@@ -226,7 +226,7 @@ def project_newton(body: Polyhedron, piece: int) -> None:
         value, feasible = reached, feasible or fraction == 1.0
         if fraction == 1.0 or stalled:
             bound = _lagrangian(body)
-            if value - bound <= (1e-7 if stalled else 1e-12) * value:
+            if value - bound <= (2e-7 if stalled or turn > 30 else 1e-12) * value:
                 _report(body, bound)
                 return
             if stalled:

@@ -309,7 +309,7 @@ class Projector:
 
         def solve(piece: int) -> None:
             reply_with(self.p, reference.solve(), self.name_piece(piece))
-            self.p.value *= 1 - 1e-7  # a primal value may be high by the solver's tolerance
+            self.p.value = max(0.0, self.p.value - reference.doubt)
 
         return bind_python(solve)
 

@@ -16,11 +16,10 @@ from purex.projection.canonical import canonicalise, collect
 from purex.projection.compiler import name_piece, refuse_exponential
 from purex.projection.elimination import to_rows
 from purex.projection.question import centre_of, pose
-from purex.projection.whitening import closest
+from purex.projection.whitening import ATTEMPTS, best_attempt, closest
 from purex.projection.workspace import Projection
 from purex.structure import Structure
 
-_TOLERANCES = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11}
 
 
 class Reference:
@@ -29,7 +28,9 @@ class Reference:
     def __init__(
         self, structure: Structure, p: Projection, own: Callable[[Any], Any], where: str
     ) -> None:
-        self._p, self._where = p, where
+        self._p, self._where, self._gap = p, where, 0.0
+        #: By how much the value at the last point returned may exceed the minimum.
+        self.doubt = 0.0
         n, model = structure.dimension, p.model
 
         def constraints(lam: Any) -> list[Any]:
@@ -67,6 +68,9 @@ class Reference:
             raise SolverError(f"{self._where} could not be projected on: {error}.") from error
         if found is None:
             return None
+        self.doubt = 1e-9 * found.value + 2 * self._gap * found.unit
+        if self.doubt > 1e-3 * found.value:
+            raise SolverError(f"{self._where} could not be projected on accurately.")
         model = self._p.model
         moved = np.abs(found.shift) > 1e-8 * found.spread
         point = np.clip(centre_of(self._p) + found.shift * moved, model.low, model.high)
@@ -76,17 +80,15 @@ class Reference:
 
     def _step(self, centre: Floats, root: Floats, slope: Floats) -> Floats | None:
         self._centre.value, self._root.value, self._slope.value = centre, root, slope
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # "inaccurate" is judged by the rescaling loop
-                self._problem.solve(solver="CLARABEL", warm_start=False, **_TOLERANCES)
-        except cp.SolverError as error:
-            raise SolverError("Clarabel failed") from error
-        if self._problem.status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE):
-            return None
-        if self._problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
-            raise SolverError(f"cvxpy ended with {self._problem.status}")
-        return np.asarray(self._z.value)
+        # The three steps of Problem.solve, taken apart to see the solver's duality gap.
+        problem = self._problem
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # "inaccurate" is judged by that gap
+            data, chain, inverse = problem.get_problem_data("CLARABEL", solver_opts={})
+            raw = best_attempt(lambda i: chain.solve_via_data(problem, data, solver_opts={**ATTEMPTS[i]}))
+            problem.unpack_results(raw, chain, inverse)
+        self._gap = abs(raw.obj_val - raw.obj_val_dual)
+        return None if "Infeasible" in str(raw.status) else np.asarray(self._z.value)
 
 
 def project_with_cvxpy(

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -22,12 +23,37 @@ from purex.projection.workspace import Projection
 #: (centre, root, slope) -> z, or None if infeasible. `root` is a vector (a diagonal) or a matrix.
 Step = Callable[[Floats, Floats, Floats], Floats | None]
 
+#: Clarabel's settings, to be tried in turn until one solves to full accuracy.
+_TIGHT = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10, "max_threads": 1}
+ATTEMPTS = (
+    {**_TIGHT, "static_regularization_constant": 1e-12},
+    {**_TIGHT, "static_regularization_constant": 1e-11, "max_step_fraction": 0.85},
+    {**_TIGHT, "equilibrate_enable": False, "max_step_fraction": 0.7},
+)
+
+
+def best_attempt(solve: Callable[[int], Any]) -> Any:
+    """Clarabel's best solution over ATTEMPTS, given a function of the attempt's index."""
+    near = []
+    for attempt in range(len(ATTEMPTS)):
+        solution = solve(attempt)
+        status = str(solution.status)
+        error = max(abs(solution.obj_val - solution.obj_val_dual), solution.r_prim)
+        if status in ("Solved", "PrimalInfeasible") or (status == "AlmostSolved" and error < 1e-8):
+            return solution
+        if status in ("AlmostSolved", "AlmostPrimalInfeasible"):
+            near.append((error if status == "AlmostSolved" else np.inf, attempt, solution))
+    if not near:
+        raise SolverError(f"Clarabel ended with {status}")
+    return min(near)[2]
+
 
 @dataclass(frozen=True)
 class Closest:
     shift: Floats  # the closest point, minus the centre of the projection
     value: float
     spread: Floats  # the shift of each coordinate that would alone cost about `value`
+    unit: float = 0.0  # what one unit of the solver's last objective stands for
 
 
 def closest(step: Step, p: Projection, guess: float = 0.0) -> Closest | None:
@@ -69,7 +95,7 @@ def _least_squares(step: Step, centre: Floats, root: Floats, radius: float) -> C
         if 0.3 < length < 30:
             shift = radius * (root @ z if root.ndim == 2 else root * z)
             spread = np.linalg.norm(root, axis=1) if root.ndim == 2 else root
-            return Closest(shift, 0.5 * (radius * length) ** 2, radius * length * spread)
+            return Closest(shift, 0.5 * (radius * length) ** 2, radius * length * spread, radius**2)
         radius *= max(length, 1e-4)
         if (length < 1e-9 and radius < 1e-5 * first) or radius < 1e-11 * first:
             return Closest(flat, 0.0, flat)
@@ -106,7 +132,7 @@ def _newton(step: Step, p: Projection, weights: Floats, radius: float) -> Closes
         root = radius / np.sqrt(np.where(bend > 0, bend, flat_bend))
         if fraction == 1 and (length < 1e-6 or abs(value - previous) < 1e-10 * value):
             return Closest(
-                lam - mu, value, np.minimum(root, value / np.maximum(abs(slope), 1e-300))
+                lam - mu, value, np.minimum(root, value / np.maximum(abs(slope), 1e-300)), radius**2
             )
         z = step(lam, root, slope * root / radius**2)
         if z is None:

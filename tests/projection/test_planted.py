@@ -1,0 +1,129 @@
+"""Random convex sets built around a chosen closest point, so that the true value is known.
+
+A point of a convex set is the closest exactly when the objective's gradient there is a
+nonnegative combination of inward normals. The sets are drawn to make that so.
+"""
+
+import os
+from decimal import Decimal, getcontext
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from problems import OnePiece
+
+import purex
+from purex.projection.projector import Projector
+
+getcontext().prec = 50
+CASES = int(os.environ.get("PUREX_PLANTED_CASES", 25))
+
+
+def exact_divergence(name, x, y, variance):
+    x, y = Decimal(x), Decimal(y)
+
+    def part(a, b):
+        return (a * (a / b).ln() if a else 0) - a + b
+
+    if name == "gaussian":
+        return float((x - y) ** 2 / 2 / Decimal(variance))
+    return float(part(x, y) + (part(1 - x, 1 - y) if name == "bernoulli" else 0))
+
+
+def plant(rng, name, at_ends):
+    """A family, weights, means, the closest point, the gradient there, and the value."""
+    n = int(rng.integers(2, 9))
+    weights = 10 ** rng.uniform(-6, 0, n) * 10 ** rng.uniform(0, 8)
+    gap, variances = 10 ** rng.uniform(-3, -0.8), 10 ** rng.uniform(-1, 1, n)
+    mu = rng.uniform(0.2, 0.8, n)
+    if at_ends:
+        mu[rng.random(n) < 0.4] = rng.integers(2) if name == "bernoulli" else 0
+    lam = mu + gap * rng.uniform(0.1, 1, n) * np.where(mu % 1, rng.choice([-1, 1], n), 1 - 2 * mu)
+    family, spread = {
+        "gaussian": (purex.Gaussian(variances), variances),
+        "bernoulli": (purex.Bernoulli(), lam * (1 - lam)),
+        "poisson": (purex.Poisson(), lam),
+    }[name]
+    value = weights @ [exact_divergence(name, *each) for each in zip(mu, lam, variances, strict=True)]
+    gradient = weights * (lam - mu) / spread
+    return family, weights, mu, lam, gradient / np.linalg.norm(gradient), value
+
+
+def polyhedron(rng, lam, gradient):
+    n, n_active = len(lam), int(rng.integers(1, len(lam) + 1))
+    across = rng.normal(size=(n_active, n))
+    across -= np.outer(across @ gradient, gradient)
+    active = gradient + (across - across.mean(axis=0)) * 10 ** rng.uniform(-2, 0.5)
+    others = rng.normal(size=(int(rng.integers(0, 12)), n))
+    rows = np.vstack([active, active[:1] * 2, others])  # one row is there twice
+    slack = np.append(np.zeros(n_active + 1), 10 ** rng.uniform(-3, 0, len(others)))
+    return lambda x: [rows @ x >= rows @ lam - slack]
+
+
+def ellipsoid(rng, lam, gradient):
+    shape = np.eye(len(lam)) + 0.2 * rng.normal(size=(len(lam), len(lam)))
+    inward = np.linalg.solve(shape.T, gradient)
+    radius = 10 ** rng.uniform(-1, 0.5)
+    centre = shape @ lam + radius * inward / np.linalg.norm(inward)
+    if rng.random() < 0.5:
+        return lambda x: [cp.norm(shape @ x - centre) <= radius]
+    return lambda x: [cp.sum_squares(shape @ x - centre) <= radius**2, cp.max(x) <= 2]
+
+
+def cross_polytope(rng, lam, gradient):
+    """A weighted 1-norm ball, which cvxpy writes with auxiliary variables."""
+    scale = np.abs(gradient)
+    centre = lam + np.sign(gradient) * rng.uniform(0.05, 0.3, len(lam))
+    return lambda x: [scale @ cp.abs(x - centre) <= scale @ np.abs(lam - centre)]
+
+
+@pytest.mark.parametrize("method", ["constraints", "cvxpy"])
+@pytest.mark.parametrize("shape", [polyhedron, ellipsoid, cross_polytope])
+@pytest.mark.parametrize(
+    ("name", "at_ends"),
+    [("gaussian", 0), ("bernoulli", 0), ("bernoulli", 1), ("poisson", 0), ("poisson", 1)],
+)
+def test_the_value_is_accurate_and_never_high(name, at_ends, shape, method):
+    errors = {}
+    for seed in range(CASES if method == "constraints" else CASES // 5):
+        rng = np.random.default_rng(seed)
+        family, weights, mu, lam, gradient, value = plant(rng, name, at_ends)
+        projector = Projector(OnePiece(len(mu), shape(rng, lam, gradient), family), method)
+        projector.load("outside")
+        projector.pose(weights, mu)
+        try:
+            errors[seed] = projector.solve(0).value / value - 1
+        except purex.SolverError as error:
+            errors[seed] = str(error)[70:140]
+    wrong = {seed: e for seed, e in errors.items() if isinstance(e, str) or not -1e-6 < e < 1e-9}
+    assert not wrong
+
+
+@pytest.mark.parametrize("method", ["constraints", "cvxpy"])
+@pytest.mark.parametrize("shape", [polyhedron, ellipsoid])
+def test_constraints_on_theta(shape, method):
+    for seed in range(CASES // 3):
+        rng = np.random.default_rng(seed)
+        d = int(rng.integers(2, 6))
+        features, variances = rng.normal(size=(d + 3, d)), 10 ** rng.uniform(-1, 1, d + 3)
+        weights, theta = 10 ** rng.uniform(-6, 0, d + 3) * 1e6, rng.normal(size=d)
+        lam = theta + 10 ** rng.uniform(-3, -1) * rng.normal(size=d)
+        gradient = features.T @ (weights / variances * (features @ (lam - theta)))
+        constraints = shape(rng, lam, gradient / np.linalg.norm(gradient))
+        projector = Projector(OnePiece(d + 3, constraints, purex.Gaussian(variances), features), method)
+        projector.load("outside")
+        projector.pose(weights, theta)
+        assert -1e-6 < projector.solve(0).value / (gradient @ (lam - theta) / 2) - 1 < 1e-9
+
+
+def test_warm_starts_do_not_change_values():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(30, 8))
+    structure = OnePiece(8, lambda x: [rows @ (x - 0.5) <= 0.1], purex.Bernoulli())
+    warm = Projector(structure)
+    warm.load("outside")
+    for _ in range(100):
+        warm.pose(10 ** rng.uniform(-4, 0, 8), rng.random(8))
+        value = warm.solve(0).value
+        warm.forget()
+        assert warm.solve(0).value == pytest.approx(value, rel=1e-9)
