@@ -185,7 +185,8 @@ def _sweep(view: View, slack: float) -> None:
     drift = math.sqrt(drift) if model.kind == GAUSSIAN else 1e300
     epoch = lane.epoch + lane.estimate.growth
     if view.epoch != epoch or not lane.screening:
-        view.epoch, view.first = epoch, lane.order[0]
+        view.first = view.first if view.first < lane.count and view.epoch >= 0 else 0
+        view.epoch = epoch
         for piece in range(lane.count):
             floors[piece] = 0.0
     view.active.count, view.least, first = 0, math.inf, view.first
@@ -230,6 +231,6 @@ def steepest(active: Gradients, place: int) -> int:
     """The arm with the largest gradient in one of the gathered pieces."""
     best = active.start[place]
     for j in range(best + 1, active.start[place + 1]):
-        if active.entries[j] > active.entries[best]:
+        if active.entries[j] > active.entries[best] * (1.0 + 1e-12):  # rounding breaks no tie
             best = j
     return int(active.arms[best])

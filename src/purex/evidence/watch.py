@@ -13,6 +13,9 @@ from purex.native.structs import Struct
 # Every piece is surveyed when the samples have grown by this fraction; more often when a lane that
 # is tested only then is about to pass.
 _SURVEY, _CLOSE_SURVEY = 1 / 16, 1 / 128
+# Until a lane has come this far toward its threshold, its lead may be noise, or due only to having
+# been sampled for. So the lanes take turns.
+_TELLING = 0.3
 
 
 class Watch(Struct):
@@ -60,7 +63,9 @@ def review(watch: Watch) -> bool:
     survey_lanes(watch, False)
     stride = _SURVEY
     if watch.has_relaxed:
-        watch.on_relaxed = watch.follows and watch.relaxed.progress >= watch.main.progress
+        main, relaxed = watch.main.progress, watch.relaxed.progress
+        prefer = relaxed >= main if max(main, relaxed) > _TELLING else not watch.on_relaxed
+        watch.on_relaxed = watch.follows and prefer
         if (watch.main if watch.on_relaxed else watch.relaxed).progress > 0.85:
             stride = _CLOSE_SURVEY
     watch.survey_at = watch.tally.total * (1.0 + stride)

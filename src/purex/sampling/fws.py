@@ -79,7 +79,7 @@ def track(state: State) -> int:
     target, pulls = state.target, state.watch.tally.pulls
     best, most, of = 0, target[0], pulls[0]
     for arm in range(1, len(target)):
-        if target[arm] * of > most * pulls[arm]:
+        if target[arm] * of > most * pulls[arm] * (1.0 + 1e-12):  # rounding breaks no tie
             best, most, of = arm, target[arm], pulls[arm]
     return best
 

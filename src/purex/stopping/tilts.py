@@ -22,7 +22,7 @@ from purex.stopping.base import Criterion
 # infinite (toward a mean at the end of its range) is so with probability ATOM.
 TYPICAL, ATOM = 0.2, 0.05
 # With no promise from the structure: the shares of one arm, of two opposed arms, and of the rest.
-SINGLE, OPPOSED, OTHER = 0.14, 0.72, 0.14
+SINGLE, OPPOSED, OTHER = 0.11, 0.78, 0.11
 
 
 class Tilts(Struct):
