@@ -40,7 +40,10 @@ def outer(site, module, cache):
     code = f"from {module} import outer; print(outer(), bool(outer.stats.cache_hits))"
     settings = {"PYTHONPATH": str(site), "PUREX_CACHE_DIR": str(cache)}
     run = subprocess.run(
-        [sys.executable, "-B", "-c", code], env=os.environ | settings, capture_output=True, text=True
+        [sys.executable, "-B", "-c", code],
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
     )
     assert run.returncode == 0, run.stderr
     return run.stdout.strip()

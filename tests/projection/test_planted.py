@@ -44,7 +44,9 @@ def plant(rng, name, at_ends):
         "bernoulli": (purex.Bernoulli(), lam * (1 - lam)),
         "poisson": (purex.Poisson(), lam),
     }[name]
-    value = weights @ [exact_divergence(name, *each) for each in zip(mu, lam, variances, strict=True)]
+    value = weights @ [
+        exact_divergence(name, *each) for each in zip(mu, lam, variances, strict=True)
+    ]
     gradient = weights * (lam - mu) / spread
     return family, weights, mu, lam, gradient / np.linalg.norm(gradient), value
 
@@ -110,7 +112,9 @@ def test_constraints_on_theta(shape, method):
         lam = theta + 10 ** rng.uniform(-3, -1) * rng.normal(size=d)
         gradient = features.T @ (weights / variances * (features @ (lam - theta)))
         constraints = shape(rng, lam, gradient / np.linalg.norm(gradient))
-        projector = Projector(OnePiece(d + 3, constraints, purex.Gaussian(variances), features), method)
+        projector = Projector(
+            OnePiece(d + 3, constraints, purex.Gaussian(variances), features), method
+        )
         projector.load("outside")
         projector.pose(weights, theta)
         assert -1e-6 < projector.solve(0).value / (gradient @ (lam - theta) / 2) - 1 < 1e-9

@@ -36,10 +36,15 @@ def solved(structure, weights, mu, method="auto", answer="outside"):
         ("cone", lambda x: [cp.geo_mean(x) >= 0.6]),
     ],
 )
-@pytest.mark.parametrize("family", [purex.Gaussian([1, 2, 3]), purex.Bounded(), purex.Poisson()], ids=repr)
+@pytest.mark.parametrize(
+    "family", [purex.Gaussian([1, 2, 3]), purex.Bounded(), purex.Poisson()], ids=repr
+)
 def test_each_kind_agrees_with_cvxpy(kind, constraints, family):
     structure, weights, mu = OnePiece(3, constraints, family), [3, 1, 0.2], [0.2, 0.6, 0.5]
-    (fast, chosen), (slow, _) = solved(structure, weights, mu), solved(structure, weights, mu, "cvxpy")
+    (fast, chosen), (slow, _) = (
+        solved(structure, weights, mu),
+        solved(structure, weights, mu, "cvxpy"),
+    )
     assert chosen == kind
     assert fast.value == pytest.approx(slow.value, rel=1e-6) and fast.value > 0
     assert fast.point == pytest.approx(slow.point, abs=1e-4)
@@ -64,7 +69,10 @@ def test_a_variable_shared_by_domain_and_piece_stays_shared():
 def test_no_stale_parameters(method):
     projector = Projector(purex.BestArm(2), method)
     projector.load(0)
-    for weights, mu, value, level in [([0.5, 0.5], [1, 0], 0.125, 0.5), ([0.9, 0.1], [3, 0], 0.405, 2.7)]:
+    for weights, mu, value, level in [
+        ([0.5, 0.5], [1, 0], 0.125, 0.5),
+        ([0.9, 0.1], [3, 0], 0.405, 2.7),
+    ]:
         projector.pose(weights, mu)
         found = projector.solve(0)
         assert found.value == pytest.approx(value) and found.point == pytest.approx([level] * 2)
@@ -85,7 +93,9 @@ def test_empty_pieces(constraints, method):
 
 
 @pytest.mark.parametrize("method", ["auto", "cvxpy"])
-@pytest.mark.parametrize("constraints", [lambda x: [cp.norm(x) <= 1], lambda x: [x >= 0, cp.sum(x) <= 1]])
+@pytest.mark.parametrize(
+    "constraints", [lambda x: [cp.norm(x) <= 1], lambda x: [x >= 0, cp.sum(x) <= 1]]
+)
 def test_a_point_already_inside(constraints, method):
     found, _ = solved(OnePiece(2, constraints), [1, 2], [0.1, 0.2], method)
     assert found.value == 0 and found.point.tolist() == [0.1, 0.2]
@@ -97,7 +107,9 @@ def test_a_far_set_is_not_mistaken_for_an_empty_one():
 
 
 def test_exponential_rewards_take_orders_and_boxes():
-    structure = OnePiece(3, lambda x: [x[0] >= x[1], x[0] >= x[2], x[0] <= 2.5], purex.Exponential())
+    structure = OnePiece(
+        3, lambda x: [x[0] >= x[1], x[0] >= x[2], x[0] <= 2.5], purex.Exponential()
+    )
     weights, mu = np.array([1, 2, 1.0]), np.array([1, 5, 3.0])
     rate = cp.Variable(3)
     cost = weights @ (cp.multiply(mu, rate) - 1 - cp.log(cp.multiply(mu, rate)))
@@ -121,7 +133,9 @@ def test_exponential_rewards_take_orders_and_boxes():
     ],
 )
 def test_bad_constraints_are_named(constraints, family, advice, method):
-    with pytest.raises(purex.StructureError, match=f"OnePiece, piece 'set' of answer 'outside'.*{advice}"):
+    with pytest.raises(
+        purex.StructureError, match=f"OnePiece, piece 'set' of answer 'outside'.*{advice}"
+    ):
         solved(OnePiece(2, constraints, family), [1, 1], [1, 1], method)
 
 

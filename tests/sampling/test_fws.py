@@ -61,7 +61,9 @@ def test_without_noise_the_allocation_converges_to_the_optimal_one():
 )
 def test_mean_samples_match_independent_figures(problem, sampling, published_runs, published):
     for delta, expected in zip((0.1, 0.01, 0.001, 0.0001), published, strict=True):
-        samples = purex.simulate(*problem, delta, 300, 1, sampling=sampling, stopping="heuristic").samples
+        samples = purex.simulate(
+            *problem, delta, 300, 1, sampling=sampling, stopping="heuristic"
+        ).samples
         error = samples.std() * math.sqrt(1 / 300 + 1 / published_runs)
         assert abs(samples.mean() - expected) < 3.5 * error
 
@@ -85,5 +87,7 @@ def test_the_guard_cuts_the_longest_runs():
 def test_units_do_not_change_the_stopping_times(scale, offset, projector):
     expected = purex.simulate(*GAUSSIAN, runs=40, seed=0, projector=projector).samples
     structure, means = purex.BestArm(4, purex.Gaussian(scale**2)), np.array(GAUSSIAN[1]) * scale
-    samples = purex.simulate(structure, means + offset, runs=40, seed=0, projector=projector).samples
+    samples = purex.simulate(
+        structure, means + offset, runs=40, seed=0, projector=projector
+    ).samples
     assert abs(samples.mean() - expected.mean()) < 3 * expected.std() * math.sqrt(2 / 40)

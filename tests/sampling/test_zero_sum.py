@@ -49,7 +49,9 @@ def test_reaches_the_value_that_highs_finds(make):
         values = rows.mean() * (1 + rng.choice([0, 0.01, 1]) * rng.random(n_rows))
         table = sparse.csr_array(rows)
         start, arms = table.indptr.astype(np.int64), table.indices.astype(np.int64)
-        _solve(game, Gradients(count=n_rows, values=values, start=start, arms=arms, entries=table.data))
+        _solve(
+            game, Gradients(count=n_rows, values=values, start=start, arms=arms, entries=table.data)
+        )
         z = np.zeros(rows.shape[1])
         z[game.arms[: game.size]] = game.weights[: game.size]
         assert z.min() >= 0 and z.sum() == pytest.approx(1)

@@ -94,7 +94,9 @@ def test_linear():
 @pytest.mark.parametrize("n", [2, 5, 40])
 def test_the_student_martingale_has_expectation_one(n):
     def weighted(t):
-        return math.exp(student.log_martingale(n, n - 1.0, t / math.sqrt(n)) + stats.t.logpdf(t, n - 1))
+        return math.exp(
+            student.log_martingale(n, n - 1.0, t / math.sqrt(n)) + stats.t.logpdf(t, n - 1)
+        )
 
     assert 2 * integrate.quad(weighted, 0, np.inf, limit=500)[0] == pytest.approx(1, rel=1e-5)
 
@@ -105,7 +107,8 @@ def test_two_student_arms_are_bounded_from_below():
         (n_a, n_b), gap = np.floor(10 ** rng.uniform(0, 3, 2)), 10 ** rng.uniform(-1, 1)
         ss_a, ss_b = (np.array([n_a, n_b]) - 1) * 10 ** rng.uniform(-3, 1, 2)
         least = min(
-            student.log_martingale(n_a, ss_a, share) + student.log_martingale(n_b, ss_b, gap - share)
+            student.log_martingale(n_a, ss_a, share)
+            + student.log_martingale(n_b, ss_b, gap - share)
             for share in np.linspace(0, gap, 2001)
         )
         bound = student.least_evidence(n_a, ss_a, n_b, ss_b, gap, math.inf)

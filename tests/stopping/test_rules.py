@@ -17,7 +17,9 @@ UNKNOWN = purex.Gaussian("unknown")
 def verdict(structure, counts, means, squares=None, stopping="mixture", delta=0.01):
     monitor = Monitor(structure, stopping_rule(stopping), delta)
     counts = np.array(counts, float)
-    monitor.add(counts, np.array(means, float), np.array(counts if squares is None else squares, float))
+    monitor.add(
+        counts, np.array(means, float), np.array(counts if squares is None else squares, float)
+    )
     return result_of(monitor, "none")
 
 
@@ -60,7 +62,9 @@ def test_a_smaller_delta_stops_later(stopping):
 
 @pytest.mark.parametrize("stopping", RULES)
 @pytest.mark.parametrize("make", [purex.BestArm, PlainBestArm])
-@pytest.mark.parametrize(("counts", "means"), [([25, 60], [0, 0]), ([50, 50], [1, 1]), ([0, 9], [0, 1])])
+@pytest.mark.parametrize(
+    ("counts", "means"), [([25, 60], [0, 0]), ([50, 50], [1, 1]), ([0, 9], [0, 1])]
+)
 def test_data_that_says_nothing(counts, means, make, stopping):
     result = verdict(make(2, purex.Bernoulli()), counts, means, stopping=stopping)
     assert result.statistic == 0 and not result.decided and result.smallest_delta == 1
@@ -84,8 +88,12 @@ def test_the_heuristic_statistic_is_the_likelihood_ratio_outside_the_domain():
     counts, means = np.array([10, 1, 10.0]), np.array([1, 0.9, 0])
     whole = OnePiece(3, structure.domain).project("outside", "set", counts, means)
     alternatives = [purex.Structure.project(structure, 0, j, counts, means) for j in (1, 2)]
-    expected = min(counts @ (lam - means) ** 2 for lam in alternatives) - counts @ (whole - means) ** 2
-    assert verdict(structure, counts, means, stopping="heuristic").statistic == pytest.approx(expected / 2, rel=1e-6)
+    expected = (
+        min(counts @ (lam - means) ** 2 for lam in alternatives) - counts @ (whole - means) ** 2
+    )
+    assert verdict(structure, counts, means, stopping="heuristic").statistic == pytest.approx(
+        expected / 2, rel=1e-6
+    )
     assert verdict(structure, counts, means, stopping="kaufmann-koolen").statistic <= 25 / 12 + 1e-9
 
 
@@ -96,7 +104,9 @@ def test_knowing_a_structure_does_not_hurt():
 
 
 @pytest.mark.parametrize(
-    "family", [purex.Gaussian(4.0), UNKNOWN, purex.Bernoulli(), purex.Poisson(), purex.Exponential()], ids=repr
+    "family",
+    [purex.Gaussian(4.0), UNKNOWN, purex.Bernoulli(), purex.Poisson(), purex.Exponential()],
+    ids=repr,
 )
 def test_intervals_hold_at_all_times_and_shrink(family):
     rng, means, misses = np.random.default_rng(0), np.array([0.3, 0.6]), 0
@@ -115,7 +125,9 @@ def test_intervals_hold_at_all_times_and_shrink(family):
     assert plausible(misses, 40, 0.2)
 
 
-@pytest.mark.parametrize("make", [purex.BestArm, PlainBestArm, lambda n, f: purex.Threshold(n, 5, f)])
+@pytest.mark.parametrize(
+    "make", [purex.BestArm, PlainBestArm, lambda n, f: purex.Threshold(n, 5, f)]
+)
 def test_unknown_variances(make):
     family = purex.Gaussian("unknown", true_variances=[100, 400, 1])
     runs = purex.simulate(make(3, family), [0, 10, 4], delta=0.1, runs=100, seed=0)

@@ -25,7 +25,11 @@ CASES = [
     ("monotone-threshold", {"threshold": 0.4}, FAMILIES),
     ("lipschitz-best-arm", {"positions": POSITIONS, "lipschitz_constant": 0.4}, NOT_EXPONENTIAL),
     ("linear-best-arm", {"features": FEATURES, "items": FEATURES[:3] + 1}, ["gaussian"]),
-    ("linear-top-m", {"features": FEATURES, "m": 2, "minimize": True, "epsilon": 0.1}, ["gaussian"]),
+    (
+        "linear-top-m",
+        {"features": FEATURES, "m": 2, "minimize": True, "epsilon": 0.1},
+        ["gaussian"],
+    ),
     ("linear-threshold", {"features": FEATURES, "threshold": 0.2, "epsilon": 0.1}, ["gaussian"]),
 ]
 
@@ -59,10 +63,17 @@ def test_closed_forms_agree_with_the_constraints(name, arguments, family):
 
 
 def test_lipschitz_errs_low_outside_its_domain():
-    structure, rng = purex.LipschitzBestArm(POSITIONS, 0.2, purex.Bernoulli()), np.random.default_rng(2)
+    structure, rng = (
+        purex.LipschitzBestArm(POSITIONS, 0.2, purex.Bernoulli()),
+        np.random.default_rng(2),
+    )
     closed, exact = Projector(structure), Projector(structure, "constraints")
     for _ in range(100):
-        mu, weights, answer = rng.integers(0, 5, 5) / 4, rng.integers(1, 50, 5), int(rng.integers(5))
+        mu, weights, answer = (
+            rng.integers(0, 5, 5) / 4,
+            rng.integers(1, 50, 5),
+            int(rng.integers(5)),
+        )
         for projector in (closed, exact):
             projector.load(answer)
             projector.pose(weights, mu)
@@ -93,7 +104,9 @@ def test_minimize_and_epsilon():
     lowest = purex.BestArm(4, minimize=True, epsilon=0.05)
     assert lowest.answer(mu) == 1 and [lowest.is_correct(k, mu) for k in range(4)] == [0, 1, 1, 0]
     below = purex.Threshold(4, 0.21, minimize=True, epsilon=0.05)
-    assert below.answer(mu) == (1,) and below.is_correct((2,), mu) and not below.is_correct((0,), mu)
+    assert (
+        below.answer(mu) == (1,) and below.is_correct((2,), mu) and not below.is_correct((0,), mu)
+    )
     top = purex.TopM(4, 3, epsilon=0.05)
     assert top.answer(mu) == (0, 2, 3) and top.is_correct((0, 1, 3), mu)
     assert not top.is_correct((1, 2, 3), mu)

@@ -145,14 +145,17 @@ class Monitor:
             follows=follows,
             estimates_scale=structure.family.estimates_variance,
         )
+        self._shares = (1.0,) if relaxed is None else (1 / 3, 2 / 3)  # of δ
         self._levels: dict[float, list[float]] = {}
         self.set_delta(delta)
         self.restart()
 
     def set_delta(self, delta: float) -> None:
         if delta not in self._levels:
-            share = as_delta(delta) / len(self.lanes)
-            self._levels[delta] = [each.criterion.level(share) for each in self._candidates]
+            self._levels[delta] = [
+                each.criterion.level(share * as_delta(delta))
+                for each, share in zip(self._candidates, self._shares, strict=True)
+            ]
         self.delta = delta
         for lane, level in zip(self.lanes, self._levels[delta], strict=True):
             lane.level, lane.gate = level, -math.inf
@@ -192,7 +195,7 @@ class Monitor:
         main = self._candidates[0]
         if not main.lane.estimate.usable and tally.unseen == 0:
             raise InputError("The features are too near collinear to fit. Centre and rescale them.")
-        readings = [self._reading(candidate) for candidate in self._candidates]
+        readings = map(self._reading, self._candidates, self._shares)
         return min(readings, key=lambda reading: (not reading.passed, reading.smallest_delta))
 
     def _neutral_mean(self) -> float:
@@ -203,7 +206,7 @@ class Monitor:
             return min(max(float(tally.counts @ tally.means) / tally.total, low), high)
         return (low + high) / 2 if high < math.inf else max(0.0, low + 1)
 
-    def _reading(self, candidate: Candidate) -> Reading:
+    def _reading(self, candidate: Candidate, share: float) -> Reading:
         lane, structure = candidate.lane, candidate.projector.structure
         answer = candidate.projector.answer
         if not lane.estimate.usable and structure.features is not None:
@@ -211,7 +214,7 @@ class Monitor:
             theta = np.linalg.lstsq(structure.features * root[:, None], self.tally.means * root)[0]
             answer = structure.answer(theta.astype(np.float64))
         passed = lane.statistic > max(lane.threshold, 0.0)
-        smallest = candidate.smallest_delta(1 / len(self.lanes))
+        smallest = candidate.smallest_delta(share)
         return Reading(answer, passed, lane.statistic, lane.threshold, smallest)
 
 

@@ -22,6 +22,7 @@ from purex.projection.projector import project
 from purex.projection.workspace import list_arms
 
 _LOW_HALF = 2**32 - 1
+_BLOCK = 64  # floors are lowered this many at a time, in a loop that vectorises
 
 
 class Gradients(Struct):
@@ -173,6 +174,17 @@ def _visit(view: View, piece: int, slack: float) -> None:
 
 
 @inline
+def _lower(floors: Floats, supports: Ints, changed: int, drift: float, reach: float) -> int:
+    """Lower the floors that depend on a changed mean, and count those within reach."""
+    n_near = 0
+    for i in range(len(floors)):
+        shared = supports[i] & changed
+        floors[i] -= drift if (shared & _LOW_HALF != 0) & (shared & ~_LOW_HALF != 0) else 0.0
+        n_near += floors[i] <= reach
+    return n_near
+
+
+@inline
 def _sweep(view: View, slack: float) -> None:
     lane, model = view.lane, view.lane.p.model
     means, seen, floors, supports = lane.estimate.fitted, view.seen, view.floors, view.supports
@@ -191,15 +203,13 @@ def _sweep(view: View, slack: float) -> None:
             floors[piece] = 0.0
     view.active.count, view.least, first = 0, math.inf, view.first
     _visit(view, first, slack)
-    reach = math.sqrt(view.least + slack)
-    for piece in range(lane.count):
-        shared = supports[piece] & changed
-        if piece != first:
-            if (shared & _LOW_HALF != 0) & (shared >> 32 != 0):
-                floors[piece] -= drift
-            if floors[piece] <= reach:
-                _visit(view, piece, slack)
-                reach = math.sqrt(view.least + slack)
+    for start in range(0, lane.count, _BLOCK):
+        end, reach = min(start + _BLOCK, lane.count), math.sqrt(view.least + slack)
+        if _lower(floors[start:end], supports[start:end], changed, drift, reach):
+            for piece in range(start, end):
+                if floors[piece] <= reach and piece != first:
+                    _visit(view, piece, slack)
+                    reach = math.sqrt(view.least + slack)
 
 
 @kernel

@@ -16,6 +16,9 @@ _SURVEY, _CLOSE_SURVEY = 1 / 16, 1 / 128
 # Until a lane has come this far toward its threshold, its lead may be noise, or due only to having
 # been sampled for. So the lanes take turns.
 _TELLING = 0.3
+# After that the structured lane must lead by this factor. Its early progress is inflated by the
+# estimate's distance from the domain, and its threshold grows as more arms come into play.
+_FAVOUR = 2.5
 
 
 class Watch(Struct):
@@ -64,7 +67,9 @@ def review(watch: Watch) -> bool:
     stride = _SURVEY
     if watch.has_relaxed:
         main, relaxed = watch.main.progress, watch.relaxed.progress
-        prefer = relaxed >= main if max(main, relaxed) > _TELLING else not watch.on_relaxed
+        prefer = (
+            _FAVOUR * relaxed >= main if max(main, relaxed) > _TELLING else not watch.on_relaxed
+        )
         watch.on_relaxed = watch.follows and prefer
         if (watch.main if watch.on_relaxed else watch.relaxed).progress > 0.85:
             stride = _CLOSE_SURVEY

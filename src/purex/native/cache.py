@@ -17,6 +17,7 @@ from typing import Any
 import numba
 import numpy as np
 import platformdirs
+from numba.core.dispatcher import Dispatcher
 
 _PACKAGE = Path(__file__).parent.parent
 _NEVER_INLINED = {"numba", "numpy", "scipy", "cvxpy", "purex", *sys.stdlib_module_names}
@@ -62,9 +63,9 @@ def _is_numeric(values: tuple[Any, ...]) -> bool:
 
 
 def _home(value: Any) -> dict[str, Any] | None:
-    """The globals of the module behind a kernel, a struct or a user's module."""
-    if isinstance(value, numba.core.dispatcher.Dispatcher):
-        function: FunctionType = value.py_func
+    """The globals of the module behind a function, a struct or a user's module."""
+    function = value.py_func if isinstance(value, Dispatcher) else value
+    if isinstance(function, FunctionType) and (function is not value or hasattr(value, "inlined")):
         return function.__globals__
     if isinstance(value, type) and hasattr(value, "_numba_type_"):
         return vars(sys.modules[value.__module__])

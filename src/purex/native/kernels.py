@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from purex.native.cache import folder_for
 
@@ -36,11 +37,10 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """A small kernel that is merged into its callers."""
-    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(
-        Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **options)(function)
-    )
+    """A small function that is merged into the kernels that call it. To Python it is unchanged."""
+    options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+    function.inlined = True  # type: ignore[attr-defined]
+    return cast(Function, register_jitable(**options)(function))
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -199,7 +199,9 @@ def project_newton(body: Polyhedron, piece: int) -> None:
         for arm in range(len(lam)):
             slope, bend = derivatives(model, arm, p.mu[arm], lam[arm])
             if bend == 0.0:  # a Poisson mean of zero costs linearly; lend it a fading curvature
-                bend = max(1e-2 * 0.4**turn, 1e-6) * model.scale[arm] / (max(typical, lam[arm]) or 1.0)
+                bend = (
+                    max(1e-2 * 0.4**turn, 1e-6) * model.scale[arm] / (max(typical, lam[arm]) or 1.0)
+                )
             solver.centre[arm] = lam[arm] - slope / bend
             solver.spread[arm] = 1.0 / math.sqrt(scratch.weights[arm] * bend)
         if not solve(solver, body.shape):

@@ -21,7 +21,6 @@ from purex.projection.workspace import Projection
 from purex.structure import Structure
 
 
-
 class Reference:
     """One whitened, parametrised cvxpy problem for a piece cut with the domain."""
 
@@ -85,7 +84,9 @@ class Reference:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # "inaccurate" is judged by that gap
             data, chain, inverse = problem.get_problem_data("CLARABEL", solver_opts={})
-            raw = best_attempt(lambda i: chain.solve_via_data(problem, data, solver_opts={**ATTEMPTS[i]}))
+            raw = best_attempt(
+                lambda i: chain.solve_via_data(problem, data, solver_opts={**ATTEMPTS[i]})
+            )
             problem.unpack_results(raw, chain, inverse)
         self._gap = abs(raw.obj_val - raw.obj_val_dual)
         return None if "Infeasible" in str(raw.status) else np.asarray(self._z.value)

@@ -39,7 +39,7 @@ class StoppingRule:
     #: Whether to subtract the estimate's distance from the domain, which is noise, from the
     #: statistic. A proven threshold allows for that distance, and need not.
     subtracts_misfit = True
-    #: Whether to test the structure's relaxation too, giving each half of δ.
+    #: Whether to test the structure's relaxation too, sharing δ between the two.
     uses_relaxation = False
 
     def threshold(self, counts: Floats, delta: float) -> float:
