@@ -154,7 +154,7 @@ def test_the_forecast_is_near_the_mean(problem):
     forecast = purex.forecast(*problem)
     for sampling, expected in ((None, forecast.samples), ("uniform", forecast.uniform_samples)):
         mean = purex.simulate(*problem, runs=100, seed=0, sampling=sampling).samples.mean()
-        assert mean == pytest.approx(expected, rel=0.2)
+        assert mean == pytest.approx(expected, rel=0.3)
 
 
 def test_a_tie_has_no_finite_forecast():

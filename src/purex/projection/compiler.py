@@ -175,7 +175,6 @@ class Compiler:
                 enter(fire, self._polyhedral(rows, give_up)[1], piece)
                 if not abs(p.value - primal) <= 1e-3 * primal and p.weights.all():
                     raise SolverError(f"the primal value {primal:g} and dual {p.value:g} differ")
-                p.value = min(p.value, primal)
             except SolverError as error:
                 raise SolverError(
                     f"{where} could not be projected on: {error}. Rescale the constraints so that "

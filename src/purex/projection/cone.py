@@ -10,7 +10,6 @@ from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver
 from scipy import sparse
 
 from purex.arrays import Floats
-from purex.errors import SolverError
 from purex.projection.canonical import ConeForm
 from purex.projection.elimination import Rows
 from purex.projection.whitening import ATTEMPTS, best_attempt, closest

@@ -1,0 +1,99 @@
+"""How often the default rules accept a wrong answer, with 95% binomial intervals.
+
+The gaps are tiny or nil, which is where errors happen; most runs end undecided at the budget. On an
+exact tie, only the first of the tied answers is counted as right. Exits 1 if any rate exceeds δ.
+"""
+
+import sys
+
+import numpy as np
+from common import L2, PlainBestArm
+from scipy.stats import binomtest
+
+import purex
+from purex.engine.engine import Engine
+from purex.engine.replication import Replicator
+
+TINY = 1e-6
+FAMILIES = {
+    "Gaussian": purex.Gaussian(0.25),
+    "unknown variance": purex.Gaussian("unknown", true_variances=[0.25, 4, 0.01]),
+    "Bernoulli": purex.Bernoulli(),
+    "bounded": purex.Bounded(-1, 2),
+    "Poisson": purex.Poisson(),
+    "exponential": purex.Exponential(),
+}
+
+
+class Skewed(purex.Bounded):
+    """Mostly near zero, with rare rewards near one."""
+
+    def sample(self, rng, arms, means):
+        return rng.beta(0.1 * means, 0.1 * (1 - means))
+
+
+def cases():
+    near = 0.4 + TINY * np.array([-1, 2, 1])
+    for label, family in FAMILIES.items():
+        yield f"best arm, {label}", purex.BestArm(3, family), near
+        yield f"best arm from constraints, {label}", PlainBestArm(3, family), near
+        yield f"top 2, {label}", purex.TopM(3, 2, family), near
+        yield f"ranking, {label}", purex.Ranking(3, family), near
+        yield f"threshold, {label}", purex.Threshold(3, 0.4, family), near
+        if label != "unknown variance":
+            yield f"monotone, {label}", purex.MonotoneThreshold(3, 0.4, family), np.sort(near)
+        if label not in ("unknown variance", "exponential"):  # estimates are mostly outside
+            yield f"Lipschitz, {label}", purex.LipschitzBestArm([0, 1, 2], 0.02, family), near
+        if label != "exponential":
+            yield (
+                f"best arm within 0.1, {label}",
+                purex.BestArm(3, family, epsilon=0.1),
+                [0.3, 0.4 + TINY, 0.3],
+            )
+    features, theta = [[1, 0], [0, 1], [0.5, 0.5]], [0.4, 0.4 + TINY]
+    yield "linear best arm", purex.LinearBestArm(features), theta
+    yield "linear top 2", purex.LinearTopM(features, 2), theta
+    yield "linear threshold", purex.LinearThreshold(features, 0.4 - TINY), theta
+    yield "dueling", purex.DuelingTopM(3, 1), [0.5 - TINY, 0.5 + TINY, 0.5 + TINY]
+    yield "exact tie, Bernoulli", purex.BestArm(2, purex.Bernoulli()), [0.05, 0.05]
+    yield "exact tie, Gaussian", purex.BestArm(2), [0, 0]
+    yield "skewed bounded rewards", purex.BestArm(2, Skewed()), [0.03, 0.03 + TINY]
+    yield "L2", *L2
+    yield "threshold, 300 arms", purex.Threshold(300, 0), np.full(300, 0.3)
+
+
+def errors(structure, means, delta, runs, budget, stopping=None):
+    engine = Engine(structure, delta, stopping=stopping, truth=means)
+    replicator, wrong = Replicator(engine), 0
+    for seed in range(runs):
+        (run,) = replicator.run(seed, [delta], budget)
+        if run.decided and getattr(structure, "epsilon", 0):
+            wrong += not structure.is_correct(run.answer, engine.truth)
+        elif run.decided:
+            wrong += run.answer != structure.answer(engine.truth)
+    return binomtest(wrong, runs)
+
+
+def cell(test):
+    low, high = test.proportion_ci()
+    return f"{test.statistic:.3f} ({low:.3f} to {high:.3f})"
+
+
+def main():
+    print("| Problem | δ = 0.1 | δ = 0.3 | Heuristic, δ = 0.1 |\n|---|---|---|---|")
+    failed = False
+    for name, structure, means in cases():
+        size = (1000, 2000) if structure.n_arms < 10 else (100, 300_000)
+        tests = {delta: errors(structure, means, delta, *size) for delta in (0.1, 0.3)}
+        failed |= any(test.proportion_ci().low > delta for delta, test in tests.items())
+        heuristic = (
+            ""
+            if structure.family.estimates_variance
+            else cell(errors(structure, means, 0.1, *size, "heuristic"))
+        )
+        print(f"| {name} | {' | '.join(map(cell, tests.values()))} | {heuristic} |", flush=True)
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,79 @@
+"""The cost of a round, stopping test included, against other implementations of FWS.
+
+    python benchmarks/rounds.py [PYTHON]
+
+PYTHON is an interpreter that has the package `best-arm`; without it one is set up in a temporary
+folder. All times are processor times.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+import venv
+
+import numpy as np
+import plain_fws
+from common import L1, L2, PAPER, PROBLEMS, inflated, timed
+
+BEST_ARM = """
+import json, sys, time
+import numpy as np
+from best_arm.algorithms.frank_wolfe import FWS
+from best_arm.environment import BaseEnvironment
+from best_arm.stopping_conditions import ChernoffStoppingCondition
+
+np.random.seed(0)
+rounds, start = 0, time.process_time()
+for _ in range(4):
+    environment = BaseEnvironment.from_dict(json.loads(sys.argv[1]))
+    rounds += FWS(environment, 0.01, ChernoffStoppingCondition()).run()[1].sum()
+print(1e6 * (time.process_time() - start) / rounds)
+"""
+
+
+def best_arm_round(python, name, means):
+    described = {
+        "Bernoulli": {"env_name": "bernoulli", "state": {"probs": means}},
+        "Gaussian": {"env_name": "normal", "state": {"mu": means, "sigma": 1}},
+    }[name]
+    output = subprocess.check_output([python, "-c", BEST_ARM, json.dumps(described)], text=True)
+    return float(output.split()[-1])
+
+
+def plain_round(name, means):
+    rng, start = np.random.default_rng(0), time.process_time()
+    divergence, pull = {
+        "Bernoulli": (plain_fws.bernoulli, lambda arm: rng.random() < means[arm]),
+        "Gaussian": (plain_fws.gaussian, lambda arm: rng.normal(means[arm])),
+    }[name]
+    rounds = sum(len(plain_fws.run(divergence, len(means), pull, 0.01)) for _ in range(2))
+    return 1e6 * (time.process_time() - start) / rounds
+
+
+def main(python):
+    print("| Problem | µs a round | `best-arm` | NumPy and `linprog` |\n|---|---|---|---|")
+    for name in ("Bernoulli", "Gaussian"):
+        ours, means = timed(PROBLEMS[name], 2000, **PAPER)[0], PROBLEMS[name][1]
+        theirs, plain = best_arm_round(python, name, means), plain_round(name, means)
+        print(f"| {name} | {ours:.2f} | {theirs / ours:,.0f}× | {plain / ours:,.0f}× |")
+
+    print("\n| Problem | µs a round | Gaussian rounds | Defaults ÷ this |\n|---|---|---|---|")
+    unit = timed(PROBLEMS["Gaussian"], 2000, **PAPER)[0]
+    for name, problem in (
+        PROBLEMS | {"L1, inflated": inflated(L1), "L2, inflated": inflated(L2)}
+    ).items():
+        runs = 100 if name[1].isdigit() else 1000
+        paper, default = timed(problem, runs, **PAPER)[0], timed(problem, runs)[0]
+        print(f"| {name} | {paper:.2f} | {paper / unit:.1f} | {default / paper:.2f} |")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        main(sys.argv[1])
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            venv.create(folder, with_pip=True)
+            subprocess.check_call([f"{folder}/bin/pip", "install", "--quiet", "best-arm==0.1.1"])
+            main(f"{folder}/bin/python")

@@ -1,0 +1,68 @@
+"""How time and memory grow with the problem, and with the length of a run."""
+
+import resource
+import time
+
+import numpy as np
+from common import PAPER, timed
+
+import purex
+
+rng = np.random.default_rng(0)
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def one_best(n_arms):
+    means = rng.uniform(0, 0.7, n_arms)
+    means[n_arms // 2] = 1
+    return purex.BestArm(n_arms), means
+
+
+def large_problems():
+    means = rng.permutation(np.append(rng.uniform(0, 0.7, 950), rng.uniform(1, 1.5, 50)))
+    yield "Top 50 of 1,000", purex.TopM(1000, 50), means
+    features = rng.normal(size=(1000, 20))
+    features /= np.linalg.norm(features, axis=1)[:, None]
+    yield "Linear, 1,000 arms in 20 dimensions", purex.LinearBestArm(features), features[7]
+    x = np.linspace(0, 10, 200)
+    means = 0.3 * np.sin(x) + np.maximum(0, 1 - 2 * np.abs(x - x[150]))
+    yield "Lipschitz, 200 arms", purex.LipschitzBestArm(x, 2.5), means
+    strength, (a, b) = 0.3 * rng.permutation(30), np.triu_indices(30, 1)
+    yield (
+        "Dueling, top 5 of 30",
+        purex.DuelingTopM(30, 5),
+        1 / (1 + np.exp(strength[b] - strength[a])),
+    )
+
+
+peaks = []
+for budget in (10**5, 10**7):
+    purex.simulate(purex.BestArm(2), [0, 0], 1e-9, runs=1, seed=0, budget=budget)
+    peaks.append(peak_megabytes())
+print(f"Peak memory after 10⁵ and 10⁷ rounds: {peaks[0]:.0f} and {peaks[1]:.0f} MB\n")
+
+print("| Best arm of | Rounds a run | µs a round | Growth | Peak MB |\n|---|---|---|---|---|")
+previous = np.nan
+for n_arms, runs in ((100, 200), (1000, 10), (10_000, 1)):
+    cost, runs = timed(one_best(n_arms), runs, **PAPER)
+    growth, previous = cost / previous, cost
+    print(
+        f"| {n_arms:,} | {runs.mean_samples:,.0f} | {cost:.1f} | {growth:.1f}× | {peak_megabytes():.0f} |"
+    )
+
+print("\n| One run | `fws`, heuristic | Defaults |\n|---|---|---|")
+for name, *problem in large_problems():
+    cells = []
+    for options in (PAPER, {}):
+        cost, run = timed(problem, 1, **options)
+        assert run.correct.all()
+        cells.append(f"{cost * run.samples[0] / 1e6:.1f} s, {run.samples[0]:,} samples")
+    print(f"| {name} | {' | '.join(cells)} |")
+
+purex.lower_bound(*one_best(5))
+start = time.process_time()
+gap = purex.lower_bound(*one_best(1000)).gap
+print(f"\nlower_bound for 1,000 arms: {time.process_time() - start:.1f} s, gap {gap:.0e}")
