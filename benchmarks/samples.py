@@ -50,9 +50,8 @@ known, plain = (
     simulate((make(20, 0.0), means), runs=100)
     for make in (purex.MonotoneThreshold, purex.Threshold)
 )
-print(
-    f"| 20 increasing means as `threshold` | {cell(plain)} | monotone takes {known.mean_samples / plain.mean_samples:.2f}× this |"
-)
+ratio = known.mean_samples / plain.mean_samples
+print(f"| 20 increasing means as `threshold` | {cell(plain)} | monotone takes {ratio:.2f}× this |")
 
 print("\n| L2 as `best-arm`, heuristic, 1,000 runs | Mean | Longest |\n|---|---|---|")
 for sampling in ("fws", "fws-guarded"):

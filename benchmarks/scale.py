@@ -49,9 +49,8 @@ previous = np.nan
 for n_arms, runs in ((100, 200), (1000, 10), (10_000, 1)):
     cost, runs = timed(one_best(n_arms), runs, **PAPER)
     growth, previous = cost / previous, cost
-    print(
-        f"| {n_arms:,} | {runs.mean_samples:,.0f} | {cost:.1f} | {growth:.1f}× | {peak_megabytes():.0f} |"
-    )
+    measured = f"{runs.mean_samples:,.0f} | {cost:.1f} | {growth:.1f}× | {peak_megabytes():.0f}"
+    print(f"| {n_arms:,} | {measured} |")
 
 print("\n| One run | `fws`, heuristic | Defaults |\n|---|---|---|")
 for name, *problem in large_problems():
