@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from purex.registry import load_plugin as load_plugin
     from purex.registry import make as make
     from purex.registry.hookspecs import hookimpl as hookimpl
+    from purex.report.comparison import Comparison as Comparison
+    from purex.report.comparison import compare as compare
     from purex.sampling.base import SamplingRule as SamplingRule
     from purex.sampling.fws import FWS as FWS
     from purex.sampling.fws_guarded import GuardedFWS as GuardedFWS
@@ -77,6 +79,7 @@ _EXPORTS = {
     "live.running": ["run"],
     "registry": ["load_plugin", "make"],
     "registry.hookspecs": ["hookimpl"],
+    "report.comparison": ["Comparison", "compare"],
     "sampling.base": ["SamplingRule"],
     "sampling.fws": ["FWS"],
     "sampling.fws_guarded": ["GuardedFWS"],

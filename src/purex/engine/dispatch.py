@@ -11,9 +11,10 @@ from concurrent.futures import Executor, Future
 
 import cloudpickle
 
+import purex
 from purex.arrays import brief
 from purex.engine.jobs import Batch, Job, Runner
-from purex.errors import InputError
+from purex.errors import InputError, PluginError
 
 _SLICE = 0.4  # seconds of work in a task
 _FIRST_TASKS, _MOST_TASKS = 8, 1024
@@ -29,14 +30,19 @@ def dispatch(
     missing: Sequence[list[range]],
     executor: Executor | None,
     deliver: Deliver,
+    begin: Callable[[], None] = lambda: None,
 ) -> None:
-    """Play the missing runs of each job."""
+    """Play the missing runs of each job. `begin` is called once the jobs have proved sound."""
     if executor is not None and not callable(getattr(executor, "submit", None)):
         raise InputError(f"executor must be a concurrent.futures.Executor; got {brief(executor)}.")
     # Refuse a rule that does not suit its problem before any work, and compile only once.
     runners = {index: Runner(job) for index, job in enumerate(jobs) if missing[index]}
-    if executor is not None:
-        _share({index: _pack(jobs[index]) for index in runners}, missing, executor, deliver)
+    packed = {index: _pack(jobs[index]) for index in runners if executor is not None}
+    begin()
+    if executor is not None and runners:
+        runners.popitem()[1].warm()
+        runners.clear()
+        _share(packed, missing, executor, deliver)
         return
     for index in list(runners):
         runner = runners.pop(index)
@@ -91,7 +97,7 @@ def _split(runs: range, parts: int) -> list[range]:
 
 def _pack(job: Job) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(job))
+        return bytes(cloudpickle.dumps((purex.__version__, cloudpickle.dumps(job))))
     except Exception as error:
         raise InputError(
             f"{type(job.structure).__name__} or one of the rules cannot be sent to workers: "
@@ -99,10 +105,22 @@ def _pack(job: Job) -> bytes:
         ) from error
 
 
+def _unpack(packed: bytes) -> Job:
+    version, job = cloudpickle.loads(packed)
+    if version != purex.__version__:
+        raise PluginError(f"A worker has purex {purex.__version__}. Install {version} on it.")
+    try:
+        return cloudpickle.loads(job)  # type: ignore[no-any-return]
+    except ImportError as error:
+        raise PluginError(
+            f"A worker lacks what the job needs: {error}. Install it there."
+        ) from None
+
+
 def work(key: str, packed: bytes, start: int, stop: int) -> Batch:
     """What a worker runs. Each thread has its own copy of the job."""
     runners: dict[str, Runner] = vars(_local).setdefault("runners", {})
-    runner = runners.pop(key, None) or Runner(cloudpickle.loads(packed))
+    runner = runners.pop(key, None) or Runner(_unpack(packed))
     batch = runner.play(range(start, stop), _SLICE)
     runners[key] = runner
     if len(runners) > _KEPT:

@@ -73,6 +73,10 @@ class Runner:
                 break
         return Batch(runs.start, np.array(verdicts, dtype=np.int8), np.array(counts))
 
+    def warm(self) -> None:
+        """Compile the loop here, so that workers find it in the cache."""
+        self._replicator.run(0, self.job.deltas, 1)
+
     def _judge(self, answer: Any) -> int:
         return CORRECT if self.job.structure.is_correct(answer, self.job.truth.copy()) else WRONG
 

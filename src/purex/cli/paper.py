@@ -1,0 +1,75 @@
+"""Run the experiments of "Fast Pure Exploration via Frank-Wolfe", beside the published figures."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from purex.cli.output import Output, warn
+from purex.cli.workers import add_worker_options, run_counter, workers
+from purex.errors import InputError, PluginError, suggestion
+
+if TYPE_CHECKING:
+    from purex.paper.replay import Replay
+    from purex.paper.tables import Table
+
+_QUICK = 0.15  # of the paper's runs
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, size = parser.add_argument, parser.add_mutually_exclusive_group()
+    size.add_argument("--quick", action="store_true", help="play 15%% of the paper's runs")
+    size.add_argument("--runs", type=int, metavar="N", help="play N runs of each rule")
+    add("--only", metavar="NAMES", help="some of bernoulli,gaussian,linear,threshold,l1,l2")
+    add("--seed", type=int, default=0, help="(default: 0)")
+    add(
+        "--out",
+        default="purex-paper",
+        metavar="FOLDER",
+        help="for the tables, the figures, and the runs, which are not repeated "
+        "(default: purex-paper)",
+    )
+    add_worker_options(parser, "0")
+
+
+def execute(options: argparse.Namespace) -> Output:
+    with workers(options, 0) as executor, run_counter() as progress:  # they load meanwhile
+        from purex.engine.checkpoint import Checkpoint
+        from purex.paper.experiments import INSTANCES
+        from purex.paper.replay import replay
+        from purex.paper.tables import as_text, tables_of
+
+        names = list(INSTANCES) if options.only is None else options.only.split(",")
+        for name in names:
+            if name not in INSTANCES:
+                raise InputError(f"Unknown experiment {name!r}. {suggestion(name, INSTANCES)}")
+        share = _QUICK if options.quick else 1
+        runs = {
+            instance: round(share * instance.runs) if options.runs is None else options.runs
+            for instance in (make() for name, make in INSTANCES.items() if name in names)
+        }
+        with contextlib.closing(Checkpoint(options.out)) as checkpoint:
+            replays = replay(runs, options.seed, executor, checkpoint, progress)
+    tables = tables_of(replays)
+    files = [str(file) for file in _write(replays, tables, Path(options.out))]
+    data = [{"table": t.number, "title": t.title, "rows": t.rows, "notes": t.notes} for t in tables]
+    text = f"{as_text(tables)}\n\nWritten:\n" + "\n".join(f"  {file}" for file in files)
+    return Output(text, {"seed": options.seed, "tables": data, "files": files})
+
+
+def _write(replays: list[Replay], tables: list[Table], folder: Path) -> list[Path]:
+    from purex.paper.figures import draw_figures
+    from purex.paper.tables import as_latex, as_markdown
+    from purex.report.plots import check_can_plot
+
+    files = {folder / "tables.md": as_markdown(tables), folder / "tables.tex": as_latex(tables)}
+    for file, text in files.items():
+        file.write_text(text, encoding="utf-8")
+    try:
+        check_can_plot(None)
+    except PluginError as error:
+        warn(f"No figures were drawn. {error}")
+        return list(files)
+    return [*files, *draw_figures(replays, folder)]

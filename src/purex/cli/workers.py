@@ -1,0 +1,55 @@
+"""The options that say where runs are played, and the bar that follows them."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+
+from purex.cli.output import progress, warn
+from purex.engine.executors import cores, dask_workers, local_workers
+from purex.errors import InputError
+
+
+def add_worker_options(parser: argparse.ArgumentParser, default: str) -> None:
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument(
+        "--jobs",
+        type=int,
+        metavar="J",
+        help=f"processes on this machine; 0 means one for each core (default: {default})",
+    )
+    where.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers"
+    )
+
+
+@contextlib.contextmanager
+def workers(options: argparse.Namespace, default: int) -> Iterator[Executor | None]:
+    if options.scheduler is not None:
+        with dask_workers(options.scheduler) as (executor, threads):
+            if not threads:
+                warn("The scheduler has no workers yet. Waiting for one.")
+            yield executor
+        return
+    jobs = default if options.jobs is None else options.jobs
+    if jobs < 0:
+        raise InputError(f"--jobs must be at least 0; got {jobs}.")
+    # More would gain nothing, and each takes memory. Two are always allowed, to try them out.
+    with local_workers(min(jobs or cores(), max(cores(), 2))) as pool:
+        yield pool
+
+
+@contextlib.contextmanager
+def run_counter() -> Iterator[Callable[[int, int], None]]:
+    with progress(None, "runs") as bar:
+
+        def advance(done: int, wanted: int) -> None:
+            if bar.total is None:
+                bar.total, bar.initial, bar.n, bar.last_print_n = wanted, done, done, done
+                if done:
+                    warn(f"{done:,} of {wanted:,} runs are already finished.", "note")
+            bar.update(done - bar.n)
+
+        yield advance

@@ -1,0 +1,169 @@
+"""The kinds of plot, each drawn on one matplotlib axes."""
+
+from __future__ import annotations
+
+import importlib
+import math
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from purex.arrays import Floats
+from purex.engine.simulation import Simulation
+from purex.engine.traces import Evidence, Steps
+from purex.errors import InputError, PluginError
+from purex.files.text import printable, shown
+
+# Okabe and Ito's colours, which the colour-blind can tell apart; then the markers change.
+_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#B8A900")
+_MARKERS = "os^Dv"
+_SUFFIXES = (".png", ".pdf", ".svg")
+_MOST_NAMED_ARMS = 24
+
+
+def check_can_plot(path: str | os.PathLike[str] | None) -> None:
+    """Refuse before the work, not after it."""
+    if path is not None and Path(path).suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{shown(path)}: a plot's name must end in {', '.join(_SUFFIXES)}.")
+    try:
+        importlib.import_module("matplotlib")
+    except ImportError:
+        raise PluginError("Plots need matplotlib: pip install 'purex-bandits[plot]'") from None
+
+
+def new_figure(n_panels: int, columns: int = 2) -> tuple[Any, list[Any]]:
+    """A figure that needs no display, and leaves matplotlib's settings alone."""
+    from matplotlib.figure import Figure
+
+    columns = min(columns, n_panels)
+    rows = math.ceil(n_panels / columns)
+    figure = Figure(figsize=(5.6 * columns, 3.9 * rows), layout="constrained")
+    panels = [figure.add_subplot(rows, columns, place + 1) for place in range(n_panels)]
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", color="0.9")
+        axes.set_axisbelow(True)
+    return figure, panels
+
+
+def save(figure: Any, path: str | os.PathLike[str]) -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            figure.savefig(path, dpi=110)
+    except OSError as error:
+        raise InputError(f"{shown(path)} cannot be written: {error.strerror or error}.") from None
+
+
+def _label(text: str) -> str:
+    """Text that matplotlib will neither read as a formula nor leave out of a legend."""
+    text = printable(text)
+    text = (text if len(text) <= 30 else text[:29] + "…").replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
+def _style(place: int) -> dict[str, str]:
+    marker = _MARKERS[place // len(_COLOURS) % len(_MARKERS)]
+    return {"color": _COLOURS[place % len(_COLOURS)], "marker": marker}
+
+
+def _name_ticks(axes: Any, names: Sequence[str]) -> None:
+    crowded = len(names) * (1 + max(map(len, names))) > 62
+    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axes.set_xticks(range(len(names)), names, **slant)
+
+
+def _legend(axes: Any, place: str = "best") -> None:
+    entries = len(axes.get_legend_handles_labels()[0])
+    axes.legend(fontsize="small", frameon=False, ncols=1 + (entries > 4), loc=place)
+
+
+def stopping_times(axes: Any, simulations: Sequence[Simulation], fewest: float) -> None:
+    """Quartiles, with whiskers at the 5th and 95th percentiles and a star at the mean."""
+    boxes = axes.boxplot(
+        [each.samples for each in simulations],
+        positions=range(len(simulations)),
+        whis=(5, 95),
+        showfliers=False,
+        patch_artist=True,
+        medianprops={"color": "black"},
+    )
+    for place, box in enumerate(boxes["boxes"]):
+        box.set(facecolor=_style(place)["color"], alpha=0.75)
+    axes.plot([each.mean_samples for each in simulations], "k*", label="mean", zorder=3)
+    if math.isfinite(fewest):
+        axes.axhline(fewest, color="black", linestyle="--", linewidth=1, label="lower bound")
+    notes = [f"\n{each.undecided:,} undecided" if each.undecided else "" for each in simulations]
+    _name_ticks(axes, [_label(s.sampling) + n for s, n in zip(simulations, notes, strict=True)])
+    axes.set(ylabel="samples", title=f"Stopping times, δ = {simulations[0].delta:g}")
+    axes.set_ylim(0, 1.15 * axes.get_ylim()[1])
+    axes.yaxis.set_major_formatter("{x:,.10g}")
+    axes.legend(fontsize="small", frameon=False, ncols=2, loc="upper left")
+
+
+def allocations(
+    axes: Any, simulations: Sequence[Simulation], optimum: Floats | None, names: Sequence[str]
+) -> None:
+    arms, width = np.arange(len(names)), 0.8 / len(simulations)
+    named = len(names) <= _MOST_NAMED_ARMS
+    for place, each in enumerate(simulations):
+        style = {"color": _style(place)["color"], "label": _label(each.sampling)}
+        if named:
+            offset = (place + 0.5) * width - 0.4
+            hatch = "///" if place >= len(_COLOURS) else None
+            axes.bar(arms + offset, 100 * each.allocation, width, hatch=hatch, **style)
+        else:
+            axes.plot(arms, 100 * each.allocation, ".", **style)
+    if optimum is not None:
+        axes.hlines(100 * optimum, arms - 0.45, arms + 0.45, color="black", label="optimal, ω*")
+    if named:
+        _name_ticks(axes, [_label(name) for name in names])
+    axes.set(xlabel="arm", ylabel="% of samples", title=f"Allocation, δ = {simulations[0].delta:g}")
+    axes.set_ylim(0, axes.get_ylim()[1] * (1.1 + 0.04 * len(simulations)))
+    _legend(axes)
+
+
+def growth(
+    axes: Any, curves: Sequence[Sequence[Simulation]], fewest: Mapping[float, float]
+) -> None:
+    """The mean against log(1/δ), with bars of two standard errors."""
+    for place, curve in enumerate(curves):
+        points = sorted((-math.log(s.delta), s.mean_samples, 2 * s.stderr) for s in curve)
+        x, y, error = np.array(points).T
+        label = _label(curve[0].sampling) + " (cut by budget)" * any(s.undecided for s in curve)
+        axes.errorbar(x, y, np.nan_to_num(error), markersize=4, label=label, **_style(place))
+    x, y = np.array(sorted((-math.log(delta), least) for delta, least in fewest.items())).T
+    if np.isfinite(y).all():
+        axes.plot(x, y, "k.--", linewidth=1, label="lower bound")
+    axes.set(xlabel="log(1/δ)", ylabel="mean samples", title="Growth with confidence")
+    axes.set_ylim(0, axes.get_ylim()[1] * (1 + 0.03 * len(curves)))
+    axes.yaxis.set_major_formatter("{x:,.10g}")
+    _legend(axes, "upper left")
+
+
+def evidence(axes: Any, trace: Evidence, rule: str, delta: float) -> None:
+    axes.plot(trace.samples, trace.statistic, color=_COLOURS[0], label="evidence, weakest piece")
+    axes.plot(trace.samples, trace.threshold, "k--", linewidth=1, label="its threshold")
+    axes.set(xlabel="samples", ylabel="nats", title=f"One run of {_label(rule)}, δ = {delta:g}")
+    axes.set_ylim(0, 1.2 * axes.get_ylim()[1])
+    _legend(axes)
+
+
+def forced_rounds(axes: Any, steps: Steps, delta: float) -> None:
+    axes.plot(steps.rounds, steps.forced, color=_COLOURS[1], label="forced exploration")
+    axes.plot(steps.rounds, steps.single, color=_COLOURS[0], label="one active piece")
+    axes.plot(steps.rounds, steps.rounds, "k:", linewidth=1, label="all rounds")
+    axes.set(xlabel="round", ylabel="rounds so far (median)", title=f"FWS rounds, δ = {delta:g}")
+    _legend(axes)
+
+
+def active_pieces(axes: Any, steps: Steps, delta: float) -> None:
+    colours = [_COLOURS[1], *[_COLOURS[0]] * (len(steps.shares) - 1)]
+    axes.bar(range(len(steps.shares)), 100 * steps.shares, color=colours)
+    axes.locator_params(axis="x", integer=True)
+    axes.set(xlabel="active pieces (0: forced exploration)", ylabel="% of rounds")
+    axes.set_title(f"FWS active pieces, δ = {delta:g}")
