@@ -36,7 +36,8 @@ def execute(options: argparse.Namespace) -> Output:
         if not options.open and len(tickets) < wanted:
             spent = f"the budget of {experiment.budget or 0:,} is spent"
             why = "there is a verdict" if experiment.result().decided else spent
-            warn(f"{counted(len(tickets), 'ticket')} only: {why}. See 'purex status'.", "note")
+            got = f"Only {counted(len(tickets), 'ticket')}" if tickets else "No tickets"
+            warn(f"{got}: {why}. See 'purex status'.", "note")
 
     data = [{"id": ticket.id, "arm": ticket.arm, "name": ticket.name} for ticket in tickets]
     if not tickets:

@@ -43,9 +43,7 @@ _PATIENCE = 120.0  # seconds to wait for another process's lock
 
 class Store:
     def __init__(self, path: FilePath, mode: str) -> None:
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-            raise InputError(f"A store is the path of a file; got {path!r}.")
-        self.name, self.path = shown(path), Path(path).resolve()
+        self.name, self.path = _name_of(path), Path(path).resolve()
         if self.path.exists() and not self.path.is_file():
             raise InputError(f"{self.name} is not a file.")
         if not (self.path if mode == "rw" else self.path.parent).exists():
@@ -65,7 +63,7 @@ class Store:
     def create(cls, path: FilePath, header: dict[str, Any]) -> Store:
         """A new store. An existing file is left alone, unless it is empty."""
         taken = InputError(
-            f"{shown(path)} already exists. Open it to continue its experiment, or choose "
+            f"{_name_of(path)} already exists. Open it to continue its experiment, or choose "
             "another name."
         )
         if os.path.isfile(path) and os.path.getsize(path):
@@ -226,6 +224,12 @@ class Store:
         if code in (0, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT):
             return self.damaged(str(error))
         return StoreError(f"{self.name} cannot be used: {error}.")
+
+
+def _name_of(path: FilePath) -> str:
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise InputError(f"A store is the path of a file; got {path!r}.")
+    return shown(path)
 
 
 def _code(error: sqlite3.Error) -> int:

@@ -7,7 +7,7 @@ import tomllib
 from typing import Any
 
 from purex.errors import InputError
-from purex.files.text import FilePath, printable, read_text, shown
+from purex.files.text import FilePath, read_text, shown
 
 _LIKELY_CAUSES = {
     r"[“”‘’„«»]": 'Use straight quotation marks: "like this".',
@@ -54,5 +54,5 @@ def _explain(path: FilePath, text: str, complaint: str) -> str:
     else:
         causes = (cause for pattern, cause in _LIKELY_CAUSES.items() if re.search(pattern, line))
         cause = next(causes, "A problem file has lines of key = value.")
-    excerpt = printable(line if len(line) <= 60 else line[:57] + "...")
-    return f"{shown(path)}, line {place[1]}, is not TOML ({complaint}): {excerpt}\n{cause}"
+    excerpt = line if len(line) <= 60 else line[:57] + "..."
+    return f"{shown(path)}, line {place[1]}, is not TOML ({complaint}): {excerpt!r}. {cause}"

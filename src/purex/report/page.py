@@ -31,7 +31,8 @@ th, td { padding: .25rem .6rem; border-bottom: 1px solid var(--line); text-align
   white-space: nowrap }
 th { color: var(--soft); font-weight: 600; font-size: .9rem }
 .text { text-align: left; white-space: normal; min-width: 6rem; unicode-bidi: isolate }
-.plot { width: 22%; min-width: 8rem; text-align: center }
+.text:first-child { min-width: 14rem }
+.plot { width: 20%; min-width: 7rem; text-align: center; white-space: normal }
 svg { display: block; width: 100%; height: 16px; overflow: visible; fill: var(--mark) }
 svg line { stroke: var(--mark); stroke-width: 2 }
 svg .more { opacity: .3 }
