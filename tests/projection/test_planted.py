@@ -131,3 +131,20 @@ def test_warm_starts_do_not_change_values():
         value = warm.solve(0).value
         warm.forget()
         assert warm.solve(0).value == pytest.approx(value, rel=1e-9)
+
+
+@pytest.mark.parametrize("shape", [ellipsoid, cross_polytope])
+@pytest.mark.parametrize("scale", [1e-3, 0.3])
+def test_a_cone_followed_from_a_nearby_question(shape, scale):
+    for seed in range(CASES):
+        rng = np.random.default_rng(seed)
+        family, weights, mu, lam, gradient, value = plant(rng, "gaussian", False)
+        own = shape(rng, lam, gradient)
+        structure = OnePiece(len(mu), lambda x, own=own: [*own(x), cp.sum_squares(x) <= 9], family)
+        projector = Projector(structure)
+        projector.load("outside")
+        for nearby in (scale, scale / 2, 0):
+            noise = nearby * rng.normal(size=(2, len(mu)))
+            projector.pose(weights * np.exp(noise[0]), mu + noise[1] * (lam - mu))
+            found = projector.solve(0).value
+        assert -1e-6 < found / value - 1 < 1e-9

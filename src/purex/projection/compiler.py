@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,6 +21,7 @@ from purex.projection.active_set import new_solver, reserve
 from purex.projection.canonical import ConeForm, canonicalise, collect
 from purex.projection.cone import Cone
 from purex.projection.elimination import Rows, to_rows
+from purex.projection.warm_cone import project_warm
 from purex.projection.workspace import Projection
 from purex.structure import Structure
 
@@ -102,10 +104,20 @@ class Compiler:
     def _choose(self, rows: Rows | None, constraints: list[Any], where: str) -> tuple[str, Hook]:
         if self._p.model.kind == EXPONENTIAL:
             refuse_exponential(rows, where)
-        by_cone = self._cone_projector(constraints, where)
-        if rows is None:
+
+        @functools.cache
+        def cone() -> Cone:
+            self._cones.append(Cone(self._form(constraints, where), self._p))
+            return self._cones[-1]
+
+        by_cone = self._cone_projector(cone, where)
+        if rows is not None:
+            return self._polyhedral(rows, by_cone)
+        follower = cone().follower
+        if follower is None:
             return "cone", bind_python(by_cone)
-        return self._polyhedral(rows, by_cone)
+        follower.fallback = bind_python(by_cone)
+        return "cone", bind(project_warm, follower)
 
     def _polyhedral(self, rows: Rows, fallback: Callable[[int], None]) -> tuple[str, Hook]:
         p, model, lengths = self._p, self._p.model, np.diff(rows.start)
@@ -149,21 +161,16 @@ class Compiler:
         box = shapes.Box(p=self._p, arms=arms, low=low, high=high)
         return ("level" if len(arms) == 1 else "box"), bind(shapes.project_box, box)
 
-    def _cone_projector(self, constraints: list[Any], where: str) -> Callable[[int], None]:
-        p = self._p
-        cone: Cone | None = None
-        empty = False
+    def _cone_projector(self, cone: Callable[[], Cone], where: str) -> Callable[[int], None]:
+        p, empty = self._p, False
 
         def give_up(_: int) -> None:
             raise SolverError("its supporting half-space could not be projected on")
 
         def project(piece: int) -> None:
-            nonlocal cone, empty
-            if cone is None:
-                cone = Cone(self._form(constraints, where), p)
-                self._cones.append(cone)
+            nonlocal empty
             try:
-                found = None if empty else cone.support()
+                found = None if empty else cone().support()
                 if found is None:
                     p.value, empty = math.inf, True
                     return

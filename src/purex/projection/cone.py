@@ -12,6 +12,7 @@ from scipy import sparse
 from purex.arrays import Floats
 from purex.projection.canonical import ConeForm
 from purex.projection.elimination import Rows
+from purex.projection.warm_cone import new_warm_cone, start_from
 from purex.projection.whitening import ATTEMPTS, best_attempt, closest
 from purex.projection.workspace import Projection
 
@@ -56,10 +57,13 @@ class Cone:
         diagonal = np.arange(self._matrix.shape[1]) < self._n
         self._square = sparse.csc_array(sparse.diags_array(diagonal.astype(float)))
         self._solution: Any = None
+        self.follower = new_warm_cone(form, p)
         self._share = 0.0  # last time's value per unit of weight, as a guess at the scale
 
     def forget(self) -> None:
-        self._share = 0.0
+        self._share, self._solution = 0.0, None
+        if self.follower is not None:
+            self.follower.warm = False
 
     def support(self) -> tuple[Rows, float] | None:
         """The half-space (no row if `mu` is inside) and the primal value; None if empty."""
@@ -67,11 +71,16 @@ class Cone:
         found = closest(self._step, p, self._share * total)
         if found is None:
             return None
+        centre = p.theta if p.model.dimension else p.mu
+        if found.value == 0 and (self.follower is None or self._solution is None):
+            return Rows.of([]), 0.0
+        dual, extra = np.array(self._solution.z), np.array(self._solution.x)[self._n :]
+        if self.follower is not None:
+            point = np.append(centre + found.shift, extra)
+            start_from(self.follower, point, dual * found.unit, found.value)
         if found.value == 0:
             return Rows.of([]), 0.0
         self._share = found.value / (total or 1.0)
-        centre = p.theta if p.model.dimension else p.mu
-        dual, extra = np.array(self._solution.z), np.array(self._solution.x)[self._n :]
         dual[len(self._form.bound) :] = 0  # the family's range is enforced by the projection
         normal = dual @ self._on_lam
         level = dual @ (self._bound - self._on_lam @ centre) - (dual @ self._on_extra) @ extra

@@ -92,7 +92,7 @@ def _least_squares(step: Step, centre: Floats, root: Floats, radius: float) -> C
             radius *= 1e3
             continue
         length = float(np.linalg.norm(z))
-        if 0.3 < length < 30:
+        if 0.3 < length < 5:
             shift = radius * (root @ z if root.ndim == 2 else root * z)
             spread = np.linalg.norm(root, axis=1) if root.ndim == 2 else root
             return Closest(shift, 0.5 * (radius * length) ** 2, radius * length * spread, radius**2)
