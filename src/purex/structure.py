@@ -95,6 +95,10 @@ class Structure:
         """Whether `answer` is acceptable if the truth is `mu`."""
         return bool(answer == self.answer(mu))
 
+    def is_tolerant(self) -> bool:
+        """Whether a model off every boundary can have several right answers. Affects only speed."""
+        return defines(self, "is_correct")
+
     def describe(self, answer: Any, names: Sequence[str]) -> str:
         """The answer in words, given the arms' names."""
         return repr(answer)

@@ -127,7 +127,9 @@ def test_the_bound_holds_at_every_model_of_the_piece_and_is_tight():
         for lam in np.linspace(0.02, 0.98, 97):
             up = tilt * wins[0] - counts[0] * np.log1p(lam * np.expm1(tilt))
             down = -tilt * wins[1] - counts[1] * np.log1p(lam * np.expm1(-tilt))
-            logs.append(special.logsumexp(up[:, None] + down, b=prior * (1 - tilts.ATOM) ** 2))
+            logs.append(
+                special.logsumexp(up[:, None] + down, b=prior * (1 - tilts.ATOM - tilts.IDLE) ** 2)
+            )
         assert min(logs) - 2 < at(counts, np.divide(wins, counts)) <= min(logs)
 
 

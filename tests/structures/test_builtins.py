@@ -77,7 +77,9 @@ def test_lipschitz_errs_low_outside_its_domain():
         for projector in (closed, exact):
             projector.load(answer)
             projector.pose(weights, mu)
-        assert closed.solve(0).value <= exact.solve(0).value * (1 + 1e-6)
+        assert closed.solve(0).value <= (found := exact.solve(0)).value * (1 + 1e-6)
+        reach = 0.2 * np.abs(POSITIONS[:, None] - POSITIONS).max(axis=2)
+        assert (np.abs(found.point[:, None] - found.point) <= reach + 1e-5).all()
 
 
 def test_dueling_pieces_give_the_distance_to_the_nearest_wrong_order():

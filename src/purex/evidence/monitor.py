@@ -16,8 +16,8 @@ from purex.evidence.estimate import new_estimate
 from purex.evidence.lane import Lane
 from purex.evidence.tally import Tally, new_tally, record_summaries
 from purex.evidence.view import View, new_view
-from purex.evidence.watch import Watch, restart, review, survey_lanes
-from purex.native.hooks import bind_python
+from purex.evidence.watch import Watch, restart, review, review_in_full, survey_lanes
+from purex.native.hooks import bind, bind_python
 from purex.projection.projector import Projector, run_kernel
 from purex.stopping.base import StoppingRule
 from purex.structure import Structure, defines, vouches_for
@@ -57,9 +57,8 @@ class Candidate:
         form = projector.closed_form
         anywhere = form is not None and form.valid_outside_domain and not stopping.subtracts_misfit
         lane.inside, lane.outside = projector.hook, projector.hook if anywhere else projector.exact
-        lane.loose = any(defines(structure, hook) for hook in ("domain", "is_model")) or (
-            defines(structure, "is_correct") and getattr(structure, "epsilon", True) != 0
-        )
+        restricted = defines(structure, "domain") or defines(structure, "is_model")
+        lane.loose = restricted or structure.is_tolerant()
         if projector.on_demand:
             lane.on_demand, lane.generate = True, bind_python(self._generate)
         estimate = lane.estimate
@@ -145,6 +144,7 @@ class Monitor:
             follows=follows,
             estimates_scale=structure.family.estimates_variance,
         )
+        self.watch.review = bind(review_in_full, self.watch)
         self._shares = (1.0,) if relaxed is None else (1 / 3, 2 / 3)  # of δ
         self._levels: dict[float, list[float]] = {}
         self.set_delta(delta)

@@ -7,6 +7,7 @@ import math
 from purex.evidence.estimate import update
 from purex.evidence.lane import Lane, passes, still_blocked, survey
 from purex.evidence.tally import Tally, empty, estimate_scales, record
+from purex.native.hooks import Hook, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -32,6 +33,7 @@ class Watch(Struct):
     on_relaxed: bool  # the lane that is sampled for, and tested every round
     estimates_scale: bool
     survey_at: float
+    review: Hook  # `review_in_full`, behind a hook so as not to be compiled into every caller
     winner: int  # 1 for the main lane, 2 for the relaxed
 
 
@@ -61,8 +63,8 @@ def survey_lanes(watch: Watch, exact: bool) -> None:
 
 
 @kernel
-def review(watch: Watch) -> bool:
-    """Survey and test every lane, and choose the one to sample for."""
+def review_in_full(watch: Watch, _: int) -> int:
+    """Survey and test every lane, and choose the one to sample for. Returns `winner`."""
     survey_lanes(watch, False)
     stride = _SURVEY
     if watch.has_relaxed:
@@ -77,7 +79,13 @@ def review(watch: Watch) -> bool:
     watch.winner = 1 if passes(watch.main) else 0
     if not watch.winner and watch.has_relaxed and passes(watch.relaxed):
         watch.winner = 2
-    return watch.winner > 0
+    return watch.winner
+
+
+@kernel
+def review(watch: Watch) -> bool:
+    """Test now. True if the stopping rule accepts an answer."""
+    return call(watch.review, 0) > 0
 
 
 @kernel

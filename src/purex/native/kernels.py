@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.types.misc import unliteral
 from numba.extending import register_jitable
 
 from purex.native.cache import folder_for
@@ -24,6 +25,9 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(_nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(
         function
     )
+    # numba would otherwise compile a kernel again for each constant that it is called with.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
     folder = folder_for(function.__globals__)
     if folder is not None and not numba.config.DISABLE_JIT:
         previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder

@@ -210,7 +210,7 @@ def project_newton(body: Polyhedron, piece: int) -> None:
         fraction = 1.0
         for arm in range(len(lam)):
             mean = p.mu[arm]
-            target = solver.centre[arm] + step[arm] if scratch.involved[arm] else mean
+            target = solver.centre[arm] + step[arm]
             if abs(target - mean) <= 1e-13 * abs(solver.centre[arm] - mean):
                 target = mean  # a mean at the end of its range stays exactly there
             step[arm] = min(max(target, model.low), model.high) - lam[arm]

@@ -31,6 +31,7 @@ class State(Struct):
     spare: View  # of the other, if there is one
     on_relaxed: bool
     game: Game
+    plain: Hook  # `choose`, for a rule that wraps it
 
     r: float
     r_scale: float

@@ -10,7 +10,7 @@ from __future__ import annotations
 from purex.arrays import Floats
 from purex.evidence.monitor import Monitor
 from purex.evidence.view import add_weight, forget
-from purex.native.hooks import bind
+from purex.native.hooks import bind, call
 from purex.native.kernels import inline, kernel
 from purex.sampling import fws
 from purex.sampling.base import Sampler
@@ -44,7 +44,7 @@ def _choose(state: fws.State, _: int) -> int:
             state.t = t
             add_weight(state.aimed, arm, 1.0)
             return fws.track(state)
-    return fws.choose(state, _)
+    return call(state.plain, 0)
 
 
 class GuardedFWS(fws.FWS):
@@ -54,4 +54,5 @@ class GuardedFWS(fws.FWS):
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> Sampler:
         state = self._state(monitor)
+        state.plain = bind(fws.choose, state)
         return Sampler(start=bind(fws.start, state), choose=bind(_choose, state))

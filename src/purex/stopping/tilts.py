@@ -18,9 +18,9 @@ from purex.projection.projector import Projector
 from purex.projection.workspace import Projection
 from purex.stopping.base import Criterion
 
-# The prior. The tilts' total size T has density TYPICAL/(TYPICAL + T)², and a tilt that can be
-# infinite (toward a mean at the end of its range) is so with probability ATOM.
-TYPICAL, ATOM = 0.2, 0.05
+# The prior. Where the range has ends, a tilt is infinite with probability ATOM and zero with
+# probability IDLE. The other tilts' total size T has density TYPICAL/(TYPICAL + T)².
+TYPICAL, ATOM, IDLE = 0.2, 0.05, 0.01
 # With no promise from the structure: the shares of one arm, of two opposed arms, and of the rest.
 SINGLE, OPPOSED, OTHER = 0.11, 0.78, 0.11
 
@@ -71,7 +71,8 @@ def arm_cost(
     n, x, y = _standard(model, arm, count, mean, other)
     sides = 0.0 if signed else math.log(2.0)
     if kind != GAUSSIAN and x == 0.0:
-        return sides - math.log(ATOM), -1.0
+        # An arm that stays at its end may be one that a promised comparison would push beyond it.
+        return sides - math.log(IDLE if signed and y < 1e-12 else ATOM), -1.0
     spread = _variance(kind, x)
     half_width = math.sqrt(3.0 * spread / n)
     if kind != GAUSSIAN:
@@ -79,7 +80,7 @@ def arm_cost(
     if signed:
         half_width = min(half_width, abs(x - y))
     below, above = 1.0 / _variance(kind, x - half_width), 1.0 / _variance(kind, x + half_width)
-    finite = 1.0 if kind == GAUSSIAN else 1.0 - ATOM
+    finite = 1.0 if kind == GAUSSIAN else 1.0 - ATOM - IDLE
     cost = n * half_width**2 * (below + above) / 12.0 + math.log(
         spread / (2.0 * half_width * finite)
     )

@@ -45,6 +45,9 @@ class Tolerant(Builtin):
     def sign(self) -> int:
         return -1 if self.minimize else 1
 
+    def is_tolerant(self) -> bool:
+        return self.epsilon > 0
+
     def scores(self, mu: Any) -> Any:
         """What is compared, signed so that larger is better. Also takes a cvxpy variable."""
         return -mu if self.minimize else mu
