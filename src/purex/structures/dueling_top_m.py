@@ -57,7 +57,11 @@ class DuelingTopM(Builtin):
     def answer(self, mu: Floats) -> tuple[int, ...]:
         # Wins decide; the mean margin only separates items that an estimate leaves level.
         margins = self._margins(mu) / (self.family.high - self.family.low)
-        return top(np.sign(margins).sum(axis=1) + 0.5 * margins.mean(axis=1), self.m)
+        scores = np.sign(margins).sum(axis=1) + 0.5 * margins.mean(axis=1)
+        if self._even in mu and self.is_model(mu):  # with ties, wins may not respect the order
+            for _ in range(self.n_items):
+                scores = np.maximum(scores, np.where(margins > 0, scores + 1, -np.inf).max(axis=1))
+        return top(scores, self.m)
 
     def pieces(self, answer: tuple[int, ...]) -> list[tuple[int, int]]:
         return [(i, j) for i, j in cross_pairs(answer, self.n_items).tolist()]
