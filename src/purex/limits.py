@@ -10,6 +10,8 @@ MAX_PAIRS = 10_000_000  # of an answer and an arm, in the baselines that keep su
 MAX_COUNTS = 250_000_000  # kept by a simulation: runs × arms × rules × values of δ
 MAX_BATCH = 1_000_000  # tickets in one call
 MAX_FILE_BYTES = 2 * 1024**3
+MAX_CHECKED_ARMS = 200  # for purex.testing
+MAX_CHECKED_PIECES = 2_000
 
 
 def check_pieces(owner: str, count: int) -> None:

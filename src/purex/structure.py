@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 from purex import limits
 from purex.arrays import Floats, Matrix, as_array, as_count, brief
@@ -32,7 +32,7 @@ class Structure:
     """
 
     #: Checks of `purex.testing` that are known to fail, each with the reason.
-    expected_failed_checks: ClassVar[dict[str, str]] = {}
+    expected_failed_checks: Mapping[str, str] = {}
     #: The mean to assume for an arm with no data. None means the average of all the rewards.
     neutral_mean: float | None = None
 

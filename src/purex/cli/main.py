@@ -29,6 +29,8 @@ COMMANDS = {
     "simulate": "repeat an experiment on known means, and compare rules",
     "paper": "run the experiments of the Frank-Wolfe Sampling paper",
     "list": "show the structures, families and rules that are registered",
+    "check": "test whether a structure is right",
+    "new-plugin": "write a working plugin package to start from",
 }
 
 

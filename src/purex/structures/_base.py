@@ -60,6 +60,10 @@ class Tolerant(Builtin):
                 "epsilon cannot be used to compare exponential rewards: the projection is not "
                 "convex, so no safe statistic exists."
             )
+        if self.epsilon and self.family.divergence_name != "gaussian":
+            self.expected_failed_checks = {
+                "gradients_are_bounded": "epsilon can push a mean to the end of its range"
+            }
 
     def _remarks(self) -> str:
         return f" (to within {self.epsilon:g})" if self.epsilon else ""

@@ -1,0 +1,64 @@
+"""How reliable the checks are: no false alarm on sound structures, no miss on broken ones.
+
+python benchmarks/checks.py [--seeds 20] [--first-seed 0] [--only TEXT]
+
+Needs the plugins installed. Exits 1 on any false alarm or miss.
+"""
+
+import argparse
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import purex
+from purex.testing import CheckFailed, check_structure
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+from contracts import BROKEN, sound
+
+PLUGINS = {
+    "unimodal-best-arm": {},
+    "capped-best-arm": {"cap": 0.4},
+    "spectral-best-arm": {"edges": [[0, 1], [1, 2], [2, 3], [3, 4], [0, 2]], "smoothness": 0.1},
+    "best-set": {"sets": [[0, 1], [2, 3], [0, 3, 4], [1, 2, 4]]},
+    "best-path": {"edges": [[0, 1], [0, 2], [1, 2], [1, 3], [2, 3]]},
+}
+
+
+def first_failure(structure, seed):
+    try:
+        check_structure(structure, seed=seed)
+    except CheckFailed as failure:
+        return failure
+    return None
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="just the cases whose name holds this text")
+    options = parser.parse_args()
+    cases = {f"sound: {name}": (each, None) for name, each in (sound() | sound(PLUGINS)).items()}
+    cases |= {f"broken: {name}": case for name, case in BROKEN.items()}
+    check_structure(purex.BestArm(2), effort=0.1)  # loads the compiled code
+    cases = {name: case for name, case in cases.items() if options.only in name}
+    right, slowest = Counter(), Counter()
+    for seed in range(options.first_seed, options.first_seed + options.seeds):
+        for name, (structure, expected) in cases.items():
+            start = time.process_time()
+            failure = first_failure(structure, seed)
+            seconds = time.process_time() - start
+            as_expected = (failure and failure.check) == expected
+            right[name] += as_expected
+            slowest[name] = max(slowest[name], seconds)
+            outcome = "ok" if as_expected else f"WRONG: {failure or 'passed'}"
+            print(f"seed {seed}, {name}, {seconds:.1f} s: {outcome}", file=sys.stderr)
+    for name in cases:
+        print(f"{name:<46}{right[name]}/{options.seeds}  at most {slowest[name]:4.1f} s")
+    return int(right.total() < options.seeds * len(cases))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,78 @@
+"""Test a problem's structure against the contract, on generated examples. Exits 1 on a failure."""
+
+from __future__ import annotations
+
+import argparse
+import textwrap
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from purex.cli.options import add_shared
+from purex.cli.output import Output, progress
+
+if TYPE_CHECKING:
+    from purex.testing import CheckResult
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("problem", metavar="PROBLEM", help="a problem file; its means are optional")
+    parser.add_argument("--slow", action="store_true", help="also simulate the error rate")
+    parser.add_argument(
+        "--effort",
+        type=float,
+        default=1.0,
+        metavar="X",
+        help="try this many times the usual number of examples",
+    )
+    parser.add_argument(
+        "--only", action="append", metavar="CHECK", help="run just this check; may be repeated"
+    )
+    add_shared(parser, "seed", default=0, help="chooses the examples (default: 0)")
+
+
+def execute(options: argparse.Namespace) -> Output:
+    from purex.files.problem import read_problem
+    from purex.testing import run_checks
+
+    _keep_folder_clean()
+    problem = read_problem(options.problem)
+    pending = run_checks(
+        problem.structure,
+        seed=options.seed,
+        effort=options.effort,
+        around=[] if problem.truth is None else [problem.truth],
+        checks=options.only,
+        slow=options.slow,
+    )
+    results = []
+    with progress(None, "checks") as bar:
+        for result in pending:
+            results.append(result)
+            bar.update()
+    passed = not any(result.failed for result in results)
+    return Output(_text(results), {"passed": passed, "checks": results}, status=0 if passed else 1)
+
+
+def _keep_folder_clean() -> None:
+    """hypothesis would otherwise leave a folder of its own wherever the command is run."""
+    import platformdirs
+    from hypothesis.configuration import set_hypothesis_home_dir
+
+    set_hypothesis_home_dir(Path(platformdirs.user_cache_dir("purex"), "hypothesis"))
+
+
+def _text(results: list[CheckResult]) -> str:
+    from purex.files.text import printable
+
+    lines = [
+        f"{r.status.upper() if r.failed else r.status:<18}{r.check:<32}"
+        + ("" if r.failed else r.message)
+        for r in results
+        if r.status not in ("not applicable", "not run")
+    ]
+    for failure in (result for result in results if result.failed):
+        lines += ["", failure.check, *textwrap.indent(failure.message, "  ").split("\n")]
+    counts = Counter(result.status for result in results)
+    lines += ["", ", ".join(f"{count} {status}" for status, count in counts.items()) + "."]
+    return "\n".join(printable(line.rstrip()) for line in lines)

@@ -1,0 +1,206 @@
+"""Proposition 1: that each projection is the closest point, and its value a smooth minimum."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from purex.arrays import Floats
+from purex.errors import SolverError
+from purex.projection.projector import Projected
+from purex.testing.findings import NotApplicable, Violation
+from purex.testing.subject import Question, Route, Subject
+
+
+def cost(subject: Subject, weights: Floats, mu: Floats, lam: Floats) -> float:
+    """Σ weights·d(mu, lam), computed from the two models alone."""
+    structure = subject.structure
+    divergence = structure.family.divergence(structure.arm_means(mu), structure.arm_means(lam))
+    return float(weights @ divergence)
+
+
+def _each(
+    subject: Subject,
+    routes: dict[str, Route],
+    holds: Callable[[str, Route, Question], bool],
+    examples: int,
+    pieces: int,
+) -> str:
+    if not routes:
+        raise NotApplicable("there is neither project nor closed_form")
+
+    def all_routes(question: Question) -> bool:
+        return sum(holds(name, route, question) for name, route in routes.items()) > 0
+
+    return subject.ask(all_routes, examples, pieces=pieces)
+
+
+def projection_is_feasible(subject: Subject) -> str:
+    """Proposition 1: a closed form's point lies in the piece, and in the domain."""
+    geometry = subject.geometry
+
+    def holds(name: str, route: Route, question: Question) -> bool:
+        found, best = route(question), subject.by_constraints(question)
+        if found.point is None:
+            return False
+        if _same_point(subject, question, found, best):
+            return True
+        back = geometry.project(question.answer, question.piece, question.weights, found.point)
+        if back.value > 1e-2 * subject.tolerance(question) * found.value + subject.negligible(
+            question
+        ):
+            forgot = geometry.apart(found.point, geometry.fit(found.point)) > 1e-8
+            raise Violation(
+                f"{name} gave a point outside the {'domain' if forgot else 'piece'}.",
+                "it forgets the domain."
+                if forgot
+                else "a wrong sign, or a constraint that the closed form leaves out.",
+                **vars(question),
+                returned=found.point,
+                closest=best.point,
+            )
+        return True
+
+    return _each(subject, subject.shortcuts, holds, 60, 6)
+
+
+def projection_is_optimal(subject: Subject) -> str:
+    """Proposition 1: no point of the piece is closer than a closed form's."""
+
+    def holds(name: str, route: Route, question: Question) -> bool:
+        found, best = route(question), subject.by_constraints(question)
+        slack = 1 + subject.tolerance(question)
+        if found.value > best.value * slack + subject.negligible(question):
+            cause = "an inexact formula, or one that ignores the weights or unequal variances."
+            if best.value == 0:
+                cause = "it moves means that are already in the piece. Return them as they are."
+            elif found.point is None:
+                cause = "it takes the piece for empty."
+            raise Violation(
+                f"{name} gave the value {found.value:.8g}, but the constraints allow "
+                f"{best.value:.8g}. The evidence would be overstated.",
+                cause,
+                **vars(question),
+                returned=found.point,
+                closest=best.point,
+            )
+        if found.point is not None:
+            actual = cost(subject, question.weights, question.mu, found.point)
+            if not _close(subject, question, found.value, actual):
+                raise Violation(
+                    f"{name} gave the value {found.value:.8g} for a point at {actual:.8g}.",
+                    "it sets p.value itself, or moves an arm twice.",
+                    **vars(question),
+                    returned=found.point,
+                )
+        return best.point is not None
+
+    return _each(subject, subject.shortcuts, holds, 60, 6)
+
+
+def projection_matches_cvxpy(subject: Subject) -> str:
+    """Proposition 1: the closest point is unique, so plain cvxpy finds the same one."""
+
+    def holds(name: str, route: Route, question: Question) -> bool:
+        found = route(question)
+        try:
+            plain = subject.geometry.project(**vars(question), method="cvxpy")
+        except SolverError:  # the yardstick's failure says nothing of the structure
+            return False
+        if not _same_point(subject, question, found, plain, 1e-5):
+            raise Violation(
+                f"The point from {name} has the value {found.value:.8g}, and cvxpy's, which is "
+                f"elsewhere, has {plain.value:.8g}.",
+                "badly scaled constraints, or a fault in purex."
+                if name == "constraints"
+                else "the closed form and the constraints describe different sets.",
+                **vars(question),
+                returned=found.point,
+                closest=plain.point,
+            )
+        return plain.point is not None
+
+    return _each(subject, subject.routes, holds, 15, 2)
+
+
+def gradient_matches_differences(subject: Subject) -> str:
+    """Proposition 1: the value's gradient in the weights is each arm's divergence."""
+
+    def holds(name: str, route: Route, question: Question) -> bool:
+        found, weights = route(question), question.weights
+        if not subject.negligible(question) * 1e6 < found.value < math.inf:
+            return False
+        for arm in np.argsort(-weights * found.gradient)[:3].tolist():
+            step = 0.01 * weights * (np.arange(len(weights)) == arm)
+            rise = route(question.at(weights + step)).value - found.value
+            fall = found.value - route(question.at(weights - step)).value
+            # A concave function's slope lies between its two one-sided differences.
+            predicted, slack = step @ found.gradient, subject.tolerance(question) * found.value
+            if not rise - slack <= predicted <= fall + slack:
+                raise Violation(
+                    f"By {name}, arm {arm} has the gradient {found.gradient[arm]:.6g}; finite "
+                    f"differences give {rise / step[arm]:.6g} and {fall / step[arm]:.6g}.",
+                    "the point is not the minimiser, so the envelope theorem fails.",
+                    **vars(question),
+                )
+        return True
+
+    return _each(subject, subject.routes, holds, 25, 2)
+
+
+def value_is_concave(subject: Subject) -> str:
+    """Proposition 1: the value of a piece is concave in the weights."""
+
+    def holds(name: str, route: Route, question: Question) -> bool:
+        other = np.roll(question.weights, 1) * np.linspace(0.5, 2, len(question.weights))
+        ends = (route(question).value + route(question.at(other)).value) / 2
+        middle = route(question.at((question.weights + other) / 2)).value
+        if middle < ends and not _close(subject, question, middle, ends):
+            raise Violation(
+                f"By {name}, the value halfway between two allocations is {middle:.8g}, below "
+                f"their average of {ends:.8g}.",
+                "the point is not the minimiser at one of them.",
+                **vars(question),
+                other_weights=other,
+            )
+        return 0 < middle < math.inf
+
+    return _each(subject, subject.routes, holds, 25, 3)
+
+
+def value_is_homogeneous(subject: Subject) -> str:
+    """Proposition 1: the value scales with the weights, so counts may stand for shares."""
+
+    def holds(name: str, route: Route, question: Question) -> bool:
+        value = route(question).value
+        for factor in (1e-3, 1e5):
+            scaled = route(question.at(factor * question.weights)).value / factor
+            if not _close(subject, question, value, scaled):
+                raise Violation(
+                    f"By {name}, the value is {value:.8g}, but {scaled:.8g} times {factor:g} at "
+                    f"{factor:g} times the weights.",
+                    "it assumes that the weights sum to one, or has an absolute tolerance.",
+                    **vars(question),
+                )
+        return 0 < value < math.inf
+
+    return _each(subject, subject.routes, holds, 20, 3)
+
+
+def _close(subject: Subject, question: Question, first: float, second: float) -> bool:
+    relative, floor = subject.tolerance(question), subject.negligible(question)
+    return math.isclose(first, second, rel_tol=relative, abs_tol=floor)
+
+
+def _same_point(
+    subject: Subject, question: Question, first: Projected, second: Projected, least: float = 0.0
+) -> bool:
+    """Whether two points differ by little beside their distance from the means."""
+    if first.point is None or second.point is None:
+        return first.point is second.point
+    weights, middle = question.weights, (first.point + second.point) / 2
+    gap = cost(subject, weights, first.point, middle) + cost(subject, weights, second.point, middle)
+    relative = max(least, 1e-2 * subject.tolerance(question))
+    return gap <= relative * second.value + subject.negligible(question)

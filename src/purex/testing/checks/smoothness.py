@@ -1,0 +1,113 @@
+"""Assumption 2: that gradients and curvature stay under control as weights vanish."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from purex.arrays import Floats
+from purex.errors import SolverError
+from purex.testing.findings import Violation
+from purex.testing.subject import Question, Route, Subject
+
+_LEAST_WEIGHTS = (1e-3, 1e-5, 1e-7, 1e-9, 1e-11)
+_CAUSE = (
+    "to reach the piece, an arm with little weight must run to the end of its range, or to "
+    "infinity. Answers keep their guarantee, but FWS is not proven optimal."
+)
+#: (route, question, the arms whose weight is γ, γ) -> what must stay bounded as γ falls.
+Measure = Callable[[Route, Question, Floats, float], float]
+
+
+def gradients_are_bounded(subject: Subject) -> str:
+    """Assumption 2(i): gradients stay bounded as weights vanish."""
+    return _bounded(subject, _steepest, "L", "The largest gradient")
+
+
+def curvature_is_bounded(subject: Subject) -> str:
+    """Assumption 2(ii): γ times the curvature, over weights of at least γ, stays bounded."""
+    return _bounded(subject, _curvature, "D", "γ times the curvature")
+
+
+def _corner(light: Floats, least: float) -> Floats:
+    return np.where(light, least, (1 - least * light.sum()) / (len(light) - light.sum()))
+
+
+def _steepest(route: Route, question: Question, light: Floats, least: float) -> float:
+    return float(route(question.at(_corner(light, least))).gradient.max())
+
+
+def _curvature(route: Route, question: Question, light: Floats, least: float) -> float:
+    """The paper's (5) for steps of about γ, where it peaks, by the trapezoid rule.
+
+    Differences of gradients keep their digits at weights where differences of values have none.
+    """
+    start = _corner(light, least)
+    gradient = route(question.at(start)).gradient
+    arm = int(np.argmax(np.where(light, gradient, -1.0)))
+    direction = _corner((np.arange(len(light)) != arm) * 1.0, least) - start
+    change = gradient - route(question.at(start + least * direction)).gradient
+    return max(0.0, float(direction @ change) / 2)
+
+
+def _ladder(measure: Measure, route: Route, question: Question, light: Floats) -> list[float]:
+    """The measure at ever smaller γ, until it levels off or the solver can go no further."""
+    values: list[float] = []
+    for least in _LEAST_WEIGHTS:
+        try:
+            values.append(measure(route, question, light, least))
+        except SolverError:
+            if not values:
+                raise
+            break
+        if len(values) > 1 and values[-1] <= 1.01 * values[-2] + 1e-9:
+            break
+    return values
+
+
+def _grows(values: list[float]) -> bool:
+    """Whether every step rose, and the last by no less than a logarithm would."""
+    rises = np.diff(values)
+    return len(values) > 3 and rises[-1] > 0.01 * values[-2] + 1e-9 and rises[-1] > 0.8 * rises[-2]
+
+
+def _light_sets(gradient: Floats) -> Iterator[Floats]:
+    """For each of the arms that the piece moves most, and least: it alone, then all but it."""
+    order = np.argsort(-gradient, kind="stable").tolist()
+    for arm in dict.fromkeys(order[:2] + order[-1:]) if len(order) > 1 else ():
+        alone = (np.arange(len(gradient)) == arm) * 1.0
+        yield from (alone, 1 - alone)
+
+
+def _bounded(subject: Subject, measure: Measure, symbol: str, name: str) -> str:
+    route, geometry = next(iter(subject.routes.values())), subject.geometry
+
+    def peak(question: Question) -> float | None:
+        even = route(question.at(geometry.even))
+        if not 1e-9 < even.value < math.inf:
+            return None
+        most = float(even.gradient.max()) if measure is _steepest else 0.0
+        for light in _light_sets(even.gradient):
+            values = _ladder(measure, route, question, light)
+            most = max(most, *values)
+            if _grows(values):
+                steps = zip(values, _LEAST_WEIGHTS, strict=False)
+                raise Violation(
+                    f"{name} grows without bound as the least weight γ falls: "
+                    f"{', '.join(f'{value:.4g} at {least:g}' for value, least in steps)}.",
+                    _CAUSE,
+                    **vars(question.at(_corner(light, _LEAST_WEIGHTS[len(values) - 1]))),
+                )
+        return most
+
+    # The constants depend on the model, so they are reported for one.
+    mu = (subject.space.around or subject.space.pool)[0]
+    answer = subject.space.answer(mu)
+    pieces = itertools.islice(geometry.labels(answer, mu), 20)
+    most = max((peak(Question(answer, j, geometry.even, mu)) or 0.0 for j in pieces), default=0.0)
+    tried = subject.ask(lambda q: peak(q) is not None, 20, points=subject.models, pieces=2)
+    shown = ", ".join(f"{mean:.3g}" for mean in mu[:8]) + ", ..." * (len(mu) > 8)
+    return f"{tried}; {symbol} ≈ {most:.3g} at ({shown})"

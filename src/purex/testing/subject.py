@@ -1,0 +1,171 @@
+"""A structure under test, and what its checks share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hypothesis import strategies as st
+
+from purex.arrays import Floats
+from purex.projection.compiler import name_piece
+from purex.projection.projector import Projected, Projector
+from purex.projection.question import closest_point, gradient_of, pose, reply_with, workspace_for
+from purex.structure import Structure, vouches_for
+from purex.testing import strategies
+from purex.testing.findings import NotApplicable, Violation, counterexample
+from purex.testing.search import search
+from purex.testing.space import Space
+
+
+@dataclass(frozen=True)
+class Question:
+    """The arguments of one projection."""
+
+    answer: Any
+    piece: Hashable
+    weights: Floats
+    mu: Floats
+
+    def at(self, weights: Floats) -> Question:
+        return replace(self, weights=weights)
+
+
+Route = Callable[[Question], Projected]
+
+
+class Subject:
+    def __init__(
+        self, structure: Structure, seed: int, effort: float, around: Sequence[Floats] = ()
+    ) -> None:
+        self.structure, self.seed, self.effort = structure, seed, effort
+        self.space = Space(structure, around)
+        self.geometry = self.space.geometry
+        self.models = strategies.models_in(self.space)
+        self.fits = strategies.fits_in(self.space)
+        self.estimates = strategies.estimates_in(self.space)
+        self.allocations = strategies.allocations(structure.n_arms)
+        self.noises = strategies.noises(structure.dimension)
+
+    def search(
+        self, holds: Callable[..., bool], examples: int, wanted: str, *drawn: st.SearchStrategy[Any]
+    ) -> str:
+        """Try a property, and say on how many examples it held."""
+        _ = self.space.pool  # found before hypothesis starts, which would take it for flakiness
+        examples = max(10, round(examples * self.effort))
+        return f"{search(st.tuples(*drawn), holds, examples, self.seed, wanted)} examples"
+
+    def ask(
+        self,
+        holds: Callable[[Question], bool],
+        examples: int,
+        *,
+        points: st.SearchStrategy[Floats] | None = None,
+        pieces: int = 6,
+        wanted: str = "an answer with a piece that is not empty",
+    ) -> str:
+        """Try a property of projections, on a few pieces of each drawn answer.
+
+        By default the point is an estimate fitted to the domain, as in a run. Now and then the
+        answer is another point's: a run keeps its answer until the estimate is seen in a piece.
+        """
+
+        def each(mu: Floats, weights: Floats, total: float, other: int, first: int) -> bool:
+            pool = self.space.pool
+            answer = self.space.answer(mu if other < 3 * len(pool) else pool[other % len(pool)])
+            labels = self.geometry.labels(answer, mu)
+            chosen = [labels[(first + i) % len(labels)] for i in range(min(pieces, len(labels)))]
+            return (
+                sum(attempt(Question(answer, piece, total * weights, mu)) for piece in chosen) > 0
+            )
+
+        def attempt(question: Question) -> bool:
+            try:
+                return holds(question)
+            except Exception as error:
+                error.add_note(counterexample(vars(question)))
+                raise
+
+        fitted = self.estimates.map(lambda mu: self.space.into_domain(mu, 0.01))
+        return self.search(
+            each,
+            examples,
+            wanted,
+            self.fits | fitted if points is None else points,
+            self.allocations,
+            st.sampled_from([1.0, 1000.0]),
+            st.integers(0, 4 * len(self.space.pool) - 1),
+            st.integers(0, 255),
+        )
+
+    def by_constraints(self, question: Question) -> Projected:
+        return self.geometry.project(**vars(question))
+
+    def load_rows(self, answer: Any) -> Projector:
+        """Kernels do not check indices, so the rows are counted before any is read."""
+        projector = self.compiled
+        if (count := projector.load(answer)) != len(projector.labels()):
+            raise Violation(
+                f"rows gave {count} rows for {len(projector.labels())} pieces.",
+                "rows and pieces have drifted apart. Build one from the other.",
+                answer=answer,
+            )
+        return projector
+
+    def by_kernel(self, question: Question, cutoff: float | None = None) -> Projected:
+        projector = self.load_rows(question.answer)
+        projector.pose(question.weights, question.mu)
+        if cutoff is not None:
+            projector.p.cutoff = cutoff
+        return projector.solve(projector.labels().index(question.piece))
+
+    def by_override(self, question: Question) -> Projected:
+        answer, piece, weights, mu = vars(question).values()
+        p = pose(self.structure, weights, mu, self._workspace)
+        p.value, p.size = 0.0, 0
+        point = self.structure.project(answer, piece, weights.copy(), mu.copy())
+        reply_with(p, point, name_piece(self.structure, answer, piece))
+        return Projected(closest_point(p), p.value, gradient_of(p))
+
+    @functools.cached_property
+    def shortcuts(self) -> dict[str, Route]:
+        """The structure's own projections, by the name of their hook."""
+        routes: dict[str, Route] = {}
+        if self._automatic.closed_form is not None:
+            routes["closed_form"] = self.by_kernel
+        structure = self.structure
+        if vouches_for(structure, "project") and not hasattr(structure.project, "runs_closed_form"):
+            routes["project"] = self.by_override
+        return routes
+
+    @property
+    def routes(self) -> dict[str, Route]:
+        """The projections that a run may use for a point of the domain."""
+        return self.shortcuts or {"constraints": self.by_constraints}
+
+    @property
+    def compiled(self) -> Projector:
+        """The projector of the compiled closed form."""
+        if self._automatic.closed_form is None:
+            raise NotApplicable("there is no closed_form")
+        return self._automatic
+
+    def tolerance(self, question: Question) -> float:
+        """The relative error to allow in a value from the constraints."""
+        return 1e-4 if self.geometry.kind_of(question.answer, question.piece) == "cone" else 1e-6
+
+    def negligible(self, question: Question) -> float:
+        """A value too small to tell from zero."""
+        geometry = self.geometry
+        stretch = float((geometry.length(question.mu) / geometry.unit).max())
+        return 1e-13 * float(question.weights.sum()) * max(1.0, stretch) ** 2
+
+    @functools.cached_property
+    def _automatic(self) -> Projector:
+        return Projector(self.structure)
+
+    @functools.cached_property
+    def _workspace(self) -> Any:
+        return workspace_for(self.structure)

@@ -1,0 +1,372 @@
+"""Structures for the checks: sound ones, and ones that are each broken in one way."""
+
+import random
+import threading
+
+import cvxpy as cp
+import numpy as np
+from problems import OnePiece, PlainBestArm
+
+import purex
+from purex.compiled import ClosedForm, Comparisons, kernel, move, swap
+
+FAMILIES = {
+    "gaussian": purex.Gaussian([1, 4, 0.25, 1, 2]),
+    "unknown": purex.Gaussian("unknown"),
+    "bernoulli": purex.Bernoulli(),
+    "bounded": purex.Bounded(-1, 3),
+    "poisson": purex.Poisson(),
+    "exponential": purex.Exponential(),
+}
+_FEATURES = [[1, 0, 0], [0, 1, 0], [0, 0, 1], [0.9, 0.1, 0], [0.5, 0.5, 0.3]]
+_POSITIONS = [0, 1, 2, 4, 7]
+_BUILT_IN = {
+    "best-arm": {},
+    "best-arm/epsilon": {"epsilon": 0.1, "minimize": True},
+    "top-m": {"m": 2},
+    "top-m/epsilon": {"m": 3, "epsilon": 0.05},
+    "ranking": {"minimize": True},
+    "threshold": {"threshold": 0.4},
+    "threshold/epsilon": {"threshold": 0.4, "epsilon": 0.1, "minimize": True},
+    "linear-best-arm": {"features": _FEATURES},
+    "linear-best-arm/items": {"features": _FEATURES, "items": [[1, 1, 0], [0, 2, 1], [1, 0, 3]]},
+    "linear-top-m": {"features": _FEATURES, "m": 2, "epsilon": 0.1, "minimize": True},
+    "linear-threshold": {"features": _FEATURES, "threshold": 0.9},
+    "linear-threshold/epsilon": {"features": _FEATURES, "threshold": 0.9, "epsilon": 0.1},
+    "lipschitz-best-arm": {"positions": _POSITIONS, "lipschitz_constant": 0.05},
+    "lipschitz-best-arm/inflate": {
+        "positions": _POSITIONS,
+        "lipschitz_constant": 0.05,
+        "inflate": True,
+    },
+    "monotone-threshold": {"threshold": 0.4},
+    "dueling-top-m": {"n_items": 4, "m": 2},
+}
+
+
+def sound(variants=_BUILT_IN, only=None):
+    """Each variant of a registered structure, in each family that a run accepts, by name."""
+    made = {}
+    for variant, arguments in variants.items():
+        for label, family in FAMILIES.items():
+            if only not in (None, f"{variant} {label}"):
+                continue
+            n_arms = None if "n_items" in arguments else 5
+            try:
+                structure = purex.make(variant.split("/")[0], n_arms, family, **arguments)
+            except purex.InputError:
+                continue
+            if label != "unknown" or _takes_unknown_variances(structure):
+                made[f"{variant} {label}"] = structure
+    return made
+
+
+def _takes_unknown_variances(structure):
+    try:
+        purex.simulate(structure, np.linspace(0.3, 0.34, 5), runs=1, budget=50, seed=0)
+    except purex.InputError:
+        return False
+    return True
+
+
+class MissingRival(PlainBestArm):
+    def pieces(self, answer):
+        return [rival for rival in super().pieces(answer) if (answer, rival) != (3, 1)]
+
+
+class SliverAtTheBoundary(PlainBestArm):
+    def constraints(self, answer, rival, lam):
+        return [lam[rival] >= lam[answer] + 1e-5]
+
+
+class SliverBetweenPieces(PlainBestArm):
+    def pieces(self, answer):
+        return [(rival, side) for rival in super().pieces(answer) for side in (-1, 1)]
+
+    def constraints(self, answer, piece, lam):
+        rival, side = piece
+        return [lam[rival] >= lam[answer], side * (lam[0] - 0.37) >= 1e-4]
+
+
+class Reversed(PlainBestArm):
+    def constraints(self, answer, rival, lam):
+        return [lam[rival] <= lam[answer]]
+
+
+class Overreaching(PlainBestArm):
+    def constraints(self, answer, rival, lam):
+        return [lam[rival] >= lam[answer] - 0.01]
+
+
+class AnswersAnotherQuestion(PlainBestArm):
+    def answer(self, mu):
+        return int(np.argmax(np.abs(mu)))
+
+
+class FarThreshold(purex.Threshold):
+    """Forgets that an arm left out may be above the threshold, which is far from zero."""
+
+    def pieces(self, answer):
+        return list(answer) or [0]
+
+
+class PaperTopM(purex.TopM):
+    """Appendix C.2, Example 3: one piece for each outsider."""
+
+    def pieces(self, answer):
+        return [arm for arm in range(self.n_arms) if arm not in answer]
+
+    def constraints(self, answer, outsider, lam):
+        return [lam[outsider] >= cp.min(lam[list(answer)])]
+
+
+class PaperLinearThreshold(purex.LinearThreshold):
+    """Equation (28), with its sign factor."""
+
+    def project(self, answer, arm, weights, mu):
+        features, excess = self.features, self.features[arm] @ mu - self.threshold
+        if (excess > 0) != (arm in answer):
+            return mu
+        toward = np.linalg.solve(features.T @ (weights[:, None] * features), features[arm])
+        return mu + abs(excess) * toward / (features[arm] @ toward)
+
+
+class PaperMonotone(purex.MonotoneThreshold):
+    """Equations (32) and (33), whose ranges each take one arm too many."""
+
+    def project(self, answer, piece, weights, mu):
+        below, lam = 0 if answer is None else answer + 1, mu.copy()
+        if piece == "earlier":
+            run = slice(max(below - 2, 0), None)
+            lam[run] = np.maximum(mu[run], self.threshold)
+        else:
+            lam[: below + 2] = np.minimum(mu[: below + 2], self.threshold)
+        return lam
+
+
+def pooled(answer, rival, pull, mu):
+    lam, pair = mu.copy(), [answer, rival]
+    if mu[rival] < mu[answer]:
+        lam[pair] = np.average(mu[pair], weights=pull[pair])
+    return lam
+
+
+class Pooled(PlainBestArm):
+    """Right if the variances are equal."""
+
+    def project(self, answer, rival, weights, mu):
+        return pooled(answer, rival, weights, mu)
+
+
+class OnePercentOff(PlainBestArm):
+    def project(self, answer, rival, weights, mu):
+        lam, pair = pooled(answer, rival, weights, mu), [answer, rival]
+        lam[pair] += np.sqrt(0.01 * weights @ (lam - mu) ** 2 / weights[pair].sum())
+        return lam
+
+
+class AlwaysPools(PlainBestArm):
+    def project(self, answer, rival, weights, mu):
+        mu = mu.copy()
+        mu[[answer, rival]] = np.average(mu[[answer, rival]], weights=weights[[answer, rival]])
+        return mu
+
+
+class AssumesShares(PlainBestArm):
+    def project(self, answer, rival, weights, mu):
+        return pooled(answer, rival, weights + 1e-3, mu)
+
+
+class ForgetsDomain(Pooled):
+    def domain(self, lam):
+        return [cp.abs(cp.diff(lam)) <= 0.1]
+
+    def project(self, answer, rival, weights, mu):
+        return pooled(answer, rival, weights, mu)
+
+
+class WorksInPlace(PlainBestArm):
+    def project(self, answer, rival, weights, mu):
+        mu[:] = pooled(answer, rival, weights, mu)
+        return mu
+
+
+class ShufflesPieces(PlainBestArm):
+    def pieces(self, answer):
+        return random.sample(super().pieces(answer), self.n_arms - 1)
+
+
+class AnswersWithAList(purex.TopM):
+    def answer(self, mu):
+        return list(super().answer(mu))
+
+
+class AnswersWithAMean(PlainBestArm):
+    def answer(self, mu):
+        return int(np.argmax(mu)), float(np.max(mu))
+
+    def pieces(self, answer):
+        return super().pieces(answer[0])
+
+    def constraints(self, answer, rival, lam):
+        return super().constraints(answer[0], rival, lam)
+
+
+class HoldsALock(PlainBestArm):
+    def __init__(self, n_arms):
+        super().__init__(n_arms)
+        self.lock = threading.Lock()
+
+
+class ForgetsMinimize(purex.BestArm):
+    def is_correct(self, answer, mu):
+        return mu[answer] == mu.max()
+
+
+class ForgetsEpsilon(purex.BestArm):
+    def is_correct(self, answer, mu):
+        return mu[answer] == mu.max()
+
+
+class DuelsOnlyAtTheCut(purex.DuelingTopM):
+    """Pieces that are each too small, which only a transitive model can show."""
+
+    def pieces(self, answer):
+        return super().pieces(answer)[1:]
+
+
+class HighSum(OnePiece):
+    """Bernoulli (0.3, 0.3) against this piece breaks Assumption 2."""
+
+    def __init__(self):
+        super().__init__(2, lambda lam: [lam[0] + lam[1] >= 1.5], purex.Bernoulli())
+
+    def answer(self, mu):
+        return bool(mu.sum() > 1.5)
+
+    def constraints(self, answer, piece, lam):
+        return [lam[0] + lam[1] <= 1.5] if answer else super().constraints(answer, piece, lam)
+
+
+@kernel
+def _swap(p, piece):
+    swap(p, p.rows[piece, 0], p.rows[piece, 1], 0.0)
+
+
+@kernel
+def _swap_as_a_box(p, piece):
+    _swap(p, piece)
+    p.separable = True
+
+
+@kernel
+def _swap_past_the_cutoff(p, piece):
+    _swap(p, piece)
+    if p.value > p.cutoff:
+        p.value *= 2
+
+
+@kernel
+def _pin_in_order(p, piece):
+    """Moves both the arms at the crossing: right only while the means increase."""
+    arm, side, level = p.rows[piece, 0], p.rows[piece, 1], p.constants[0]
+    for k in range(len(p.mu)):
+        beyond = side * (k - arm) >= 0
+        if (beyond and side * (p.mu[k] - level) < 0) or (
+            not beyond and side * (p.mu[k] - p.mu[arm]) > 1e-6 and side * (p.mu[k] - level) < 0
+        ):
+            move(p, k, level)
+
+
+class Compiled(PlainBestArm):
+    def __init__(self, project=_swap, arrange=list, comparisons=None):
+        super().__init__(5)
+        self.kernel, self.arrange, self.comparisons = project, arrange, comparisons
+
+    def closed_form(self):
+        return ClosedForm(
+            project=self.kernel,
+            rows=lambda answer: self.arrange([(answer, j) for j in self.pieces(answer)]),
+            comparisons=self.comparisons,
+        )
+
+
+class RankingWithFewComparisons(purex.Ranking):
+    def closed_form(self):
+        promise = Comparisons(count=self.n_arms - 1, arms=2)
+        return ClosedForm(project=_swap, rows=self.pieces, comparisons=promise)
+
+
+class TrustsOrder(purex.MonotoneThreshold):
+    def closed_form(self):
+        def rows(answer):
+            below = 0 if answer is None else answer + 1
+            return [
+                {"earlier": (below - 1, 1), "later": (below, -1)}[j] for j in self.pieces(answer)
+            ]
+
+        return ClosedForm(
+            project=_pin_in_order, rows=rows, constants=[self.threshold], valid_outside_domain=True
+        )
+
+
+class Relaxed(purex.LinearBestArm):
+    def __init__(self, relaxed):
+        super().__init__(_FEATURES)
+        self.relaxed = relaxed
+
+    def relaxation(self):
+        return self.relaxed
+
+
+class PrunesByGap(PlainBestArm):
+    """Takes the rivals with the smallest gaps for the hardest, whatever their weights."""
+
+    def pieces_within(self, answer, weights, mu, limit):
+        pull = 1 / (1 / weights[answer] + 1 / np.median(weights))
+        gaps = np.maximum(mu[answer] - mu, 0)
+        return (j for j in self.pieces(answer) if pull * gaps[j] ** 2 / 2 < limit)
+
+
+_COVER, _OPTIMAL = "pieces_cover_alternative", "projection_is_optimal"
+
+#: Each broken structure, and the first check that it must fail.
+BROKEN = {
+    "missing rival": (MissingRival(5), _COVER),
+    "sliver at the boundary": (SliverAtTheBoundary(5), _COVER),
+    "sliver between pieces": (SliverBetweenPieces(3), _COVER),
+    "reversed inequality": (Reversed(5, purex.Bernoulli()), _COVER),
+    "answer disagrees": (AnswersAnotherQuestion(5), _COVER),
+    "gap far from zero": (FarThreshold(3, 1e4), _COVER),
+    "is_correct forgets epsilon": (ForgetsEpsilon(4, epsilon=0.01), _COVER),
+    "duel missing": (DuelsOnlyAtTheCut(7, 2), _COVER),
+    "piece too large": (Overreaching(5), "pieces_exclude_right_models"),
+    "is_correct forgets minimize": (ForgetsMinimize(4, minimize=True), "answer_is_correct"),
+    "paper's top-m": (PaperTopM(5, 2), "pieces_are_convex"),
+    "paper's (28)": (PaperLinearThreshold(_FEATURES, 0.9), "projection_is_feasible"),
+    "paper's (32)": (PaperMonotone(5, 1.0), _OPTIMAL),
+    "pooled mean ignores variances": (Pooled(5, FAMILIES["gaussian"]), _OPTIMAL),
+    "1% from optimal": (OnePercentOff(5), _OPTIMAL),
+    "pools means in the piece": (AlwaysPools(5), _OPTIMAL),
+    "absolute tolerance": (AssumesShares(5), _OPTIMAL),
+    "override forgets the domain": (ForgetsDomain(5), "projection_is_feasible"),
+    "Assumption 2": (HighSum(), "gradients_are_bounded"),
+    "works in place": (WorksInPlace(5), "hooks_are_pure"),
+    "random pieces": (ShufflesPieces(5), "hooks_are_pure"),
+    "unhashable answer": (AnswersWithAList(5, 2), "answers_are_hashable"),
+    "continuum of answers": (AnswersWithAMean(2), "answer_is_locally_constant"),
+    "does not pickle": (HoldsALock(3), "structure_pickles"),
+    "rows out of order": (Compiled(arrange=lambda rows: rows[::-1]), "rows_match_pieces"),
+    "row missing": (Compiled(arrange=lambda rows: rows[1:]), "rows_match_pieces"),
+    "overshoots the cutoff": (Compiled(_swap_past_the_cutoff), "cutoff_is_respected"),
+    "not separable": (Compiled(_swap_as_a_box), "separable_pieces_are_boxes"),
+    "not levels": (Compiled(comparisons=Comparisons(4, 1)), "comparisons_are_few"),
+    "too few comparisons": (RankingWithFewComparisons(4), "comparisons_are_few"),
+    "invalid outside the domain": (TrustsOrder(5, 0.0), "valid_outside_domain"),
+    "prunes too much": (PrunesByGap(5), "pieces_within_is_complete"),
+    "relaxes another question": (
+        Relaxed(purex.BestArm(5, minimize=True)),
+        "relaxation_covers_alternative",
+    ),
+    "relaxation's override": (Relaxed(OnePercentOff(5)), "relaxation_passes_checks"),
+}
