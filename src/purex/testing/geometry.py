@@ -15,6 +15,7 @@ import numpy as np
 from purex import limits
 from purex.arrays import Floats
 from purex.errors import InputError
+from purex.families import Gaussian
 from purex.projection.canonical import collect
 from purex.projection.compiler import name_piece
 from purex.projection.projector import Projected, Projector
@@ -39,8 +40,10 @@ class _Pair(NamedTuple):
 class _Chosen(Structure):
     """The constraints of another structure, with each (answer, piece) as an answer of one piece."""
 
-    def __init__(self, original: Structure, with_domain: bool) -> None:
-        super().__init__(original.n_arms, original.family, original.features)
+    def __init__(self, original: Structure, with_domain: bool, euclidean: bool) -> None:
+        self.fenced = euclidean and original.family.divergence_name != "gaussian"
+        family = Gaussian() if self.fenced else original.family
+        super().__init__(original.n_arms, family, original.features)
         self.original, self.with_domain = original, with_domain
 
     def pieces(self, answer: tuple[Any, Any]) -> list[Hashable]:
@@ -52,7 +55,12 @@ class _Chosen(Structure):
 
     def domain(self, lam: Any) -> list[Any]:
         where = f"{type(self.original).__name__}.domain"
-        return collect(lambda: self.original.domain(lam), where) if self.with_domain else []
+        own = collect(lambda: self.original.domain(lam), where) if self.with_domain else []
+        if own and self.fenced:
+            low, high = self.original.family.low, self.original.family.high
+            own += [lam >= (low if low > -math.inf else 0.0)]
+            own += [lam <= high] if high < math.inf else []
+        return own
 
 
 class Geometry:
@@ -62,7 +70,7 @@ class Geometry:
         self.structure, self.even = structure, np.ones(structure.n_arms)
         self.on_demand = vouches_for(structure, "pieces_within")
         self._labels: dict[Hashable, tuple[list[Hashable], bool]] = {}
-        self._projectors: dict[tuple[str, bool], Projector] = {}
+        self._projectors: dict[tuple[str, bool, bool], Projector] = {}
         family, features = structure.family, structure.features
         self.kind, self.low, self.high = family.divergence_name, family.low, family.high
         if self.kind in ("poisson", "exponential"):
@@ -113,14 +121,19 @@ class Geometry:
             return labels
         return self.structure.pieces_within(answer, self.even.copy(), mu.copy(), 1e-9)
 
-    def projector(self, method: str = "constraints", with_domain: bool = True) -> Projector:
-        """A projector whose answers are pairs (answer, piece)."""
-        if (method, with_domain) not in self._projectors:
-            # Errors name a structure by its class.
-            named = type(type(self.structure).__name__, (_Chosen,), {})
-            chosen = named(self.structure, with_domain)
-            self._projectors[method, with_domain] = Projector(chosen, method)
-        return self._projectors[method, with_domain]
+    def projector(
+        self, method: str = "constraints", *, with_domain: bool = True, euclidean: bool = False
+    ) -> Projector:
+        """A projector whose answers are pairs (answer, piece).
+
+        Whether a point is in a set does not depend on the family, and least squares is the
+        quickest and surest way to tell.
+        """
+        key = method, with_domain, euclidean
+        if key not in self._projectors:
+            named = type(type(self.structure).__name__, (_Chosen,), {})  # errors name the class
+            self._projectors[key] = Projector(named(self.structure, with_domain, euclidean), method)
+        return self._projectors[key]
 
     def project(
         self, answer: Any, piece: Any, weights: Floats, mu: Floats, method: str = "constraints"
@@ -136,7 +149,7 @@ class Geometry:
 
     def distance(self, answer: Any, piece: Any, mu: Floats) -> float:
         """From a point of the domain to a piece, in lengths. The domain seldom needs solving."""
-        projector = self.projector(with_domain=self._shares_variables)
+        projector = self.projector(with_domain=self._shares_variables, euclidean=True)
         return self.apart(mu, _solve(projector, _Pair(answer, piece), self.even, mu).point)
 
     @property
@@ -146,7 +159,7 @@ class Geometry:
 
     def fit(self, mu: Floats) -> Floats | None:
         """The closest point of the domain; None if it is empty."""
-        projector = self.projector()
+        projector = self.projector(euclidean=True)
         if projector.fit is None:
             return mu
         projector.forget()
@@ -154,7 +167,8 @@ class Geometry:
         fitter.hook = projector.fit
         fitter.pose(self.even, mu)
         fitter.solve(0)
-        return closest_point(fitter.p)
+        fitted = closest_point(fitter.p)
+        return None if fitted is None else np.clip(fitted, self.low, self.high)
 
     def in_domain(self, mu: Floats) -> bool:
         return self.in_range(mu) and self.apart(mu, self.fit(mu)) <= 1e-11
