@@ -93,8 +93,6 @@ def _rule(kind: str, rule: Any, base: type[Made]) -> Made:
 
 
 def _build(kind: str, name: str, factory: Any, arguments: dict[str, Any], base: type[Made]) -> Made:
-    if not callable(factory):
-        raise PluginError(f"The {kind} {name!r} must be registered as a class; got {factory!r}.")
     takes = parameters_of(factory)
     for key in arguments:
         if takes is not None and key not in takes:

@@ -38,9 +38,11 @@ class Entry:
 
     def load(self) -> Any:
         try:
-            return (
-                pkgutil.resolve_name(self.target) if isinstance(self.target, str) else self.target
-            )
+            named = isinstance(self.target, str)
+            factory = pkgutil.resolve_name(self.target) if named else self.target
+            if not callable(factory):
+                raise TypeError(f"it must be registered as a class; got {factory!r}.")
+            return factory
         except Exception as error:
             raise PluginError(
                 f"The {self.kind} {self.name!r} of {self.package} failed to load: {error}"
