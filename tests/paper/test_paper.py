@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from purex.cli.main import main
@@ -25,7 +26,8 @@ def test_means_and_allocations_match_the_paper(name, runs):
             assert z < 3.5 and (faulty or z > -3.5), (label, delta)
         if label in ("D-C", "M-C", "O-C", "CG-C", "Lk-C", "LT", "T-D"):
             ours = found.simulations[label, 0.01]
-            error = (100 * ours.counts / ours.samples[:, None]).std(axis=0) / runs**0.5
+            error = (ours.counts - np.outer(ours.samples, ours.allocation)).std(axis=0)
+            error *= 100 / ours.mean_samples / runs**0.5
             assert (abs(100 * ours.allocation - shares[label]) < 4 * error + 1).all(), label
     if name != "linear":
         bounds = [fewest(found.bound.characteristic_time, delta) for delta in instance.deltas]

@@ -74,8 +74,8 @@ class Simulation:
 
     @property
     def allocation(self) -> Floats:
-        """Each arm's share of a run's samples, averaged over the runs."""
-        return np.asarray((self.counts / self.samples[:, None]).mean(axis=0))
+        """Each arm's share of the samples of all the runs: the ratio that ω* describes."""
+        return np.asarray(self.counts.sum(axis=0) / self.samples.sum())
 
     def __repr__(self) -> str:
         return (

@@ -112,7 +112,6 @@ def linear() -> Instance:
     shares = [
         "The published FWS and ω* come from the faulty design matrix: that ω* needs 22% more "
         "samples than the optimum.",
-        "XY-A breaks near-ties between arms by rounding error, so its shares vary with the code.",
     ]
     return Instance(
         name="linear",
@@ -165,6 +164,7 @@ _LIPSCHITZ = [
     "'guarded' is fws-guarded with that default.",
     "T-D ignores the structure, and M-C is told the unstructured T*, as in the published runs.",
 ]
+_TAIL = "A few very long runs hold many of the samples of FWS and T-D, so their shares are noisy."
 
 
 def _lipschitz(positions: Floats, constant: float, truth: Floats) -> dict[str, Any]:
@@ -191,7 +191,7 @@ def l1() -> Instance:
         **_lipschitz(positions, 0.9, np.round(9 * np.cos(positions) / (positions**2 + 10), 12)),
         deltas=_FOUR[:2],
         tables=(10, 11),
-        notes=([*_LIPSCHITZ, gain], [misprint]),
+        notes=([*_LIPSCHITZ, gain], [misprint, _TAIL]),
         figures=("11a", "9", "10"),
     )
 
@@ -201,8 +201,8 @@ def l2() -> Instance:
     samples = [
         "We have no copy of this table's figures. The text says that FWS beats M-C and needs "
         "about a third of T-D's samples.",
-        "Under FWS and T-D a few runs last millions of rounds, so a mean of 100 runs is unstable. "
-        "Compare the medians.",
+        "Under FWS and T-D a rare run lasts a million rounds or more, so a mean of 100 runs is "
+        "unstable, and so is that ratio. Compare the medians.",
     ]
     return Instance(
         name="l2",
@@ -210,7 +210,7 @@ def l2() -> Instance:
         **_lipschitz(np.array([0.0, *range(96, 105)]), 0.01, truth),
         deltas=_FOUR[:2],
         tables=(13, 12),
-        notes=([*samples, "The columns are those of Table 10."], []),
+        notes=([*samples, "The columns are those of Table 10."], [_TAIL]),
         figures=("11b",),
     )
 
