@@ -180,6 +180,16 @@ def test_counts_logs_and_summaries_agree(shell):
     assert shell.json("run --data counts.csv --seed 0")["answer"] == 1
 
 
+def test_daily_counts_show_a_drift(shell):
+    days = "mon,b,200,20\nmon,a,1800,180\ntue,b,1800,54\ntue,a,200,6\n"
+    write("days.csv", f"day,arm,trials,successes\n{days}")
+    write("p.toml", 'structure = "best-arm"\nfamily = "bernoulli"\narms = ["a", "b"]')
+    shell.text("start p.toml t.db --data days.csv")
+    for result in (shell.json("analyze days.csv --problem p.toml"), shell.json("status t.db")):
+        assert result["means"] == pytest.approx([0.093, 0.037])
+        assert "arm b averaged 0.1 in its first 200 rewards and 0.03" in result["warnings"][0]
+
+
 def test_data_is_matched_to_a_problem_by_name(shell):
     write("log.csv", "dose,toxic\n" + "80 mg,1\n5 mg,0\n20 mg,0\n40 mg,1\n" * 40)
     read = "analyze log.csv --columns arm=dose,reward=toxic --problem"

@@ -278,7 +278,7 @@ def test_doubtful_files_give_the_line_and_the_cause(read, text, message):
         ({"columns": {"reward": "a", "left": "b"}}, "No layout has"),
         ({"by": "test"}, "no column 'test'"),
         ({"decimal": ";"}, "decimal must be"),
-        ({"decimal": ","}, "line 2.*the decimal option says so"),
+        ({"decimal": ","}, "line 2.*--decimal says so"),
         ({"sheet": "one"}, "not a workbook"),
     ],
 )

@@ -31,7 +31,7 @@ def test_counts_by_test():
 
 
 def test_separate_tests_are_not_pooled():
-    with pytest.raises(errors.InputError, match=r"line 4: .* also on line 2.* by option"):
+    with pytest.raises(errors.InputError, match=r"line 4: .* also on line 2.* --by"):
         read_data(DATA / "upworthy_counts.csv")
 
 

@@ -192,13 +192,14 @@ def test_batches_of_a_hundred_cost_little():
     assert np.mean(batched) < 1.15 * np.mean(single)
 
 
-def test_drift_is_warned_of():
+@pytest.mark.parametrize("later", [3000, 30_000])
+def test_drift_is_warned_of(later):
     rng, experiment = (
         np.random.default_rng(0),
         purex.Experiment(purex.BestArm(2, purex.Bernoulli())),
     )
-    for share, rate in ((0.1, 0.10), (0.9, 0.03)):
-        experiment.add((rng.random(3000) < share).astype(int), rng.random(3000) < rate)
+    for size, share, rate in ((3000, 0.1, 0.10), (later, 0.9, 0.03)):
+        experiment.add((rng.random(size) < share).astype(int), rng.random(size) < rate)
     result = experiment.result()
     assert "does not change over time" in result.assumptions[0]
     assert "drift" in result.warnings[0]
@@ -268,6 +269,13 @@ def test_an_interrupt_inside_the_engine_loses_nothing(call):
     result = caught.value.experiment.run(pull)
     assert (result.decided, result.answer) == (True, 2)
     assert result.counts.tolist() == np.bincount(given).tolist()
+
+
+def test_threads_share_an_experiment():
+    experiment = purex.Experiment(purex.BestArm(3))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: experiment.tell(experiment.ask()[0], 0.0), range(400)))
+    assert experiment.result().samples == len(experiment.tickets("told")) == 400
 
 
 def test_memory_does_not_grow_with_a_run():

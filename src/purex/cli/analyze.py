@@ -14,10 +14,10 @@ from purex.cli.verdicts import check_target, present, write_report
 from purex.engine.drift import drift_warnings, new_timeline, note_rows
 from purex.engine.outlook import more_samples
 from purex.engine.result import fill, result_of
-from purex.engine.totals import spread_warnings, stretches
+from purex.engine.totals import spread_warnings
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor
-from purex.files.matching import match, totals_in
+from purex.files.matching import history_in, match, totals_in
 from purex.files.tables import Dataset
 from purex.report import verdict
 from purex.report.page import group_page
@@ -61,9 +61,9 @@ class _Analyst:
                 structure, rule, options.delta, projector=options.projector
             )
         warnings = spread_warnings(totals, family, problem.arms)
-        if data.layout != "wide" and data.row_arms is not None and data.row_rewards is not None:
+        if (history := history_in(data)) is not None:
             timeline = new_timeline(n_arms)
-            note_rows(timeline, stretches(n_arms, data.row_arms, data.row_rewards))
+            note_rows(timeline, history)
             for warning in drift_warnings(timeline, family, problem.arms):
                 warnings += (f"{warning} (This takes the rows to be in order of time.)",)
         result = result_of(fill(self._monitors[n_arms], totals), sampling="")

@@ -14,7 +14,7 @@ from purex.files.problem import Problem, build_problem
 from purex.forecasting import Forecast, forecast
 from purex.report.columns import columns
 from purex.report.plain import plain
-from purex.report.verdict import counted, in_words, paragraph, roughly
+from purex.report.verdict import advice_on_ties, counted, in_words, paragraph, roughly
 
 _ROWS = 60
 
@@ -43,9 +43,8 @@ def _text(problem: Problem, bound: LowerBound, expected: Forecast | None, answer
     structure = problem.structure
     blocks = [paragraph(f"The true answer: {answer}.")]
     if math.isinf(bound.characteristic_time):
-        advice = " A tolerance (epsilon) lets ties end." if hasattr(structure, "epsilon") else ""
         tie = "T* is infinite: these means tie, so no number of samples can decide."
-        return "\n\n".join([*blocks, paragraph(tie + advice)])
+        return "\n\n".join([*blocks, paragraph(tie + advice_on_ties(structure))])
 
     figures = [["T*, the characteristic time", f"{bound.characteristic_time:,.7g}"]]
     figures.append(["its relative error, at most", f"{bound.gap:.1g}"])

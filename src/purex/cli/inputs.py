@@ -66,6 +66,8 @@ def read_inputs(
     options: argparse.Namespace, by: str | None = None
 ) -> tuple[dict[str, Any], str, dict[str | None, Dataset]]:
     """The problem's keys, completed from the table; its name; and the table's tests."""
+    if options.data.lower().endswith(".toml"):
+        raise InputError(f"{shown(options.data)} is a problem file; a table is needed here.")
     description, source = description_of(options)
     names = description.get("arms")
     tests = read_data(

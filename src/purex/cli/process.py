@@ -10,7 +10,7 @@ import socket
 import sys
 import threading
 import time
-from typing import TextIO
+from typing import Any, TextIO
 
 INTERRUPTED = "purex: interrupted."
 _GRACE = 0.7  # seconds that a command has to wind up after Ctrl-C
@@ -21,11 +21,18 @@ def prepare() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    sys.unraisablehook = _hush_interrupts
     if threading.current_thread() is threading.main_thread():
         ends = socket.socketpair()
         ends[1].setblocking(False)
         signal.set_wakeup_fd(ends[1].fileno())
         threading.Thread(target=_exit_after_interrupt, args=ends, daemon=True).start()
+
+
+def _hush_interrupts(unraisable: Any) -> None:
+    """Ctrl-C that strikes a callback from compiled code would otherwise print a traceback."""
+    if unraisable.exc_type is not KeyboardInterrupt:
+        sys.__unraisablehook__(unraisable)
 
 
 def _exit_after_interrupt(heard: socket.socket, _kept_open: socket.socket) -> None:

@@ -16,8 +16,7 @@ from purex.cli.inputs import (
 )
 from purex.cli.options import add_shared
 from purex.cli.output import Output
-from purex.engine.totals import stretches
-from purex.files.matching import match, totals_in
+from purex.files.matching import history_in, match, totals_in
 from purex.files.problem import build_problem
 from purex.files.tables import Dataset
 from purex.files.text import shown
@@ -69,6 +68,6 @@ def execute(options: argparse.Namespace) -> Output:
 
 
 def _rows(data: Dataset) -> np.ndarray:
-    if data.layout == "wide" or data.row_arms is None or data.row_rewards is None:
-        return np.column_stack([np.arange(len(data.arms)), *totals_in(data)])[data.counts > 0]
-    return stretches(len(data.arms), data.row_arms, data.row_rewards)
+    if (history := history_in(data)) is not None:
+        return history
+    return np.column_stack([np.arange(len(data.arms)), *totals_in(data)])[data.counts > 0]

@@ -28,6 +28,7 @@ class Timeline(Struct):
     span: int
     filled: float
     width: float
+    total: float
 
 
 def new_timeline(n_arms: int) -> Timeline:
@@ -55,9 +56,10 @@ def note(t: Timeline, arm: int, count: float, mean: float, squares: float) -> No
                 if t.counts[span, k] > 0.0:
                     _pool(t, span // 2, k, t.counts[span, k], t.means[span, k], t.squares[span, k])
                     t.counts[span, k] = t.means[span, k] = t.squares[span, k] = 0.0
-        t.span, t.width = _SPANS // 2, 2.0 * t.width
+        t.span, t.width = _SPANS // 2, t.total / (_SPANS // 2)
     _pool(t, t.span, arm, count, mean, squares)
     t.filled += count
+    t.total += count
 
 
 @kernel

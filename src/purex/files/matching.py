@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from purex.engine.totals import Totals, check_rewards, checked_summary
+from purex.arrays import Matrix
+from purex.engine.totals import Totals, check_rewards, checked_summary, stretches
 from purex.errors import InputError
 from purex.files.problem import Problem, as_names, build_problem, is_dueling
 from purex.files.tables import Dataset
@@ -40,6 +41,13 @@ def match(description: dict[str, Any], source: str, data: Dataset) -> tuple[Prob
 
 def totals_in(data: Dataset) -> Totals:
     return Totals(data.counts.astype(np.float64), np.nan_to_num(data.means), data.squares)
+
+
+def history_in(data: Dataset) -> Matrix | None:
+    """Rows of (arm, count, mean, squares) in the table's order, if that may be of time."""
+    if data.layout == "wide" or data.row_arms is None or data.row_rewards is None:
+        return data.batches
+    return stretches(len(data.arms), data.row_arms, data.row_rewards)
 
 
 def _in_order(description: dict[str, Any], source: str, data: Dataset) -> Dataset:

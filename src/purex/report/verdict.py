@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import math
 import textwrap
 from collections.abc import Callable, Sequence
@@ -195,6 +196,12 @@ def group_summary(findings: dict[str, Finding]) -> str:
     )
 
 
+def advice_on_ties(structure: Structure) -> str:
+    """A sentence to append, if the structure takes a tolerance."""
+    takes = "epsilon" in inspect.signature(type(structure)).parameters
+    return " A tolerance (epsilon) lets near ties end." if takes else ""
+
+
 def paragraph(text: str, lead: str = "") -> str:
     return textwrap.fill(
         printable(text),
@@ -263,7 +270,7 @@ def _needed(finding: Finding) -> str:
         thin = int((result.counts < 2).sum())
         lacking = f"there are fewer than two rewards for {counted(thin, 'arm')}"
         return f"There is no forecast of the samples still needed{f': {lacking}' if thin else ''}."
-    tolerance = " A tolerance (epsilon) lets near ties end." * hasattr(finding.structure, "epsilon")
+    tolerance = advice_on_ties(finding.structure)
     if more.sum() == math.inf:
         return f"The estimates tie. If the true means do, no number of samples decides.{tolerance}"
     if more.sum() == 0:

@@ -40,6 +40,9 @@ class Dataset:
         smallest and largest mean, which the rewards at least reach.
     row_arms, row_rewards
         Each reward and its arm's index, in the order of the file. None for counts and summaries.
+    batches
+        For counts and summaries with several rows for an arm: (arm, count, mean, squares) for each,
+        batch by batch. Otherwise None.
     items
         For duels, the names of what is compared. Otherwise None.
     notes
@@ -59,6 +62,7 @@ class Dataset:
     row_rewards: Floats | None = None
     items: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
+    batches: Floats | None = None
 
     @property
     def sums(self) -> Floats:
@@ -96,8 +100,12 @@ class Dataset:
             result[places] = values
             return result
 
+        batches = self.batches
+        if batches is not None:
+            batches = np.column_stack([places[batches[:, 0].astype(int)], batches[:, 1:]])
         return dataclasses.replace(
             self,
+            batches=batches,
             arms=names,
             counts=spread(self.counts, 0),
             means=spread(self.means, np.nan),

@@ -172,7 +172,7 @@ def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
         raise table.error(
             table.header_line,
             f"no column is recognised as {lacking} among {listed(table.header)}. The {layout} "
-            f"layout needs {', '.join(roles)}. Name them with the columns option, or set the "
+            f"layout needs {', '.join(roles)}. Name them with --columns, or set the "
             "layout to 'wide' if each column is an arm.",
         )
 
@@ -184,14 +184,14 @@ def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
             raise table.error(
                 table.header_line,
                 f"{quoted(table.header[sizes[0]])} suggests that a row sums up many rewards. Name "
-                "the column of successes with the columns option, or set the layout to 'log'.",
+                "the column of successes with --columns, or set the layout to 'log'.",
             )
     for role in roles:
         if len(found := candidates(role)) > 1:
             raise table.error(
                 table.header_line,
                 f"each of {listed(table.header[i] for i in found)} could be the {role!r} column. "
-                "Choose one with the columns option.",
+                "Choose one with --columns.",
             )
     return layout, {
         role: candidates(role)[0] for role in (*roles, *_optional(layout)) if candidates(role)

@@ -105,7 +105,7 @@ class Numbers:
             raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
         self._table = table
         self._values, self._counts = values, counts
-        self._reason = "the decimal option says so"
+        self._reason = "--decimal says so"
         self._units: dict[str, tuple[int, str]] = {}
         self._known: dict[str, float] = {}
 
@@ -211,7 +211,7 @@ class Numbers:
         raise self._table.error(
             line,
             f"{quoted(cell)} could be {values['.']:g} or {values[',']:g}. "
-            "Set the decimal option to '.' or ','.",
+            "Set --decimal to '.' or ','.",
             column,
         )
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from purex.files.tables.cells import folded, quoted, text_of
-from purex.files.tables.dataset import Dataset
+from purex.files.tables.dataset import Dataset, Floats
 from purex.files.tables.groups import Groups
 from purex.files.tables.layouts import Request
 from purex.files.tables.names import Names, is_total, numeric_order
@@ -46,8 +46,8 @@ def read_totals(table: Table, request: Request, roles: dict[str, int]) -> dict[s
             raise table.error(
                 line,
                 f"the arm {quoted(name)} is also on line {parts[batch].line}. If the file holds "
-                "several tests, name their column with the by option. If the rows are to be added "
-                "up, give the column that tells them apart the role 'batch'.",
+                "several tests, name their column with --by. If the rows are to be added "
+                "up, name the column that tells them apart with --columns batch=NAME.",
             )
         parts[batch] = read_part(table, numbers, roles, line, cells)
 
@@ -119,7 +119,7 @@ def _refuse_running_totals(table: Table, arms: _Arms, column: int) -> None:
                 steps[0][1].line,
                 "every arm's numbers only grow with time, as running totals do. If they are "
                 f"running totals, keep the latest rows alone. If not, give "
-                f"{quoted(table.header[column])} the role 'batch' with the columns option.",
+                f"{quoted(table.header[column])} the role 'batch' with --columns.",
             )
 
 
@@ -155,4 +155,16 @@ def _dataset(table: Table, arms: _Arms, is_counts: bool) -> Dataset:
         low=float(low == 1) if is_counts else low,
         high=float(high > 0) if is_counts else high,
         integral=is_counts,
+        batches=_batches(arms, names, is_counts),
     )
+
+
+def _batches(arms: _Arms, names: list[str], is_counts: bool) -> Floats | None:
+    parts = [(batch, arm, part) for arm, n in enumerate(names) for batch, part in arms[n].items()]
+    if len(parts) == len(names):
+        return None
+    parts.sort(key=lambda entry: entry[2].line)
+    places = {batch: i for i, batch in enumerate(dict.fromkeys(entry[0] for entry in parts))}
+    parts.sort(key=lambda entry: places[entry[0]])
+    rows = [(arm, *_pooled([part], is_counts)) for _, arm, part in parts if part.size]
+    return np.array(rows).reshape(-1, 4)

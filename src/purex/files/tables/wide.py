@@ -23,7 +23,7 @@ _ID_WORDS = re.compile(
     r"(id|no|nr|number|index|idx|name|)"
     r"|unnamed\d+|date|day|time|timestamp|instruction|category|notes?|comments?|remarks?"
 )
-_ADVICE = "Say which columns are which with the columns option"
+_ADVICE = "Say which columns are which with --columns"
 
 
 def read_wide(table: Table, request: Request, roles: dict[str, int]) -> dict[str | None, Dataset]:

@@ -74,7 +74,7 @@ class Sheet:
         if len(tables) > 1:
             raise InputError(
                 f"{shown(path)} has tables on several sheets: {listed(tables)}. "
-                "Choose one with the sheet option."
+                "Choose one with --sheet."
             )
         if not sheets:
             raise InputError(f"{shown(path)} has no visible sheet.")
