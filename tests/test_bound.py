@@ -99,3 +99,12 @@ def test_says_which_projector_each_piece_got():
     assert purex.lower_bound(*GAUSSIAN).projectors == {"compiled closed form": 3}
     assert purex.lower_bound(*GAUSSIAN, projector="constraints").projectors == {"comparison": 3}
     assert purex.lower_bound(*L2, projector="constraints").projectors == {"polyhedron": 9}
+
+
+def test_means_a_rounding_error_outside_the_domain():
+    structure = purex.LipschitzBestArm([0, 1, 2], 0.05, purex.Poisson())
+    times = [
+        purex.lower_bound(structure, [40.92 - slip, 40.97, 40.94]).characteristic_time
+        for slip in (0, 1e-13, 4e-11, 1e-8)
+    ]
+    assert times == pytest.approx(times[:1] * 4, rel=1e-5)

@@ -15,11 +15,13 @@ from purex.native.structs import Struct
 # is tested only then is about to pass.
 _SURVEY, _CLOSE_SURVEY = 1 / 16, 1 / 128
 # Until a lane has come this far toward its threshold, its lead may be noise, or due only to having
-# been sampled for. So the lanes take turns.
+# been sampled for. With a domain, the lanes take turns until then.
 _TELLING = 0.3
-# After that the structured lane must lead by this factor. Its early progress is inflated by the
-# estimate's distance from the domain, and its threshold grows as more arms come into play.
-_FAVOUR = 2.5
+# After that the domain's lane must lead by this factor. Its progress is inflated by the estimate's
+# distance from the domain, and its threshold grows as more arms come into play.
+_DOMAIN_LEAD = 2.5
+# A linear model's statistic has no such noise, so that lane may even trail.
+_LINEAR_LEAD = 0.5
 
 
 class Watch(Struct):
@@ -62,17 +64,21 @@ def survey_lanes(watch: Watch, exact: bool) -> None:
             lane.exact = False
 
 
+@inline
+def _prefers_relaxed(watch: Watch) -> bool:
+    main, relaxed, estimate = watch.main.progress, watch.relaxed.progress, watch.main.estimate
+    if not (estimate.has_domain or estimate.widens):
+        return relaxed > _TELLING and main < _LINEAR_LEAD * relaxed
+    return main < _DOMAIN_LEAD * relaxed if max(main, relaxed) > _TELLING else not watch.on_relaxed
+
+
 @kernel
 def review_in_full(watch: Watch, _: int) -> int:
     """Survey and test every lane, and choose the one to sample for. Returns `winner`."""
     survey_lanes(watch, False)
     stride = _SURVEY
     if watch.has_relaxed:
-        main, relaxed = watch.main.progress, watch.relaxed.progress
-        prefer = (
-            _FAVOUR * relaxed >= main if max(main, relaxed) > _TELLING else not watch.on_relaxed
-        )
-        watch.on_relaxed = watch.follows and prefer
+        watch.on_relaxed = watch.follows and _prefers_relaxed(watch)
         if (watch.main if watch.on_relaxed else watch.relaxed).progress > 0.85:
             stride = _CLOSE_SURVEY
     watch.survey_at = watch.tally.total * (1.0 + stride)

@@ -180,7 +180,8 @@ class Compiler:
                 if p.model.kind == EXPONENTIAL:
                     raise SolverError("the active-set solver failed")
                 enter(fire, self._polyhedral(rows, give_up)[1], piece)
-                if not abs(p.value - primal) <= 1e-3 * primal and p.weights.all():
+                allowed = 1e-3 * primal + 1e-14 * p.weights.sum()
+                if not abs(p.value - primal) <= allowed and p.weights.all():
                     raise SolverError(f"the primal value {primal:g} and dual {p.value:g} differ")
             except SolverError as error:
                 raise SolverError(

@@ -228,7 +228,10 @@ def project_newton(body: Polyhedron, piece: int) -> None:
         value, feasible = reached, feasible or fraction == 1.0
         if fraction == 1.0 or stalled:
             bound = _lagrangian(body)
-            if value - bound <= (2e-7 if stalled or turn > 30 else 1e-12) * value:
+            allowed = (2e-7 if stalled or turn > 30 else 1e-12) * value
+            for arm in range(len(lam)):  # what rounding the means alone could account for
+                allowed += 4e-15 * abs(scratch.price[arm] * lam[arm])
+            if value - bound <= allowed:
                 _report(body, bound)
                 return
             if stalled:
