@@ -58,7 +58,7 @@ class BestPath(purex.Structure):
         steps = [self.edges[edge] for edge in sorted(answer, key=self._tails.__getitem__)]
         route = " → ".join(str(node) for node in (steps[0][0], *(head for _, head in steps)))
         arms = ", ".join(names[edge] for edge in answer)
-        return f"the {'shortest' if self.minimize else 'best'} path is {route} (arms {arms})"
+        return f"the {'shortest' if self.minimize else 'best'} path is {route} ({arms})"
 
     def project(self, answer, piece, weights, mu):
         normal = self._normal(answer, piece)
