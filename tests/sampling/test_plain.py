@@ -39,7 +39,11 @@ def test_one_object_gives_the_same_runs_twice_and_on_two_workers():
     assert rule.history == []
 
 
-@pytest.mark.parametrize("problem", [EASY, LINEAR])
+# With equal variances two arms' gradients tie at equal counts, and either may be chosen.
+UNEVEN = purex.BestArm(3, purex.Gaussian([1, 1.37, 0.83])), EASY[1]
+
+
+@pytest.mark.parametrize("problem", [UNEVEN, LINEAR])
 def test_a_rule_in_python_matches_its_compiled_twin(problem):
     ours, twin = (
         purex.simulate(*problem, 0.1, 3, 0, sampling=rule, stopping="heuristic")
