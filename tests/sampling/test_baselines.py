@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from problems import BERNOULLI, GAUSSIAN, LINEAR, LINEAR_THRESHOLD, PlainBestArm
 
 import purex
 from purex.engine.engine import Engine
+from purex.registry import Registry
 from purex.sampling.xy_adaptive import PhaseEnd
 
 GENERIC = [
@@ -61,6 +64,14 @@ def test_generic_rules_solve_any_structure(rule, name):
     )
     assert found.correct.all()
     assert found.median_samples < 3 * plain.median_samples
+
+
+def test_the_tutorials_plugin_runs_under_every_generic_rule():
+    file = Path(__file__).parents[2] / "plugins" / "capped-best-arm" / "purex_capped_best_arm.py"
+    structure = Registry().load_file(file).CappedBestArm(4, cap=1.0)
+    rules = ["fws", "fws-guarded", "uniform", *GENERIC]
+    comparison = purex.compare(structure, [1.6, 0.0, 0.5, -0.4], rules, runs=5, seed=0)
+    assert [each.sampling for each in comparison if each.correct.all()] == rules
 
 
 @pytest.mark.parametrize(("rule", "problem"), EVERY)
