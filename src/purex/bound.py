@@ -81,7 +81,7 @@ def optimal_allocation(
         vertex, ceiling = program.solve()
         previous, gap = gap, min(gap, max(0.0, 1 - value / ceiling))
         idle = idle + 1 if gap > 0.9 * previous else 0
-        if gap < aim or (gap < tolerance and idle > 5) or idle > 300:
+        if gap < aim or (gap < tolerance and (idle > 5 or program.is_large)) or idle > 300:
             break
         # The vertex alone jumps about, and may leave arms with no weight. So cut at a point between
         # it and the best so far, nearer the vertex for as long as that pays.
@@ -168,6 +168,11 @@ class _Program:
         highs.setOptionValue("small_matrix_value", 1e-12)
         highs.addVars(n_arms, np.zeros(n_arms), np.full(n_arms, math.inf))
         highs.changeColsCost(n_arms, np.arange(n_arms, dtype=np.int32), np.ones(n_arms))
+
+    @property
+    def is_large(self) -> bool:
+        """Whether more digits than were promised would take long."""
+        return bool(self._cuts.nnz > 200_000)
 
     def add(self, cuts: Any) -> None:
         stale, n = np.flatnonzero(self._age > 12), cuts.shape[0]

@@ -67,7 +67,7 @@ def forecast(
     for projector in monitor.projectors:
         model = truth if projector.structure.features is not None else means
         try:
-            allocations.append(optimal_allocation(projector, model, tolerance=1e-2, aim=1e-3)[1])
+            allocations.append(optimal_allocation(projector, model, tolerance=5e-2, aim=1e-3)[1])
         except SolverError:
             if projector is monitor.projector:
                 raise
