@@ -55,13 +55,11 @@ class DuelingTopM(Builtin):
         self.neutral_mean = self._even = (self.family.low + self.family.high) / 2
 
     def answer(self, mu: Floats) -> tuple[int, ...]:
-        # Wins decide; the mean margin only separates items that an estimate leaves level.
+        # The share of wins decides, among the duels that are not level (or not yet played). The
+        # mean margin only separates items with equal shares.
         margins = self._margins(mu) / (self.family.high - self.family.low)
-        scores = np.sign(margins).sum(axis=1) + 0.5 * margins.mean(axis=1)
-        if self._even in mu and self.is_model(mu):  # with ties, wins may not respect the order
-            for _ in range(self.n_items):
-                scores = np.maximum(scores, np.where(margins > 0, scores + 1, -np.inf).max(axis=1))
-        return top(scores, self.m)
+        played = np.maximum(np.count_nonzero(margins, axis=1), 1)
+        return top((np.sign(margins) + margins / self.n_items**2).sum(axis=1) / played, self.m)
 
     def pieces(self, answer: tuple[int, ...]) -> list[tuple[int, int]]:
         return [(i, j) for i, j in cross_pairs(answer, self.n_items).tolist()]
