@@ -8,12 +8,22 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.types.misc import unliteral
 from numba.extending import register_jitable
 
 from purex.native.cache import folder_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """As numba's, but without first importing all it would need to compile: 0.5 s a start."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: Function) -> Function:
@@ -32,7 +42,7 @@ def kernel(function: Function) -> Function:
     if folder is not None and not numba.config.DISABLE_JIT:
         previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
         try:
-            compiled.enable_caching()
+            compiled._cache = _Cache(function)
         except RuntimeError:  # numba found nowhere to write: compile on each start
             pass
         finally:

@@ -59,7 +59,11 @@ class DuelingTopM(Builtin):
         # mean margin only separates items with equal shares.
         margins = self._margins(mu) / (self.family.high - self.family.low)
         played = np.maximum(np.count_nonzero(margins, axis=1), 1)
-        return top((np.sign(margins) + margins / self.n_items**2).sum(axis=1) / played, self.m)
+        scores = (np.sign(margins) + margins / self.n_items**2).sum(axis=1) / played
+        if self._even in mu and self.is_model(mu):  # with ties, wins may not respect the order
+            for _ in range(self.n_items):
+                scores = np.maximum(scores, np.where(margins > 0, scores + 1, -np.inf).max(axis=1))
+        return top(scores, self.m)
 
     def pieces(self, answer: tuple[int, ...]) -> list[tuple[int, int]]:
         return [(i, j) for i, j in cross_pairs(answer, self.n_items).tolist()]
