@@ -1,6 +1,6 @@
 """How reliable the checks are: no false alarm on sound structures, no miss on broken ones.
 
-python benchmarks/checks.py [--seeds 20] [--first-seed 0] [--only TEXT]
+python benchmarks/checks.py [--seeds 20] [--first-seed 0] [--only TEXT] [--rotate]
 
 Needs the plugins installed. Exits 1 on any false alarm or miss.
 """
@@ -34,30 +34,44 @@ def first_failure(structure, seed):
     return None
 
 
+def in_turn(cases, seed):
+    """Each sound structure in just one of its families, and every broken one."""
+    groups = {}
+    for name in cases:
+        groups.setdefault(name.rpartition(" ")[0] if name.startswith("sound") else name, []).append(
+            name
+        )
+    return {name: cases[name] for name in (each[seed % len(each)] for each in groups.values())}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--only", default="", help="just the cases whose name holds this text")
+    parser.add_argument("--rotate", action="store_true", help="one family a structure, by seed")
     options = parser.parse_args()
     cases = {f"sound: {name}": (each, None) for name, each in (sound() | sound(PLUGINS)).items()}
     cases |= {f"broken: {name}": case for name, case in BROKEN.items()}
     check_structure(purex.BestArm(2), effort=0.1)  # loads the compiled code
     cases = {name: case for name, case in cases.items() if options.only in name}
-    right, slowest = Counter(), Counter()
+    right, tried, slowest = Counter(), Counter(), Counter()
     for seed in range(options.first_seed, options.first_seed + options.seeds):
-        for name, (structure, expected) in cases.items():
+        for name, (structure, expected) in (
+            in_turn(cases, seed) if options.rotate else cases
+        ).items():
             start = time.process_time()
             failure = first_failure(structure, seed)
             seconds = time.process_time() - start
             as_expected = (failure and failure.check) == expected
+            tried[name] += 1
             right[name] += as_expected
             slowest[name] = max(slowest[name], seconds)
             outcome = "ok" if as_expected else f"WRONG: {failure or 'passed'}"
             print(f"seed {seed}, {name}, {seconds:.1f} s: {outcome}", file=sys.stderr)
     for name in cases:
-        print(f"{name:<46}{right[name]}/{options.seeds}  at most {slowest[name]:4.1f} s")
-    return int(right.total() < options.seeds * len(cases))
+        print(f"{name:<46}{right[name]}/{tried[name]}  at most {slowest[name]:4.1f} s")
+    return int(right.total() < tried.total())
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
-"""What the command does to its own process: Ctrl-C, and the standard streams."""
+"""What the command does to its own process: Ctrl-C, the standard streams, the collector."""
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -18,6 +20,10 @@ _GRACE = 0.7  # seconds that a command has to wind up after Ctrl-C
 
 def prepare() -> None:
     """Let any name be printed in any locale, and make Ctrl-C final."""
+    # Importing and compiling make many objects and little garbage. Searching them at Python's
+    # usual rate, and again at exit, would take a quarter of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
