@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import purex
-from purex.engine.executors import local_workers
+from purex.simulation.executors import local_workers
 
 PROBLEM = purex.BestArm(5, purex.Bernoulli()), [0.19, 0.21, 0.3, 0.2, 0.18]
 EXAMPLE = Path(__file__).parent.parent / "examples" / "top-m.toml"

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from purex.bound import lower_bound as lower_bound
     from purex.engine.ledger import Ticket as Ticket
     from purex.engine.result import Result as Result
-    from purex.engine.simulation import Simulation as Simulation
-    from purex.engine.simulation import simulate as simulate
     from purex.errors import InputError as InputError
     from purex.errors import PluginError as PluginError
     from purex.errors import PurexError as PurexError
@@ -44,6 +42,8 @@ if TYPE_CHECKING:
     from purex.sampling.plain import Round as Round
     from purex.sampling.track_and_stop import TrackAndStop as TrackAndStop
     from purex.sampling.xy_adaptive import XYAdaptive as XYAdaptive
+    from purex.simulation.simulate import Simulation as Simulation
+    from purex.simulation.simulate import simulate as simulate
     from purex.stopping.base import StoppingRule as StoppingRule
     from purex.structure import Structure as Structure
     from purex.structures.best_arm import BestArm as BestArm
@@ -63,7 +63,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "bound": ["LowerBound", "lower_bound"],
     "engine.result": ["Result"],
-    "engine.simulation": ["Simulation", "simulate"],
+    "simulation.simulate": ["Simulation", "simulate"],
     "errors": [
         "InputError",
         "PluginError",

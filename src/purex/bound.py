@@ -20,7 +20,8 @@ from purex.errors import SolverError
 from purex.evidence.view import Gradients, new_gradients
 from purex.native.hooks import Hook
 from purex.native.kernels import kernel
-from purex.projection.projector import Projector, project
+from purex.projection.calls import project
+from purex.projection.projector import Projector
 from purex.projection.workspace import Projection, list_arms
 from purex.structure import Structure
 

@@ -6,9 +6,9 @@ import pytest
 from problems import GAUSSIAN
 
 import purex
-from purex.engine.jobs import Runner
-from purex.engine.traces import trace_evidence, trace_steps
 from purex.report.panels import PANELS
+from purex.simulation.jobs import Runner
+from purex.simulation.traces import trace_evidence, trace_steps
 
 HOSTILE = "=a_b|$x^{$ & <i>\x1b"
 

@@ -36,10 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> Output:
     with workers(options, 0) as executor, run_counter() as progress:  # they load meanwhile
-        from purex.engine.checkpoint import Checkpoint
         from purex.paper.experiments import INSTANCES
         from purex.paper.replay import replay
         from purex.paper.tables import as_text, tables_of
+        from purex.simulation.checkpoint import Checkpoint
 
         names = list(INSTANCES) if options.only is None else options.only.split(",")
         for name in names:

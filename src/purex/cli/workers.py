@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 
 from purex.cli.output import progress, warn
-from purex.engine.executors import cores, dask_workers, local_workers
 from purex.errors import InputError
+from purex.simulation.executors import cores, dask_workers, local_workers
 
 
 def add_worker_options(parser: argparse.ArgumentParser, default: str) -> None:

@@ -12,8 +12,9 @@ from purex.evidence.tally import Tally
 from purex.native.hooks import Hook, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+from purex.projection.calls import project
 from purex.projection.design import Design, add, invert, new_design, predict
-from purex.projection.projector import Projector, project
+from purex.projection.projector import Projector
 from purex.projection.workspace import Projection
 
 # While the estimate is outside the domain, or the domain is curved, it is refitted only when the

@@ -15,7 +15,7 @@ from purex.families.model import divergence
 from purex.native.hooks import Hook, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
-from purex.projection.projector import project
+from purex.projection.calls import project
 from purex.projection.workspace import Projection, list_arms
 
 UNFINISHED = 0.75  # a piece below this fraction of its threshold still needs samples

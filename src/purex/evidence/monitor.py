@@ -6,7 +6,7 @@ import copy
 import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -19,8 +19,10 @@ from purex.evidence.view import View, new_view
 from purex.evidence.watch import Watch, restart, review, review_in_full, survey_lanes
 from purex.native.hooks import bind, bind_python
 from purex.projection.projector import Projector, run_kernel
-from purex.stopping.base import StoppingRule
 from purex.structure import Structure, defines, vouches_for
+
+if TYPE_CHECKING:
+    from purex.stopping.base import StoppingRule
 
 Value = TypeVar("Value")
 

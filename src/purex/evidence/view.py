@@ -17,8 +17,8 @@ from purex.evidence.lane import Lane, rename
 from purex.families.model import GAUSSIAN
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+from purex.projection.calls import project
 from purex.projection.design import Design, add, invert, new_design
-from purex.projection.projector import project
 from purex.projection.workspace import list_arms
 
 _LOW_HALF = 2**32 - 1

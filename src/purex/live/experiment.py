@@ -11,13 +11,13 @@ import numpy as np
 
 from purex import limits
 from purex.arrays import as_count, brief
-from purex.engine.judge import Verdict
 from purex.engine.ledger import ASKED, EARLIER, FAILED, TOLD, Event, Ticket
 from purex.engine.result import Result
 from purex.engine.totals import checked_summary, stretches
 from purex.errors import InputError, suggestion
 from purex.files.store import Store
 from purex.files.text import FilePath
+from purex.live.judge import Verdict
 from purex.live.plan import Plan, new_plan, stored_plan
 from purex.live.pulling import pull_until_done
 from purex.live.state import State, encoded

@@ -10,16 +10,16 @@ import numpy as np
 
 from purex.arrays import Ints, ints
 from purex.engine.drift import drift_warnings
-from purex.engine.judge import Judge, Verdict, record_rows
 from purex.engine.ledger import ASKED, DECIDED, EARLIER, FAILED, TOLD, Ledger
-from purex.engine.planner import Planner
 from purex.engine.result import Result, fill, result_of
 from purex.engine.totals import check_rewards, spread_warnings, totals_of
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor, Reading
 from purex.files.descriptions import decode_answer, encode_answer
 from purex.files.store import Store
+from purex.live.judge import Judge, Verdict, record_rows
 from purex.live.plan import Plan
+from purex.live.planner import Planner
 
 
 class State:

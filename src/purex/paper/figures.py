@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from purex.engine.traces import trace_steps
 from purex.paper.replay import SHOWN_DELTA, Replay
 from purex.report import plots
 from purex.report.comparison import fewest
+from purex.simulation.traces import trace_steps
 
 _TRACED_ROUNDS = 600_000  # about as many rounds are replayed for each figure of rounds
 

@@ -8,13 +8,13 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from purex.bound import LowerBound, lower_bound
-from purex.engine.checkpoint import Checkpoint
-from purex.engine.jobs import Job
-from purex.engine.simulation import Simulation, plan, simulations_of
-from purex.engine.sweep import Progress, sweep
 from purex.paper.experiments import Instance
 from purex.paper.published import TABLES
 from purex.report.comparison import job_name
+from purex.simulation.checkpoint import Checkpoint
+from purex.simulation.jobs import Job
+from purex.simulation.simulate import Simulation, plan, simulations_of
+from purex.simulation.sweep import Progress, sweep
 
 BUDGET = 10**8
 SHOWN_DELTA = 0.01  # of the allocations and the box plots
@@ -71,14 +71,14 @@ def replay(
     }
     # The Lipschitz runs can be very long, so they start first and the short ones fill in.
     jobs = {name: job for name, (_, _, job) in reversed(planned.items())}
-    ledgers = sweep(jobs, {"kind": "paper", "seed": seed}, executor, checkpoint, progress)
+    logbooks = sweep(jobs, {"kind": "paper", "seed": seed}, executor, checkpoint, progress)
     replays = []
     for instance in runs:
         own = [(name, label, job) for name, (of, label, job) in planned.items() if of is instance]
         simulations = {
             (label, each.delta): each
             for name, label, job in own
-            for each in simulations_of(job, ledgers[name], label)
+            for each in simulations_of(job, logbooks[name], label)
         }
         bound = lower_bound(instance.structure, instance.truth)
         replays.append(Replay(instance, bound, simulations, own[0][2]))

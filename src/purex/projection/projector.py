@@ -14,9 +14,8 @@ import numpy as np
 from purex import limits
 from purex.arrays import Floats, IntTable, brief, ints
 from purex.errors import InputError, SolverError, StructureError, suggestion
-from purex.native.hooks import Hook, bind, bind_python, call, enter, invoke
-from purex.native.kernels import inline, kernel
-from purex.native.structs import Struct
+from purex.native.hooks import Hook, bind, bind_python, enter
+from purex.projection.calls import NotANumberError, Switch, dispatch, project_once
 from purex.projection.question import (
     as_model,
     centre_of,
@@ -26,7 +25,6 @@ from purex.projection.question import (
     reply_with,
     workspace_for,
 )
-from purex.projection.workspace import Projection, clear
 from purex.structure import Structure, check_structure_type, defines, vouches_for
 
 if TYPE_CHECKING:
@@ -37,35 +35,6 @@ KERNEL = "kernel"  # the compiled closed form alone, with no fitting to the doma
 _MOST_KEPT = 2_000_000  # pieces of past answers
 _NEAR, _BATCH = 1.05, 4  # how near the hardest, and how many, to generate at a time
 Value = TypeVar("Value")
-
-
-class _NotANumberError(Exception):
-    """A kernel's projection gave no usable value."""
-
-
-@inline
-def project(p: Projection, hook: Hook, piece: int) -> float:
-    """The value of a piece, for the question in `p`. The closest point is left in `p`."""
-    clear(p)
-    p.piece = piece
-    call(hook, piece)
-    if not p.value >= 0.0:
-        raise _NotANumberError
-    return p.value
-
-
-@kernel
-def _project(p: Projection, hook: Hook, piece: int) -> float:
-    return project(p, hook, piece)
-
-
-class _Switch(Struct):
-    targets: IntTable  # the function and state of each piece's own hook
-
-
-@kernel
-def _dispatch(switch: _Switch, piece: int) -> None:
-    invoke(switch.targets[piece, 0], switch.targets[piece, 1], piece)
 
 
 @dataclass
@@ -106,7 +75,7 @@ class Projector:
         self.answer: Any = None
         self._tables: dict[Hashable, _Table] = {}
         self._table, self._kept = _Table(0), 0
-        self._switch, self._comparisons_only = _Switch(), False
+        self._switch, self._comparisons_only = Switch(), False
         self._made_compiler: Compiler | None = None
         self.widen: Hook | None = None
         self.fit: Hook | None = None
@@ -120,7 +89,7 @@ class Projector:
             self.domain_kind, self.fit = self._compiler.domain()
         self._solves = self.fit is not None or not (form or plain)
         if self._solves:
-            self.exact = bind(_dispatch, self._switch)
+            self.exact = bind(dispatch, self._switch)
             self._uncompiled = bind_python(self._compile_and_project)
         if form is not None:
             self.source, self.hook = "compiled closed form", bind(form.project, self.p)
@@ -170,7 +139,7 @@ class Projector:
         least, measured = math.inf, 0
         while True:
             for piece in range(measured, table.count):
-                least = min(least, self.run(_project, p, hook, piece))
+                least = min(least, self.run(project_once, p, hook, piece))
             measured, known = table.count, set(labels)
             if least == 0:
                 return table.count
@@ -196,7 +165,7 @@ class Projector:
         """From now on, solve the constraints, and refuse any piece but a plain comparison."""
         self._comparisons_only = self._solves = True
         self.closed_form, self.method, self.source = None, "constraints", ""
-        self.hook = self.exact = bind(_dispatch, self._switch)
+        self.hook = self.exact = bind(dispatch, self._switch)
         self._uncompiled = bind_python(self._compile_and_project)
         self._tables = {}
 
@@ -217,11 +186,11 @@ class Projector:
         """Set the question for `solve`."""
         pose(self.structure, weights, mu, self.p)
         if self.widen is not None:
-            self.run(_project, self.p, self.widen, 0)
+            self.run(project_once, self.p, self.widen, 0)
 
     def solve(self, piece: int) -> Projected:
         """Project the posed question on the piece with this index."""
-        value = self.run(_project, self.p, self.hook, piece)
+        value = self.run(project_once, self.p, self.hook, piece)
         return Projected(closest_point(self.p), value, gradient_of(self.p))
 
     def true_model(self, mu: Any) -> Floats:
@@ -230,7 +199,7 @@ class Projector:
         outside = not structure.is_model(model.copy())
         if not outside and defines(structure, "domain") and self._compiler.restricts:
             pose(structure, np.ones(structure.n_arms), model, self.p)
-            self.run(_project, self.p, self.fit or self._compiler.domain()[1], 0)
+            self.run(project_once, self.p, self.fit or self._compiler.domain()[1], 0)
             fitted = closest_point(self.p)
             size = np.abs(model).max() or 1.0
             outside = fitted is None or bool(np.abs(fitted - model).max() > 1e-7 * size)
@@ -300,7 +269,7 @@ class Projector:
         return table.solvers[piece]
 
     def _compile_and_project(self, piece: int) -> None:
-        self.run(_project, self.p, self._solver(piece)[1], piece)
+        self.run(project_once, self.p, self._solver(piece)[1], piece)
 
     def _reference(self, label: Hashable) -> Hook:
         from purex.projection.reference import Reference
@@ -325,7 +294,7 @@ def run_kernel(
     """Enter a kernel that uses any of these projectors."""
     try:
         return enter(function, *arguments)
-    except _NotANumberError:
+    except NotANumberError:
         failed = next(each for each in projectors if not each.p.value >= 0)
         value, failed.p.value = failed.p.value, math.inf
         raise SolverError(

@@ -15,16 +15,16 @@ import numpy as np
 from purex import registry
 from purex.arrays import as_delta, brief
 from purex.bound import LowerBound, lower_bound
-from purex.engine.checkpoint import Checkpoint
-from purex.engine.fingerprint import describe
-from purex.engine.jobs import Job
-from purex.engine.simulation import Simulation, plan, simulations_of
-from purex.engine.sweep import Progress, sweep
 from purex.errors import InputError, PluginError, SolverError, suggestion
 from purex.files.tables.write import format_rows
 from purex.files.text import printable
 from purex.report.sheets import Sheet, count, markdown
 from purex.sampling.base import SamplingRule
+from purex.simulation.checkpoint import Checkpoint
+from purex.simulation.fingerprint import describe
+from purex.simulation.jobs import Job
+from purex.simulation.simulate import Simulation, plan, simulations_of
+from purex.simulation.sweep import Progress, sweep
 from purex.structure import Structure
 
 _FIELDS = (
@@ -208,11 +208,11 @@ def compare(
             (label, job) for label in rules for job in planned if job.sampling is rules[label]
         ]
         jobs = {job_name(label, job): job for label, job in labelled}
-        ledgers = sweep(jobs, identity, executor, kept, progress)
+        logbooks = sweep(jobs, identity, executor, kept, progress)
     found = {
         (label, each.delta): each
         for label, job in labelled
-        for each in simulations_of(job, ledgers[job_name(label, job)], label)
+        for each in simulations_of(job, logbooks[job_name(label, job)], label)
     }
     return Comparison([found[label, at] for label in rules for at in deltas], dict(labelled))
 

@@ -8,9 +8,9 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from purex.engine.traces import trace_evidence, trace_steps
 from purex.errors import InputError, suggestion
 from purex.report import plots
+from purex.simulation.traces import trace_evidence, trace_steps
 
 if TYPE_CHECKING:
     from purex.report.comparison import Comparison

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from purex.arrays import Floats
-from purex.engine.simulation import Simulation
-from purex.engine.traces import Evidence, Steps
 from purex.errors import InputError, PluginError
 from purex.files.text import printable, shown
+from purex.simulation.simulate import Simulation
+from purex.simulation.traces import Evidence, Steps
 
 # Okabe and Ito's colours, which the colour-blind can tell apart; then the markers change.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999", "#B8A900")

@@ -18,7 +18,7 @@ from purex.families.model import BERNOULLI, POISSON, divergence
 from purex.native.hooks import Hook, bind, bind_python, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
-from purex.projection.projector import project
+from purex.projection.calls import project
 from purex.projection.workspace import list_arms
 from purex.sampling.base import Sampler, SamplingRule
 from purex.sampling.confidence import (

@@ -81,7 +81,7 @@ class Runner:
         return CORRECT if self.job.structure.is_correct(answer, self.job.truth.copy()) else WRONG
 
 
-class Ledger:
+class Logbook:
     """The runs of a job that are finished."""
 
     def __init__(self, job: Job) -> None:

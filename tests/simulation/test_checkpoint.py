@@ -10,9 +10,9 @@ from problems import OnePiece
 
 import purex
 from purex import registry
-from purex.engine.fingerprint import digest
-from purex.engine.jobs import Runner
 from purex.files.problem import read_problem
+from purex.simulation.fingerprint import digest
+from purex.simulation.jobs import Runner
 
 HERE = Path(__file__).parent
 SWEEP = {

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 
-from purex.engine.checkpoint import Checkpoint
-from purex.engine.dispatch import dispatch
-from purex.engine.fingerprint import describe
-from purex.engine.jobs import Batch, Job, Ledger
+from purex.simulation.checkpoint import Checkpoint
+from purex.simulation.dispatch import dispatch
+from purex.simulation.fingerprint import describe
+from purex.simulation.jobs import Batch, Job, Logbook
 
 #: Called with the number of runs finished, and the number wanted.
 Progress = Callable[[int, int], object]
@@ -20,15 +20,15 @@ def sweep(
     executor: Executor | None,
     checkpoint: Checkpoint | None,
     progress: Progress | None,
-) -> dict[str, Ledger]:
+) -> dict[str, Logbook]:
     """Finish every job. A checkpoint is refused unless it is empty or has this `identity`."""
-    names, ledgers = list(jobs), {name: Ledger(job) for name, job in jobs.items()}
+    names, logbooks = list(jobs), {name: Logbook(job) for name, job in jobs.items()}
     described = {name: describe(job) for name, job in jobs.items() if checkpoint is not None}
     if checkpoint is not None and checkpoint.check(identity, described):
         for name, job in jobs.items():
             for batch in checkpoint.load(name, job):
-                ledgers[name].record(batch)
-    done = sum(int(ledger.done.sum()) for ledger in ledgers.values())
+                logbooks[name].record(batch)
+    done = sum(int(logbook.done.sum()) for logbook in logbooks.values())
     wanted = sum(job.runs for job in jobs.values())
 
     def begin() -> None:
@@ -41,11 +41,11 @@ def sweep(
         nonlocal done
         if checkpoint is not None:
             checkpoint.save(names[index], batch)
-        ledgers[names[index]].record(batch)
+        logbooks[names[index]].record(batch)
         done += len(batch.runs)
         if progress is not None:
             progress(done, wanted)
 
-    missing = [ledger.missing() for ledger in ledgers.values()]
+    missing = [logbook.missing() for logbook in logbooks.values()]
     dispatch(list(jobs.values()), missing, executor, deliver, begin)
-    return ledgers
+    return logbooks

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from purex.engine.jobs import Job
+from purex.simulation.jobs import Job
 
 _LIBRARIES = {"purex", "numpy", "scipy", "cvxpy", "numba", *sys.stdlib_module_names}
 

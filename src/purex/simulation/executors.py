@@ -79,7 +79,7 @@ def _follow_parent() -> None:
         os._exit(1)
 
     threading.Thread(target=wait, daemon=True).start()
-    importlib.import_module("purex.engine.dispatch")
+    importlib.import_module("purex.simulation.dispatch")
 
 
 @contextlib.contextmanager

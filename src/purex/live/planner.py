@@ -9,11 +9,11 @@ import numpy as np
 
 from purex.arrays import Floats, Ints, Matrix, ints
 from purex.engine.engine import Engine
-from purex.engine.judge import record_rows
 from purex.engine.ledger import ASKED, FAILED, TOLD
 from purex.engine.loop import Loop, ask, withdraw
 from purex.engine.totals import Totals
 from purex.evidence.watch import observe, review
+from purex.live.judge import record_rows
 from purex.native.kernels import kernel
 
 _STEP = 1024  # events between chances to hear Ctrl-C

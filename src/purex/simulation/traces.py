@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from purex.arrays import Floats, Ints, ints
-from purex.engine.jobs import Job
 from purex.engine.replication import Replicator
 from purex.evidence.monitor import Monitor
 from purex.native.hooks import Hook, bind, call
@@ -16,6 +15,7 @@ from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.sampling import fws
 from purex.sampling.base import Sampler
+from purex.simulation.jobs import Job
 
 _POINTS = 200
 

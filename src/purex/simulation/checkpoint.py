@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from purex.engine.jobs import Batch, Job
 from purex.errors import InputError
+from purex.simulation.jobs import Batch, Job
 
 FORMAT, FILE_NAME = 1, "runs.db"
 _APPLICATION = int.from_bytes(b"PXrn")

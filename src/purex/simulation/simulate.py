@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from purex import limits, registry
 from purex.arrays import Floats, Ints, IntTable, as_count, as_delta
-from purex.engine.dispatch import dispatch
-from purex.engine.jobs import CORRECT, UNDECIDED, Job, Ledger
 from purex.errors import InputError
 from purex.projection.question import as_model
+from purex.simulation.dispatch import dispatch
+from purex.simulation.jobs import CORRECT, UNDECIDED, Job, Logbook
 from purex.structure import Structure, check_structure_type
 
 
@@ -104,9 +104,9 @@ def simulate(
     """
     settings = runs, seed, budget, projector
     (job,) = plan(structure, mu, [sampling], stopping, [delta], *settings)
-    ledger = Ledger(job)
-    dispatch([job], [ledger.missing()], executor, lambda _, batch: ledger.record(batch))
-    return simulations_of(job, ledger)[0]
+    logbook = Logbook(job)
+    dispatch([job], [logbook.missing()], executor, lambda _, batch: logbook.record(batch))
+    return simulations_of(job, logbook)[0]
 
 
 def plan(
@@ -141,14 +141,14 @@ def plan(
     ]
 
 
-def simulations_of(job: Job, ledger: Ledger, label: str = "") -> list[Simulation]:
+def simulations_of(job: Job, logbook: Logbook, label: str = "") -> list[Simulation]:
     """One for each δ of a finished job."""
     return [
         Simulation(
-            samples=ledger.counts[:, place].sum(axis=1),
-            decided=ledger.verdicts[:, place] != UNDECIDED,
-            correct=ledger.verdicts[:, place] == CORRECT,
-            counts=ledger.counts[:, place],
+            samples=logbook.counts[:, place].sum(axis=1),
+            decided=logbook.verdicts[:, place] != UNDECIDED,
+            correct=logbook.verdicts[:, place] == CORRECT,
+            counts=logbook.counts[:, place],
             sampling=label or job.sampling.name or type(job.sampling).__name__,
             stopping=job.stopping.name or type(job.stopping).__name__,
             guarantee=job.stopping.guarantee,

@@ -13,8 +13,8 @@ import cloudpickle
 
 import purex
 from purex.arrays import brief
-from purex.engine.jobs import Batch, Job, Runner
 from purex.errors import InputError, PluginError
+from purex.simulation.jobs import Batch, Job, Runner
 
 _SLICE = 0.4  # seconds of work in a task
 _FIRST_TASKS, _MOST_TASKS = 8, 1024

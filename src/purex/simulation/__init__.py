@@ -1,0 +1,1 @@
+"""Many runs on known means: jobs, workers, checkpoints and traces."""
