@@ -1,11 +1,12 @@
 """How reliable the checks are: no false alarm on sound structures, no miss on broken ones.
 
-python benchmarks/checks.py [--seeds 20] [--first-seed 0] [--only TEXT] [--rotate]
+python benchmarks/checks.py [--seeds 20] [--first-seed 0] [--only PATTERN] [--rotate]
 
 Needs the plugins installed. Exits 1 on any false alarm or miss.
 """
 
 import argparse
+import re
 import sys
 import time
 from collections import Counter
@@ -48,13 +49,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--only", default="", help="just the cases whose name holds this text")
+    parser.add_argument("--only", default="", help="just the cases whose name matches this")
     parser.add_argument("--rotate", action="store_true", help="one family a structure, by seed")
     options = parser.parse_args()
     cases = {f"sound: {name}": (each, None) for name, each in (sound() | sound(PLUGINS)).items()}
     cases |= {f"broken: {name}": case for name, case in BROKEN.items()}
     check_structure(purex.BestArm(2), effort=0.1)  # loads the compiled code
-    cases = {name: case for name, case in cases.items() if options.only in name}
+    cases = {name: case for name, case in cases.items() if re.search(options.only, name)}
     right, tried, slowest = Counter(), Counter(), Counter()
     for seed in range(options.first_seed, options.first_seed + options.seeds):
         for name, (structure, expected) in (

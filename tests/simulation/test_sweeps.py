@@ -53,12 +53,14 @@ def wait_for_more(process, folder, known=0):
 
 @posix
 def test_a_sweep_that_is_killed_and_interrupted_resumes_exactly(command, alone, tmp_path):
-    killed = start(command, "--out", tmp_path, "--jobs", "2")
-    wait_for_more(killed, tmp_path)
+    endless = ("--out", tmp_path, "--jobs", "2", "--runs", "1000000")  # cannot finish first
+    killed = start(command, *endless)
+    while 0 not in {first for _, first in batches(tmp_path)}:
+        wait_for_more(killed, tmp_path, len(batches(tmp_path)))
     killed.kill()
     killed.communicate(timeout=30)  # the pipes close only when the workers have gone too
 
-    interrupted = start(command, "--out", tmp_path, "--jobs", "2")
+    interrupted = start(command, *endless)
     wait_for_more(interrupted, tmp_path, len(batches(tmp_path)))
     os.killpg(interrupted.pid, signal.SIGINT)  # as a terminal does
     _, said = interrupted.communicate(timeout=30)
@@ -79,8 +81,10 @@ def test_dask_with_a_worker_killed_gives_the_single_process_result(command, alon
     )
     with cluster:
         process = start(command, "--out", tmp_path, "--scheduler", cluster.scheduler_address)
-        wait_for_more(process, tmp_path)
-        busy = [w.name for w in list(cluster.scheduler.workers.values()) if w.processing]
+        workers = cluster.scheduler.workers
+        while not (busy := [w.name for w in list(workers.values()) if w.processing]):
+            assert process.poll() is None, process.communicate()
+            time.sleep(0.02)
         os.kill(cluster.workers[busy[0]].pid, signal.SIGKILL)
         result, said = process.communicate(timeout=300)
     assert process.returncode == 0, said
