@@ -18,8 +18,8 @@ from purex.projection.projector import Projector
 from purex.projection.workspace import Projection
 
 # While the estimate is outside the domain, or the domain is curved, it is refitted only when the
-# samples have grown by this fraction. The fit costs far more than a round.
-_REFIT = 1 / 128
+# samples have grown by this fraction; the second, near a verdict. The fit costs many rounds.
+_REFIT, _HURRIED_REFIT = 1 / 128, 1 / 4096
 
 
 class Estimate(Struct):
@@ -96,6 +96,12 @@ def _constrain(e: Estimate) -> None:
                 e.misfit += p.weights[p.arms[i]] * p.gradient[i] if p.weights[p.arms[i]] else 0.0
     e.version += 1
     e.refit_at = 0.0 if e.flat_domain and e.misfit == 0.0 else e.tally.total * (1.0 + _REFIT)
+
+
+@inline
+def hurry(e: Estimate) -> None:
+    """Refit sooner than planned."""
+    e.refit_at = min(e.refit_at, e.tally.total * (1.0 + _HURRIED_REFIT))
 
 
 @kernel

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 
 from purex.arrays import Floats, Ints
-from purex.evidence.estimate import Estimate, ask_at_counts, refresh
+from purex.evidence.estimate import Estimate, ask_at_counts, hurry, refresh
 from purex.families.model import divergence
 from purex.native.hooks import Hook, call
 from purex.native.kernels import inline, kernel
@@ -19,6 +19,7 @@ from purex.projection.calls import project
 from purex.projection.workspace import Projection, list_arms
 
 UNFINISHED = 0.75  # a piece below this fraction of its threshold still needs samples
+_NEAR = 1.5  # a statistic this close to its threshold may cross it between two refits
 
 
 class Lane(Struct):
@@ -155,6 +156,8 @@ def _all_pass(lane: Lane) -> bool:
         else:
             _to_front(lane, place)
             _keep_witness(lane)
+            if value > lane.level + lane.overhead - _NEAR:
+                hurry(lane.estimate)
             return False
     return True
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from purex.arrays import Floats
-from purex.compiled import ClosedForm, Projection, kernel, move
+from purex.compiled import ClosedForm, Comparisons, Projection, kernel, move
 from purex.families import Family
 from purex.structures._base import Builtin
 from purex.structures.threshold import as_level
@@ -24,8 +24,8 @@ def _project(p: Projection, piece: int) -> None:
     p.separable = True
 
 
-class MonotoneThreshold(Builtin):
-    """The last arm whose mean is below a threshold, or None, given that the means increase."""
+class _Crossing(Builtin):
+    """The question, judged from the two arms on either side of the answer alone."""
 
     def __init__(self, n_arms: int, threshold: float, family: Family | None = None) -> None:
         super().__init__(n_arms, family)
@@ -40,10 +40,30 @@ class MonotoneThreshold(Builtin):
         return ["earlier"] * (below > 0) + ["later"] * (below < self.n_arms)
 
     def constraints(self, answer: int | None, piece: str, lam: Any) -> list[Any]:
-        below = _count(answer)
-        if piece == "earlier":
-            return [lam[below - 1 :] >= self.threshold]
-        return [lam[: below + 1] <= self.threshold]
+        first, end, side = self._run(_count(answer), piece)
+        return [side * (lam[first:end] - self.threshold) >= 0]
+
+    def is_model(self, mu: Floats) -> bool:
+        return bool((np.diff(mu) >= -1e-7 * np.abs(mu).max()).all())
+
+    def closed_form(self) -> ClosedForm:
+        return ClosedForm(
+            project=_project,
+            rows=self._runs,
+            constants=[self.threshold],
+            comparisons=Comparisons(count=self.n_arms, arms=1),
+        )
+
+    def _run(self, below: int, piece: str) -> tuple[int, int, int]:
+        """The first arm that a piece holds to one side, the end of that run, and the side."""
+        return (below - 1, below, 1) if piece == "earlier" else (below, below + 1, -1)
+
+    def _runs(self, answer: int | None) -> list[tuple[int, int, int]]:
+        return [self._run(_count(answer), piece) for piece in self.pieces(answer)]
+
+
+class MonotoneThreshold(_Crossing):
+    """The last arm whose mean is below a threshold, or None, given that the means increase."""
 
     def domain(self, lam: Any) -> list[Any]:
         return [lam[:-1] <= lam[1:]] if self.n_arms > 1 else []
@@ -58,10 +78,11 @@ class MonotoneThreshold(Builtin):
             project=_project, rows=self._runs, constants=[self.threshold], valid_outside_domain=True
         )
 
-    def _runs(self, answer: int | None) -> list[tuple[int, int, int]]:
-        below = _count(answer)
-        runs = {"earlier": (below - 1, self.n_arms, 1), "later": (0, below + 1, -1)}
-        return [runs[piece] for piece in self.pieces(answer)]
+    def relaxation(self) -> _Crossing:
+        return _Crossing(self.n_arms, self.threshold, self.family)
+
+    def _run(self, below: int, piece: str) -> tuple[int, int, int]:
+        return (below - 1, self.n_arms, 1) if piece == "earlier" else (0, below + 1, -1)
 
 
 def _count(answer: int | None) -> int:
