@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import venv
+from functools import partial
 
 import numpy as np
 import plain_fws
@@ -26,7 +27,7 @@ from best_arm.stopping_conditions import ChernoffStoppingCondition
 
 np.random.seed(0)
 rounds, start = 0, time.process_time()
-for _ in range(4):
+for _ in range(2):
     environment = BaseEnvironment.from_dict(json.loads(sys.argv[1]))
     rounds += FWS(environment, 0.01, ChernoffStoppingCondition()).run()[1].sum()
 print(1e6 * (time.process_time() - start) / rounds)
@@ -48,24 +49,39 @@ def plain_round(name, means):
         "Bernoulli": (plain_fws.bernoulli, lambda arm: rng.random() < means[arm]),
         "Gaussian": (plain_fws.gaussian, lambda arm: rng.normal(means[arm])),
     }[name]
-    rounds = sum(len(plain_fws.run(divergence, len(means), pull, 0.01)) for _ in range(2))
+    rounds = len(plain_fws.run(divergence, len(means), pull, 0.01))
     return 1e6 * (time.process_time() - start) / rounds
+
+
+def quickest(*measures):
+    """Each measure's least over a few turns, since a shared machine only ever adds time."""
+    return np.min([[measure() for measure in measures] for _ in range(5)], axis=0)
+
+
+def our_round(problem, **options):
+    runs = 20 if problem[0].n_arms >= 10 else 500
+    return lambda: timed(problem, runs, **options)[0]
 
 
 def main(python):
     print("| Problem | µs a round | `best-arm` | NumPy and `linprog` |\n|---|---|---|---|")
     for name in ("Bernoulli", "Gaussian"):
-        ours, means = timed(PROBLEMS[name], 2000, **PAPER)[0], PROBLEMS[name][1]
-        theirs, plain = best_arm_round(python, name, means), plain_round(name, means)
+        means = PROBLEMS[name][1]
+        ours, theirs, plain = quickest(
+            our_round(PROBLEMS[name], **PAPER),
+            partial(best_arm_round, python, name, means),
+            partial(plain_round, name, means),
+        )
         print(f"| {name} | {ours:.2f} | {theirs / ours:,.0f}× | {plain / ours:,.0f}× |")
 
     print("\n| Problem | µs a round | Gaussian rounds | Defaults ÷ this |\n|---|---|---|---|")
-    unit = timed(PROBLEMS["Gaussian"], 2000, **PAPER)[0]
-    for name, problem in (
-        PROBLEMS | {"L1, inflated": inflated(L1), "L2, inflated": inflated(L2)}
-    ).items():
-        runs = 100 if name[1].isdigit() else 1000
-        paper, default = timed(problem, runs, **PAPER)[0], timed(problem, runs)[0]
+    problems = PROBLEMS | {"L1, inflated": inflated(L1), "L2, inflated": inflated(L2)}
+    for name, problem in problems.items():
+        unit, paper, default = quickest(
+            our_round(PROBLEMS["Gaussian"], **PAPER),
+            our_round(problem, **PAPER),
+            our_round(problem),
+        )
         print(f"| {name} | {paper:.2f} | {paper / unit:.1f} | {default / paper:.2f} |")
 
 

@@ -45,11 +45,11 @@ for budget in (10**5, 10**7):
 print(f"Peak memory after 10⁵ and 10⁷ rounds: {peaks[0]:.0f} and {peaks[1]:.0f} MB\n")
 
 print("| Best arm of | Rounds a run | µs a round | Growth | Peak MB |\n|---|---|---|---|---|")
-previous = np.nan
+previous = None
 for n_arms, runs in ((100, 200), (1000, 10), (10_000, 1)):
     cost, runs = timed(one_best(n_arms), runs, **PAPER)
-    growth, previous = cost / previous, cost
-    measured = f"{runs.mean_samples:,.0f} | {cost:.1f} | {growth:.1f}× | {peak_megabytes():.0f}"
+    growth, previous = f"{cost / previous:.1f}×" if previous else "", cost
+    measured = f"{runs.mean_samples:,.0f} | {cost:.1f} | {growth} | {peak_megabytes():.0f}"
     print(f"| {n_arms:,} | {measured} |")
 
 print("\n| One run | `fws`, heuristic | Defaults |\n|---|---|---|")
