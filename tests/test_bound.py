@@ -108,3 +108,27 @@ def test_means_a_rounding_error_outside_the_domain():
         for slip in (0, 1e-13, 4e-11, 1e-8)
     ]
     assert times == pytest.approx(times[:1] * 4, rel=1e-5)
+
+
+def test_an_offset_does_not_hide_means_outside_the_domain():
+    with pytest.raises(purex.InputError, match="outside the domain"):
+        purex.lower_bound(purex.LipschitzBestArm([0, 1, 2], 0.5), np.array([0, 5, 0.2]) + 1e9)
+
+
+def test_a_domain_can_reveal_a_direction_that_no_arm_sees():
+    class Tied(purex.Structure):
+        def answer(self, theta):
+            return bool(theta[1] > 0.5)
+
+        def pieces(self, answer):
+            return [0]
+
+        def constraints(self, answer, piece, theta):
+            return [theta[1] <= 0.5 if answer else theta[1] >= 0.5]
+
+        def domain(self, theta):
+            return [theta[1] == theta[0]]
+
+    structure = Tied(2, features=[[1, 0], [2, 0]])
+    assert purex.lower_bound(structure, [1, 1]).characteristic_time == pytest.approx(2)
+    assert purex.simulate(structure, [1, 1], runs=3, seed=0, budget=2000).correct.all()

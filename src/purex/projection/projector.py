@@ -29,6 +29,7 @@ from purex.structure import Structure, check_structure_type, defines, vouches_fo
 
 if TYPE_CHECKING:
     from purex.projection.compiler import Compiler
+    from purex.projection.reference import Reference
 
 METHODS = ("auto", "constraints", "cvxpy")
 KERNEL = "kernel"  # the compiled closed form alone, with no fitting to the domain
@@ -77,6 +78,7 @@ class Projector:
         self._table, self._kept = _Table(0), 0
         self._switch, self._comparisons_only = Switch(), False
         self._made_compiler: Compiler | None = None
+        self._whole_domain: Reference | None = None
         self.widen: Hook | None = None
         self.fit: Hook | None = None
         self.domain_kind = ""
@@ -201,14 +203,24 @@ class Projector:
             pose(structure, np.ones(structure.n_arms), model, self.p)
             self.run(project_once, self.p, self.fit or self._compiler.domain()[1], 0)
             fitted = closest_point(self.p)
-            size = np.abs(model).max() or 1.0
-            outside = fitted is None or bool(np.abs(fitted - model).max() > 1e-7 * size)
+            # Allow for typed decimals, but not so much that a large offset hides a real breach.
+            size, noise = np.abs(model).max() or 1.0, self.p.model.scale.min() ** -0.5
+            slack = 1e-7 * min(size, max(np.ptp(model), noise)) + 1e-13 * size
+            outside = fitted is None or bool(np.abs(fitted - model).max() > slack)
         if outside:
             raise InputError(
                 f"The means {brief(model.tolist())} are outside the domain of {self._name}, so "
                 "no guarantee would hold. Correct the means, or loosen what the structure assumes."
             )
         return model
+
+    def fit_unseen(self) -> Floats | None:
+        """The posed θ fitted to the domain, with the directions that no arm sees filled in."""
+        from purex.projection.reference import Reference
+
+        if self._whole_domain is None:
+            self._whole_domain = Reference(self.structure, self.p, lambda _: [], self._name)
+        return self._whole_domain.solve()
 
     def name_piece(self, piece: int) -> str:
         return f"{self._name}, piece {self.labels()[piece]!r} of answer {self.answer!r}"
