@@ -65,7 +65,7 @@ class Candidate:
             lane.on_demand, lane.generate = True, bind_python(self._generate)
         estimate = lane.estimate
         self.model = estimate.fitted if structure.features is None else estimate.fitted_theta
-        self._domain_sees_more = projector.fit is not None and len(projector.p.model.hidden) > 0
+        self._fills = defines(structure, "domain") and len(projector.p.model.hidden) > 0
         self._capacity = 0
         self.reserve(n_arms)
 
@@ -85,8 +85,8 @@ class Candidate:
 
     def _name(self, _: int) -> None:
         projector, lane = self.projector, self.lane
-        whole = projector.fit_unseen() if self._domain_sees_more else None
-        answer = projector.structure.answer(self.model.copy() if whole is None else whole)
+        model = self.model.copy()
+        answer = projector.structure.answer(projector.fill_unseen(model) if self._fills else model)
         if lane.answer_id == 0 or answer != projector.answer:
             self._resize(projector.load(answer))
             lane.answer_id += 1

@@ -25,6 +25,7 @@ from purex.projection.question import (
     reply_with,
     workspace_for,
 )
+from purex.projection.workspace import Projection
 from purex.structure import Structure, check_structure_type, defines, vouches_for
 
 if TYPE_CHECKING:
@@ -78,7 +79,7 @@ class Projector:
         self._table, self._kept = _Table(0), 0
         self._switch, self._comparisons_only = Switch(), False
         self._made_compiler: Compiler | None = None
-        self._whole_domain: Reference | None = None
+        self._unseen: tuple[Projection, Reference] | None = None
         self.widen: Hook | None = None
         self.fit: Hook | None = None
         self.domain_kind = ""
@@ -214,13 +215,16 @@ class Projector:
             )
         return model
 
-    def fit_unseen(self) -> Floats | None:
-        """The posed θ fitted to the domain, with the directions that no arm sees filled in."""
+    def fill_unseen(self, theta: Floats) -> Floats:
+        """A fitted θ, with the directions that no arm sees set so that it is in the domain."""
         from purex.projection.reference import Reference
 
-        if self._whole_domain is None:
-            self._whole_domain = Reference(self.structure, self.p, lambda _: [], self._name)
-        return self._whole_domain.solve()
+        if self._unseen is None:
+            p = workspace_for(self.structure)
+            self._unseen = p, Reference(self.structure, p, lambda _: [], self._name)
+        pose(self.structure, np.ones(self.structure.n_arms), theta, self._unseen[0])
+        filled = self._unseen[1].solve()
+        return theta if filled is None else filled
 
     def name_piece(self, piece: int) -> str:
         return f"{self._name}, piece {self.labels()[piece]!r} of answer {self.answer!r}"
