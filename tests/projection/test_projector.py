@@ -189,3 +189,15 @@ def test_a_subclass_does_not_inherit_shortcuts_for_another_question():
     assert purex.lower_bound(Margin(2), [0, 1]).characteristic_time == pytest.approx(8 / 0.81)
     assert Margin(2).project(1, 0, [1, 1], [0, 1]) == pytest.approx([0.45, 0.55])
     assert purex.lower_bound(Own(2), [0, 1]).projectors == {"closed form in Python": 1}
+
+
+@pytest.mark.parametrize("light", [1e-3, 1e-7, 1e-11])
+def test_poisson_means_on_the_surface_of_a_cone(light):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        mu = 28 + rng.random(4)
+        reach = np.sum(np.diff(mu) ** 2) * (1 - 10 ** rng.uniform(-16, -10))
+        structure = OnePiece(
+            4, lambda x, r=reach: [cp.sum_squares(cp.diff(x)) <= r], purex.Poisson()
+        )
+        assert solved(structure, np.roll([light, 1, 1, 1], seed), mu)[0].value < 1e-15

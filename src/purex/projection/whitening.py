@@ -128,6 +128,8 @@ def _newton(step: Step, p: Projection, weights: Floats, radius: float) -> Closes
         fraction = min(1.0, 0.9 / max(float(np.max(np.abs(move) / np.maximum(space, 1e-300))), 0.9))
         lam = lam + fraction * move
         value = _expand(p, weights, lam, slope, bend)
+        if (np.abs(lam - mu) <= 1e-9 * np.abs(mu)).all():  # outside only by rounding; err low
+            return Closest(np.zeros(len(mu)), 0.0, np.zeros(len(mu)))
         radius = float(np.sqrt(2 * value))
         root = radius / np.sqrt(np.where(bend > 0, bend, flat_bend))
         if fraction == 1 and (length < 1e-6 or abs(value - previous) < 1e-10 * value):
