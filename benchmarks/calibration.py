@@ -2,6 +2,7 @@
 
 The gaps are tiny or nil, which is where errors happen; most runs end undecided at the budget. On an
 exact tie, only the first of the tied answers is counted as right. Exits 1 if any rate exceeds δ.
+An argument keeps only the cases whose name holds it.
 """
 
 import sys
@@ -13,8 +14,12 @@ from scipy.stats import binomtest
 import purex
 from purex.engine.engine import Engine
 from purex.engine.replication import Replicator
+from purex.native.hooks import bind
+from purex.native.kernels import kernel
+from purex.sampling.base import Sampler
 
 TINY = 1e-6
+GREEDY = "threshold, 300 arms, pulling the least evidence"
 FAMILIES = {
     "Gaussian": purex.Gaussian(0.25),
     "unknown variance": purex.Gaussian("unknown", true_variances=[0.25, 4, 0.01]),
@@ -30,6 +35,23 @@ class Skewed(purex.Bounded):
 
     def sample(self, rng, arms, means):
         return rng.beta(0.1 * means, 0.1 * (1 - means))
+
+
+@kernel
+def least_evidence(tally, _):
+    best = 0
+    for arm in range(len(tally.means)):
+        if tally.counts[arm] * tally.means[arm] ** 2 < tally.counts[best] * tally.means[best] ** 2:
+            best = arm
+    return best
+
+
+class LeastEvidence(purex.SamplingRule):
+    """For a threshold of zero. With no forced exploration, it never revisits an early fluke."""
+
+    def compile(self, monitor, truth):
+        choose = bind(least_evidence, monitor.tally)
+        return Sampler(start=choose, choose=choose)
 
 
 def cases():
@@ -60,10 +82,11 @@ def cases():
     yield "skewed bounded rewards", purex.BestArm(2, Skewed()), [0.03, 0.03 + TINY]
     yield "L2", *L2
     yield "threshold, 300 arms", purex.Threshold(300, 0), np.full(300, 0.3)
+    yield GREEDY, purex.Threshold(300, 0), np.full(300, 0.3)
 
 
-def errors(structure, means, delta, runs, budget, stopping=None):
-    engine = Engine(structure, delta, stopping=stopping, truth=means)
+def errors(structure, means, delta, runs, budget, sampling, stopping=None):
+    engine = Engine(structure, delta, sampling, stopping, truth=means)
     replicator, wrong = Replicator(engine), 0
     for seed in range(runs):
         (run,) = replicator.run(seed, [delta], budget)
@@ -79,11 +102,12 @@ def cell(test):
     return f"{test.statistic:.3f} ({low:.3f} to {high:.3f})"
 
 
-def main():
+def main(only=""):
     print("| Problem | δ = 0.1 | δ = 0.3 | Heuristic, δ = 0.1 |\n|---|---|---|---|")
     failed = False
-    for name, structure, means in cases():
+    for name, structure, means in (case for case in cases() if only in case[0]):
         size = (1000, 2000) if structure.n_arms < 10 else (100, 300_000)
+        size += (LeastEvidence() if name == GREEDY else None,)
         tests = {delta: errors(structure, means, delta, *size) for delta in (0.1, 0.3)}
         failed |= any(test.proportion_ci().low > delta for delta, test in tests.items())
         heuristic = (
@@ -96,4 +120,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(*sys.argv[1:]))
