@@ -288,7 +288,8 @@ def test_memory_does_not_grow_with_a_run():
         return size
 
     peak(1000)
-    assert peak(36_000) < 1.2 * peak(12_000)
+    # Keeping the tickets would take 16 bytes each. Peaks vary by 200 kB with the collector.
+    assert peak(112_000) - peak(12_000) < 5 * 100_000
 
 
 @pytest.mark.parametrize(

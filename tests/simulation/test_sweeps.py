@@ -32,7 +32,12 @@ def alone(command):
 
 def start(command, *more):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([*command, *more], **pipes, start_new_session=True)
+    # Tests started in the background inherit an ignored SIGINT, and would pass that on.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen([*command, *more], **pipes, start_new_session=True)
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def batches(folder):
@@ -63,7 +68,10 @@ def test_a_sweep_that_is_killed_and_interrupted_resumes_exactly(command, alone, 
     interrupted = start(command, *endless)
     wait_for_more(interrupted, tmp_path, len(batches(tmp_path)))
     os.killpg(interrupted.pid, signal.SIGINT)  # as a terminal does
-    _, said = interrupted.communicate(timeout=30)
+    try:
+        _, said = interrupted.communicate(timeout=30)
+    finally:
+        interrupted.kill()
     assert interrupted.returncode == 130 and "Traceback" not in said
 
     result, said = start(command, "--out", tmp_path).communicate()
