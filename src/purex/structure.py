@@ -12,6 +12,8 @@ from purex.errors import InputError, StructureError
 from purex.families import Family, Gaussian
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from purex.projection.closed_form import ClosedForm
 
 
@@ -90,6 +92,13 @@ class Structure:
     def is_model(self, mu: Floats) -> bool:
         """False for means that are ruled out in a way that `domain` cannot say convexly."""
         return True
+
+    def sample_model(self, rng: np.random.Generator) -> Floats:
+        """A random model, for `purex check`. Define it where `is_model` is hard to hit by chance.
+
+        Draw only from `rng`, and spread the draws over all the answers that a model can have.
+        """
+        raise self._missing("sample_model(self, rng)")
 
     def is_correct(self, answer: Any, mu: Floats) -> bool:
         """Whether `answer` is acceptable if the truth is `mu`."""
