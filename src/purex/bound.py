@@ -70,7 +70,7 @@ def optimal_allocation(
 ) -> tuple[float, Floats, float]:
     """T*, the allocation and the relative gap, for the answer at `mu`."""
     n_arms = projector.structure.n_arms
-    projector.load(projector.structure.answer(mu.copy()))
+    projector.load(projector.answer_at(mu.copy()))
     best, cuts = np.full(n_arms, 1 / n_arms), _Cuts(projector, mu)
     value = cuts.measure(best)
     if value in (0, math.inf):

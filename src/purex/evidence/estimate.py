@@ -7,12 +7,11 @@ import math
 import numpy as np
 
 from purex.arrays import Floats
-from purex.errors import StructureError
 from purex.evidence.tally import Tally
 from purex.native.hooks import Hook, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
-from purex.projection.calls import project
+from purex.projection.calls import EmptyDomainError, project
 from purex.projection.design import Design, add, invert, new_design, predict
 from purex.projection.projector import Projector
 from purex.projection.workspace import Projection
@@ -78,7 +77,7 @@ def _constrain(e: Estimate) -> None:
         return
     e.misfit = project(p, e.fit, 0)
     if e.misfit == math.inf:
-        raise StructureError("The structure's domain is empty: no model obeys its constraints.")
+        raise EmptyDomainError
     if p.model.dimension:
         for i in range(len(e.theta)):
             e.fitted_theta[i] = e.theta[i] + p.shift[i]

@@ -15,11 +15,14 @@ from purex.families.model import divergence
 from purex.native.hooks import Hook, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
-from purex.projection.calls import project
+from purex.projection.calls import BrokenPromiseError, project
 from purex.projection.workspace import Projection, list_arms
 
 UNFINISHED = 0.75  # a piece below this fraction of its threshold still needs samples
 _NEAR = 1.5  # a statistic this close to its threshold may cross it between two refits
+# No piece passes unless the fitted model too is this far from it, plus this part of the misfit.
+_LEAST_FROM_FIT, _FIT_ERROR = 0.1, 1e-8
+_MEAN_ROUNDING = 4.5e-16  # A mean is known to within this fraction of its size, at best.
 
 
 class Lane(Struct):
@@ -44,6 +47,7 @@ class Lane(Struct):
     overhead: float
     steady: bool  # the overhead never falls, and is the same for every piece
     subtracts_misfit: bool
+    most_moved: int  # The arms that a piece may move, if the structure has promised comparisons.
     exact: bool  # the overhead will be reported, so it must be safe even far from passing
 
     # The piece that last failed. Its closest point then, the witness, bounds its value now.
@@ -53,6 +57,9 @@ class Lane(Struct):
     terms: Floats
     ceiling: float
     gate: float
+
+    # The distance within which the last test to pass found no piece. The audit tries to refute it.
+    cleared: float
 
     # What the last survey found.
     statistic: float  # of the piece furthest from passing
@@ -97,10 +104,43 @@ def _measure(lane: Lane, piece: int, fitted: bool) -> float:
     if value == math.inf:
         lane.overhead = 0.0
         return value
+    if lane.most_moved and lane.p.size > lane.most_moved:
+        raise BrokenPromiseError
     call(lane.price, piece)
+    if value > lane.level:
+        value = _less_rounding(lane.p)
     if lane.subtracts_misfit and not fitted:
         value = max(0.0, value - e.misfit * (1.0 + 1e-7))
+    elif e.misfit > 0.0 and not fitted and value > lane.level + lane.overhead:
+        # Means far outside the domain are far from every piece, even from one that their fit is in.
+        ask_at_counts(e, True)
+        from_fit = project(lane.p, lane.inside, piece)
+        if from_fit < _LEAST_FROM_FIT + _FIT_ERROR * e.misfit:
+            value = min(from_fit, _LEAST_FROM_FIT)
     return value
+
+
+@kernel
+def _less_rounding(p: Projection) -> float:
+    """The value, less all that rounding in the means and in the design matrix could have added."""
+    model = p.model
+    if model.dimension:
+        list_arms(p)
+    recomputed, charge = 0.0, 0.0
+    for i in range(p.size):
+        arm = p.arms[i]
+        size = abs(p.mu[arm])
+        for j in range(model.dimension):
+            size += abs(model.features[arm, j] * p.theta[j])
+        if p.weights[arm] > 0.0 and p.point[i] != p.mu[arm]:
+            # The term is about quadratic in the arm's move, so its slope is twice it over the move.
+            term = p.weights[arm] * p.gradient[i]
+            charge += 2.0 * term * min(_MEAN_ROUNDING * size / abs(p.point[i] - p.mu[arm]), 1.0)
+            recomputed += term
+    if model.dimension:
+        # The value came through the inverse of the design matrix, and the arms' terms did not.
+        charge += 2.0 * max(p.value - recomputed, 0.0)
+    return max(p.value - charge, 0.0)
 
 
 @inline
@@ -144,15 +184,24 @@ def still_blocked(lane: Lane, arm: int) -> bool:
     return lane.ceiling < lane.gate
 
 
+@inline
+def _note_cleared(lane: Lane, value: float) -> None:
+    if value < math.inf:
+        lane.cleared = min(lane.cleared, value, lane.level + max(lane.overhead, 0.0))
+
+
 @kernel
 def _all_pass(lane: Lane) -> bool:
     place = 0
+    lane.cleared = math.inf
     while place < lane.count:
         value = _measure(lane, lane.order[place], False)
         if value > 0.0 and value > lane.level + lane.overhead:
+            _note_cleared(lane, value)
             place += 1
         elif value == 0.0 and rename(lane):
             place = 0
+            lane.cleared = math.inf
         else:
             _to_front(lane, place)
             _keep_witness(lane)
@@ -205,7 +254,7 @@ def survey(lane: Lane, exact: bool) -> None:
     place, worst = 0, 0
     while place < lane.count or place == 0:
         if place == 0:
-            lane.statistic = lane.progress = math.inf
+            lane.statistic = lane.progress = lane.cleared = math.inf
             for arm in range(len(lane.wanted)):
                 lane.wanted[arm] = 0
             if lane.count == 0:
@@ -215,6 +264,7 @@ def survey(lane: Lane, exact: bool) -> None:
         if value == 0.0 and rename(lane):
             place = worst = 0
             continue
+        _note_cleared(lane, value)
         threshold = lane.level + lane.overhead
         price = lane.prices[piece] = max(threshold, lane.level)
         if value - threshold < lane.statistic - lane.threshold:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from purex.arrays import Floats, as_delta, ints
-from purex.errors import InputError
+from purex.arrays import Floats, as_delta, brief, ints
+from purex.errors import InputError, StructureError, blaming
+from purex.evidence.audit import Claim, audit
 from purex.evidence.estimate import new_estimate
 from purex.evidence.lane import Lane
 from purex.evidence.tally import Tally, new_tally, record_summaries
@@ -25,6 +26,11 @@ if TYPE_CHECKING:
     from purex.stopping.base import StoppingRule
 
 Value = TypeVar("Value")
+
+# The audit of a result tries this many points, or fewer if together they would have more entries.
+_AUDIT_POINTS, _AUDIT_ENTRIES = 256, 2_000_000
+# A simulated run can be quicker than that, so it gets a few points, and one for so many rounds.
+_QUICK_AUDIT_POINTS, _ROUNDS_PER_POINT = 6, 512
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,12 @@ class Candidate:
         self.criterion = stopping.compile(projector, lane)
         lane.price, lane.steady = self.criterion.price, self.criterion.steady
         form = projector.closed_form
+        # A promised comparison holds its piece wherever the estimate is. The constraints would also
+        # move arms that the data choose, for which the promised threshold does not pay.
+        promise = None if stopping.subtracts_misfit else projector.comparisons
         anywhere = form is not None and form.valid_outside_domain and not stopping.subtracts_misfit
+        anywhere = anywhere or promise is not None
+        lane.most_moved = 0 if promise is None else promise.arms
         lane.inside, lane.outside = projector.hook, projector.hook if anywhere else projector.exact
         restricted = defines(structure, "domain") or defines(structure, "is_model")
         lane.loose = restricted or structure.is_tolerant()
@@ -86,7 +97,7 @@ class Candidate:
     def _name(self, _: int) -> None:
         projector, lane = self.projector, self.lane
         model = self.model.copy()
-        answer = projector.structure.answer(projector.fill_unseen(model) if self._fills else model)
+        answer = projector.answer_at(projector.fill_unseen(model) if self._fills else model)
         if lane.answer_id == 0 or answer != projector.answer:
             self._resize(projector.load(answer))
             lane.answer_id += 1
@@ -98,6 +109,21 @@ class Candidate:
         if count > self._capacity:
             self.reserve(2 * count if self.projector.on_demand else count)
         self.lane.count = count
+
+    def audit(self, n_points: int) -> None:
+        """Raise if a simple point refutes the test that has just passed."""
+        estimate, structure = self.lane.estimate, self.projector.structure
+        claim = Claim(
+            structure=structure,
+            answer=self.projector.answer,
+            distance=self.lane.cleared,
+            counts=estimate.tally.counts,
+            scales=self.lane.p.model.scale,
+            means=estimate.means,
+            centre=self.model,
+            covariance=estimate.design.inverse,
+        )
+        audit(claim, min(n_points, _AUDIT_POINTS, _AUDIT_ENTRIES // structure.n_arms))
 
     def smallest_delta(self, share: float) -> float:
         """The least δ at which the last survey would have passed."""
@@ -187,8 +213,10 @@ class Monitor:
         return self.tally.unseen == 0 and self.run(review, self.watch)
 
     def accepted(self) -> Hashable:
-        """The answer that the last test accepted."""
-        return self.projectors[self.watch.winner - 1].answer  # type: ignore[no-any-return]
+        """The answer that the last test accepted, once it has been audited."""
+        winner = self._candidates[self.watch.winner - 1]
+        winner.audit(_QUICK_AUDIT_POINTS + int(self.tally.total) // _ROUNDS_PER_POINT)
+        return winner.projector.answer  # type: ignore[no-any-return]
 
     def read(self) -> Reading:
         """Measure every piece afresh. This may change later choices of a rule that shares it."""
@@ -216,8 +244,10 @@ class Monitor:
         if not lane.estimate.usable and structure.features is not None:
             root = np.sqrt(self.tally.counts * lane.p.model.scale)
             theta = np.linalg.lstsq(structure.features * root[:, None], self.tally.means * root)[0]
-            answer = structure.answer(theta.astype(np.float64))
+            answer = candidate.projector.answer_at(theta.astype(np.float64))
         passed = lane.statistic > max(lane.threshold, 0.0)
+        if passed:
+            candidate.audit(_AUDIT_POINTS)
         smallest = candidate.smallest_delta(share)
         return Reading(answer, passed, lane.statistic, lane.threshold, smallest)
 
@@ -225,7 +255,15 @@ class Monitor:
 def relaxation_of(projector: Projector) -> Structure | None:
     """The structure's own relaxation; failing that, a copy with no domain, if it has one."""
     structure = projector.structure
-    own = structure.relaxation() if vouches_for(structure, "relaxation") else None
+    where = f"{type(structure).__name__}.relaxation"
+    with blaming(where):
+        own = structure.relaxation() if vouches_for(structure, "relaxation") else None
+    if own is not None and not (
+        isinstance(own, Structure) and getattr(own, "n_arms", None) == structure.n_arms
+    ):
+        raise StructureError(
+            f"{where} must return a structure with the same arms, or None; got {brief(own)}."
+        )
     if own is not None or projector.fit is None:
         return own
     relaxed = copy.copy(structure)

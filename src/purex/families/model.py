@@ -10,6 +10,7 @@ import numpy as np
 from purex.arrays import Floats, Matrix, as_array
 from purex.errors import InputError
 from purex.families.base import Family
+from purex.families.features import directions_of
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -31,7 +32,9 @@ class Model(Struct):
     scale: Floats  # the factor on each arm's divergence; 1/variance for Gaussians
     dimension: int  # of θ; 0 without features
     features: Matrix
-    hidden: Matrix  # orthonormal rows: the directions of θ that no arm sees
+    feature_sizes: Floats
+    hidden: Matrix  # A row for each direction of θ that no arm sees.
+    hidden_error: Matrix  # A bound on the error in each of its entries.
 
 
 def model_of(family: Family, n_arms: int, features: Matrix | None = None) -> Model:
@@ -50,16 +53,11 @@ def model_of(family: Family, n_arms: int, features: Matrix | None = None) -> Mod
     )
     if features is not None:
         model.dimension, model.features = features.shape[1], np.array(features, order="C")
-        model.hidden = _unseen_directions(features)
+        directions = directions_of(features)
+        model.feature_sizes = directions.sizes
+        model.hidden = directions.hidden
+        model.hidden_error = directions.error
     return model
-
-
-def _unseen_directions(features: Matrix) -> Matrix:
-    lengths = np.linalg.norm(features, axis=0)
-    lengths[lengths == 0] = 1  # the rank must not depend on each feature's unit
-    _, singular, directions = np.linalg.svd(np.linalg.qr(features / lengths, mode="r"))
-    rank = int((singular > 1e-11 * singular[0]).sum())
-    return np.ascontiguousarray(np.linalg.qr((directions[rank:] / lengths).T)[0].T)
 
 
 @inline

@@ -13,6 +13,14 @@ class NotANumberError(Exception):
     """A projection gave no usable value. `run_kernel` turns this into an error that names it."""
 
 
+class EmptyDomainError(Exception):
+    """No model obeys the domain. `run_kernel` adds the structure's name."""
+
+
+class BrokenPromiseError(Exception):
+    """A closed form moved more arms than it promised. `run_kernel` adds the structure's name."""
+
+
 @inline
 def project(p: Projection, hook: Hook, piece: int) -> float:
     """The value of a piece, for the question in `p`. The closest point is left in `p`."""

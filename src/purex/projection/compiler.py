@@ -19,11 +19,20 @@ from purex.native.hooks import Hook, bind, bind_python, enter, fire
 from purex.projection import polyhedron, shapes
 from purex.projection.active_set import new_solver, reserve
 from purex.projection.canonical import ConeForm, canonicalise, collect
-from purex.projection.cone import Cone
+from purex.projection.certificate import HalfSpace
+from purex.projection.cone import Cone, ProvenEmpty
 from purex.projection.elimination import Rows, to_rows
+from purex.projection.question import centre_of
 from purex.projection.warm_cone import project_warm
-from purex.projection.workspace import Projection
+from purex.projection.whitening import Closest
+from purex.projection.workspace import Projection, clear
 from purex.structure import Structure
+
+# Relative differences between the solver's value and the verified one. Under the first, no further
+# solve is tried. Over the second, the gradient could mislead, so there is an error.
+_ACCURATE, _USABLE = 3e-7, 1e-3
+# A value under this, for each unit of weight, is too small to be worth an accurate solve.
+_NEGLIGIBLE = 1e-14
 
 
 def name_piece(structure: Structure, answer: Any, piece: Any) -> str:
@@ -48,7 +57,7 @@ class Compiler:
         self._domain_name = f"{type(structure).__name__}.domain"
         self._domain = collect(lambda: structure.domain(self._lam), self._domain_name)
         self._domain_rows = self._rows(self._domain, self._domain_name)
-        self._latent = {v.id for c in self._domain for v in c.variables()} - {self._lam.id}
+        self._latent = {id(v) for c in self._domain for v in c.variables()} - {id(self._lam)}
         self._scratch = polyhedron.Scratch(
             solver=new_solver(n, dense=structure.features is not None),
             run=1,
@@ -77,8 +86,8 @@ class Compiler:
     def piece(self, answer: Any, piece: Any) -> tuple[str, Hook]:
         """The kind of a piece cut with the domain, and its projector."""
         where = name_piece(self._structure, answer, piece)
-        own = collect(lambda: self._structure.constraints(answer, piece, self._lam), where)
-        coupled = any(v.id in self._latent for c in own for v in c.variables())
+        own = self._constraints(answer, piece)
+        coupled = any(id(v) in self._latent for c in own for v in c.variables())
         if self._domain_rows is None:
             rows = None
         elif coupled or len(self._p.model.hidden):
@@ -87,14 +96,35 @@ class Compiler:
             rows += self._domain_rows
         return self._choose(rows, own + self._domain, where)
 
+    def piece_by_solver(self, answer: Any, piece: Any) -> tuple[Hook, Cone]:
+        """A projector that gives the piece to Clarabel every time, whatever its shape."""
+        where = name_piece(self._structure, answer, piece)
+        return self._by_solver(self._constraints(answer, piece), where)
+
+    def domain_by_solver(self) -> tuple[Hook, Cone]:
+        return self._by_solver([], self._domain_name)
+
+    def _by_solver(self, own: list[Any], where: str) -> tuple[Hook, Cone]:
+        constraints = own + self._domain
+        # Clarabel needs a row, and this one says nothing.
+        cone = Cone(self._form([*constraints, 0 * self._lam[0] <= 1], where), self._p)
+        self._cones.append(cone)
+        if self._p.model.kind == EXPONENTIAL:  # Only the active-set solver has a dual bound there.
+            return self._choose(self._rows(constraints, where), constraints, where)[1], cone
+        return bind_python(self._cone_projector(lambda: cone, where)), cone
+
+    def _constraints(self, answer: Any, piece: Any) -> list[Any]:
+        where = name_piece(self._structure, answer, piece)
+        return collect(lambda: self._structure.constraints(answer, piece, self._lam), where)
+
     def _form(self, constraints: list[Any], where: str) -> ConeForm:
         form, hidden = canonicalise(constraints, self._lam, where), self._p.model.hidden
         if len(hidden) == 0:
             return form
         # Directions of θ that no arm sees are free, like auxiliary variables.
         free = form.on_lam @ hidden.T
-        free[np.abs(free) < 1e-10 * (abs(form.on_lam) @ np.ones(hidden.T.shape))] = 0
-        return replace(form, on_extra=sparse.hstack([form.on_extra, sparse.csc_array(free)]))
+        free[np.abs(free) <= abs(form.on_lam) @ self._p.model.hidden_error.T] = 0
+        return replace(form, on_extra=sparse.hstack([form.on_extra, sparse.csr_array(free)], "csr"))
 
     def _rows(self, constraints: list[Any], where: str) -> Rows | None:
         if not constraints:
@@ -162,31 +192,85 @@ class Compiler:
         return ("level" if len(arms) == 1 else "box"), bind(shapes.project_box, box)
 
     def _cone_projector(self, cone: Callable[[], Cone], where: str) -> Callable[[int], None]:
-        p, empty = self._p, False
-
-        def give_up(_: int) -> None:
-            raise SolverError("its supporting half-space could not be projected on")
+        p = self._p
+        is_empty = False
 
         def project(piece: int) -> None:
-            nonlocal empty
+            nonlocal is_empty
             try:
-                found = None if empty else cone().support()
-                if found is None:
-                    p.value, empty = math.inf, True
-                    return
-                rows, primal = found
-                if primal == 0:
-                    return
-                if p.model.kind == EXPONENTIAL:
-                    raise SolverError("the active-set solver failed")
-                enter(fire, self._polyhedral(rows, give_up)[1], piece)
-                allowed = 1e-3 * primal + 1e-14 * p.weights.sum()
-                if not abs(p.value - primal) <= allowed and p.weights.all():
-                    raise SolverError(f"the primal value {primal:g} and dual {p.value:g} differ")
+                if not is_empty:
+                    self._project_on_cone(cone(), piece)
+            except ProvenEmpty:
+                is_empty = True
             except SolverError as error:
                 raise SolverError(
                     f"{where} could not be projected on: {error}. Rescale the constraints so that "
                     "their numbers are of similar size, or override project()."
                 ) from error
+            if is_empty:
+                clear(p)
+                p.value = math.inf
 
         return project
+
+    def _project_on_cone(self, cone: Cone, piece: int) -> None:
+        """Reply with the projection on a verified half-space, once it matches the solver's."""
+        p = self._p
+        trouble = SolverError("its dual solution proves nothing")
+        best: tuple[float, HalfSpace] | None = None
+        for mend in (cone.refocus, cone.refocus, cone.forget, cone.refocus):
+            try:
+                found = cone.closest()
+            except SolverError as error:
+                trouble = error
+                cone.forget()
+                continue
+            clear(p)
+            if found.value == 0:
+                return
+            if p.model.kind == EXPONENTIAL:
+                raise SolverError("the active-set solver failed")
+            for half in cone.half_spaces(found):
+                mismatch = self._mismatch(half, found, piece)
+                if mismatch < _ACCURATE:
+                    return
+                if best is None or mismatch < best[0]:
+                    best = mismatch, half
+                    trouble = SolverError(
+                        f"the solver's value {found.value:g} and the verified {p.value:g} differ"
+                    )
+            mend()
+        if best is None or not best[0] < _USABLE:
+            raise trouble
+        self._project_on_half_space(best[1], piece)
+
+    def _mismatch(self, half: HalfSpace, found: Closest, piece: int) -> float:
+        """Project on a half-space. Returns the relative distance of its value from the solver's."""
+        p = self._p
+        try:
+            self._project_on_half_space(half, piece)
+        except SolverError:
+            return math.inf
+        if not p.weights.all():  # The solver used stand-in weights, so the two are not comparable.
+            return 0.0
+        # The allowance for rounding moves the half-space, and no other solve could win that back.
+        moved = half.allowance / max(abs(half.level - half.allowance), 1e-300)
+        excused = min(3 * moved, 1.0) * found.value + _NEGLIGIBLE * p.weights.min()
+        return max(abs(p.value - found.value) - excused, 0.0) / found.value
+
+    def _project_on_half_space(self, half: HalfSpace, piece: int) -> None:
+        def give_up(_: int) -> None:
+            raise SolverError("its supporting half-space could not be projected on")
+
+        clear(self._p)
+        if half.level < 0:
+            if not half.normal.any():
+                give_up(piece)
+            columns = np.flatnonzero(half.normal)
+            normal = half.normal[columns] / np.abs(half.normal).max()
+            level = half.level / np.abs(half.normal).max()
+            bound = np.array([level + normal @ centre_of(self._p)[columns]])
+            rows = Rows(np.array([0, len(columns)]), columns, normal, bound)
+            enter(fire, self._polyhedral(rows, give_up)[1], piece)
+            if self._p.value == math.inf:
+                give_up(piece)

@@ -1,20 +1,31 @@
-"""Curved pieces, solved by Clarabel directly."""
+"""Curved pieces. Clarabel proposes a dual vector, and `certificate.py` says what it proves."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import clarabel
 import numpy as np
-from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
 from scipy import sparse
 
 from purex.arrays import Floats
-from purex.projection.canonical import ConeForm
+from purex.errors import SolverError
+from purex.projection import polishing
+from purex.projection.canonical import ConeForm, rotation
+from purex.projection.certificate import CANCELLED, HalfSpace, half_space_from, proves_empty
+from purex.projection.cones import Flags
 from purex.projection.elimination import Rows
+from purex.projection.frame import Frame, is_small, new_frame
+from purex.projection.question import centre_of
 from purex.projection.warm_cone import new_warm_cone, start_from
-from purex.projection.whitening import ATTEMPTS, best_attempt, closest
+from purex.projection.whitening import ATTEMPTS, LONGEST_STEP, Closest, best_attempt, closest
 from purex.projection.workspace import Projection
+
+# An arm is left out of a half-space if its part in it is under this fraction of the largest.
+_NEGLIGIBLE_PULL = 1e-7
+# A frame allows for each coordinate to move by at least this fraction of what it could.
+_LEAST_MOVE = 1e-2
 
 
 def _settings(options: dict[str, Any]) -> Any:
@@ -27,82 +38,167 @@ def _settings(options: dict[str, Any]) -> Any:
 _SETTINGS = [_settings(options) for options in ATTEMPTS]
 
 
-class Cone:
-    """Finds the half-space that supports a convex set at its closest point.
+class ProvenEmpty(Exception):
+    """A verified certificate shows that the set has no point in the family's range."""
 
-    The half-space comes from the dual solution, so it holds the whole set however inexact the solve
-    was, and the distance to it is a safe statistic.
-    """
+
+@dataclass(frozen=True)
+class _Solution:
+    """What Clarabel returned. The dual and the slack are in the frame's rows."""
+
+    frame: Frame
+    lam: Floats
+    extra: Floats
+    dual: Floats
+    slack: Floats
+
+
+class Cone:
+    """Finds the half-space that supports a convex set at its closest point."""
 
     def __init__(self, form: ConeForm, p: Projection) -> None:
-        self._p, self._form, self._n = p, form, form.on_lam.shape[1]
-        self._cones = dims_to_solver_cones(form.dims)
-        on_lam, on_extra, self._bound = form.on_lam, form.on_extra, form.bound
+        self._p = p
+        self._n = form.on_lam.shape[1]
         fences = Rows.range_of(self._n, p.model.low, p.model.high)
+        self._fences = slice(form.n_linear, form.n_linear + len(fences))
         if len(fences):
-            self._cones.append(clarabel.NonnegativeConeT(len(fences)))
             rows = sparse.csr_array((fences.coefficient, fences.column, fences.start))
-            on_lam = sparse.vstack([on_lam, rows])
-            on_extra = sparse.vstack([on_extra, sparse.csr_array((len(fences), on_extra.shape[1]))])
-            self._bound = np.concatenate([form.bound, fences.bound])
-        # Dense products are much the quicker while the matrices are small.
-        small = (on_lam.shape[1] + on_extra.shape[1]) * len(self._bound) < 50_000
-        self._on_lam = on_lam.toarray() if small or p.model.dimension else sparse.csr_array(on_lam)
-        self._on_extra = on_extra.toarray() if small else sparse.csr_array(on_extra)
-        pattern = sparse.csc_array(np.ones(on_lam.shape)) if p.model.dimension else on_lam
-        self._matrix = sparse.hstack([pattern, on_extra], format="csc")
-        self._matrix.sort_indices()
-        self._entries = self._matrix.data[: self._matrix.indptr[self._n]].copy()
-        self._columns = np.repeat(np.arange(self._n), np.diff(self._matrix.indptr[: self._n + 1]))
-        diagonal = np.arange(self._matrix.shape[1]) < self._n
-        self._square = sparse.csc_array(sparse.diags_array(diagonal.astype(float)))
-        self._solution: Any = None
-        self.follower = new_warm_cone(form, p)
-        self._share = 0.0  # last time's value per unit of weight, as a guess at the scale
+            form = form.with_inequalities(rows, fences.bound)
+        self._form = form.dense() if is_small(form) else form
+        self._cones = [
+            clarabel.ZeroConeT(form.n_equalities),
+            clarabel.NonnegativeConeT(form.n_linear - form.n_equalities),
+            *(cone.for_clarabel() for cone in form.cones),
+        ]
+        unrotate = rotation(form.cones, len(form.bound), 0.5)
+        self._unrotate = unrotate.toarray() if is_small(form) else unrotate
+        is_lam = np.arange(self._n + form.on_extra.shape[1]) < self._n
+        self._objective = sparse.csc_array(sparse.diags_array(is_lam.astype(float)))
+        self.follower = new_warm_cone(self._form, p)
+        self.forget()
 
     def forget(self) -> None:
-        self._share, self._solution = 0.0, None
+        """Drop all that earlier solutions taught."""
+        self._share = 0.0  # The last value per unit of weight, as a guess at the next.
+        self._frame: Frame | None = None
+        self._solution: _Solution | None = None
         if self.follower is not None:
             self.follower.warm = False
 
-    def support(self) -> tuple[Rows, float] | None:
-        """The half-space (no row if `mu` is inside) and the primal value; None if empty."""
-        p, total = self._p, float(self._p.weights.sum())
-        found = closest(self._step, p, self._share * total)
-        if found is None:
-            return None
-        centre = p.theta if p.model.dimension else p.mu
-        if found.value == 0 and (self.follower is None or self._solution is None):
-            return Rows.of([]), 0.0
-        dual, extra = np.array(self._solution.z), np.array(self._solution.x)[self._n :]
-        if self.follower is not None:
-            point = np.append(centre + found.shift, extra)
-            start_from(self.follower, point, dual * found.unit, found.value)
-        if found.value == 0:
-            return Rows.of([]), 0.0
-        self._share = found.value / (total or 1.0)
-        dual[len(self._form.bound) :] = 0  # the family's range is enforced by the projection
-        normal = dual @ self._on_lam
-        level = dual @ (self._bound - self._on_lam @ centre) - (dual @ self._on_extra) @ extra
-        pull = np.abs(normal) * found.spread
-        noise = (pull < 1e-7 * pull.max()) & (not p.model.dimension)
-        level -= normal[noise] @ found.shift[noise]
-        columns = np.flatnonzero(~noise & (normal != 0))
-        bound = np.array([level + normal[columns] @ centre[columns]])
-        return Rows(np.array([0, len(columns)]), columns, normal[columns], bound), found.value
+    def refocus(self) -> None:
+        """Have the next solve magnify the neighbourhood of the last solution."""
+        if self._solution is not None:
+            self._frame = self._frame_at_solution(self._solution.frame.step)
+
+    @property
+    def extra(self) -> Floats:
+        """The auxiliary variables of the last solution."""
+        unknown = np.zeros(self._form.on_extra.shape[1])
+        return unknown if self._solution is None else self._solution.extra
+
+    def closest(self) -> Closest:
+        """The solver's closest point, not yet verified. Raises ProvenEmpty if there is none."""
+        total = float(self._p.weights.sum())
+        with np.errstate(all="ignore"):  # A frame that overflows fails like any other poor one.
+            found = closest(self._step, self._p, self._share * total)
+        if found.value > 0:
+            self._share = found.value / (total or 1.0)
+        if self.follower is not None and (last := self._solution) is not None:
+            dual = rotation(self._form.cones, len(last.dual)) @ last.dual * found.unit
+            point = np.append(centre_of(self._p) + found.shift, last.extra)
+            start_from(self.follower, self._form, last.frame, point, dual, found.value)
+        return found
+
+    def half_spaces(self, found: Closest) -> list[HalfSpace]:
+        """Verified half-spaces near the last solution. The first has the fewest arms in it."""
+        last = self._solution
+        assert last is not None
+        dual = polishing.without_idle_blocks(last.frame.form, last.dual, last.slack)
+        dual[self._fences] = 0.0  # The projection on the half-space keeps to the range itself.
+        pull = np.abs(dual @ last.frame.form.on_lam) * found.spread
+        none = np.zeros(self._n, dtype=bool)
+        faint = (pull < _NEGLIGIBLE_PULL * pull.max()) & (not self._p.model.dimension)
+        return [
+            half_space_from(
+                self._form,
+                self._polished(last, dual, unused),
+                unused,
+                centre_of(self._p),
+                np.abs(last.extra) + last.frame.extra_scale,
+            )
+            for unused in ([faint, none] if pull[faint].any() else [none])
+        ]
+
+    def _polished(self, solution: _Solution, dual: Floats, unused: Flags) -> Floats:
+        """The dual vector for the rows as they were given."""
+        frame = solution.frame
+        dual = polishing.cancelled(frame.form, dual, solution.slack, unused)
+        given = dual @ frame.rows
+        given[np.abs(given) < CANCELLED * (np.abs(dual) @ abs(frame.rows))] = 0.0
+        return np.asarray(given)
 
     def _step(self, centre: Floats, root: Floats, slope: Floats) -> Floats | None:
-        whitened = self._matrix.data[: len(self._entries)]
-        if root.ndim == 2:
-            whitened[:] = (self._on_lam @ root).ravel(order="F")
+        """The `Step` of `whitening.py`. It tries other frames before it gives up."""
+        step = np.linalg.norm(root, axis=1) if root.ndim == 2 else root
+        frame = self._frame
+        if frame is not None and not frame.suits(centre, step):
+            frame = None if self._solution is None else self._frame_at_solution(step)
+        z = None
+        if frame is not None and frame.suits(centre, step):
+            try:
+                z = self._solve(frame, centre, root, slope)
+            except SolverError:
+                z = None
+        if z is None:
+            z = self._solve(new_frame(self._form, centre, step, None, None), centre, root, slope)
+        assert self._frame is not None
+        if z is None or self._frame.sharp or np.linalg.norm(z) > LONGEST_STEP:
+            return z
+        try:
+            sharper = self._solve(self._frame_at_solution(step), centre, root, slope)
+        except SolverError:
+            return z
+        return z if sharper is None else sharper
+
+    def _frame_at_solution(self, step: Floats) -> Frame:
+        last = self._solution
+        assert last is not None
+        # A coordinate with little weight could move far, but the set may well not let it.
+        moved = np.clip(np.abs(last.lam - centre_of(self._p)), _LEAST_MOVE * step, step)
+        frame = new_frame(self._form, last.lam, moved, last.extra, last.frame.extra_scale)
+        return replace(frame, step=step)
+
+    def _solve(self, frame: Frame, centre: Floats, root: Floats, slope: Floats) -> Floats | None:
+        """One solve. None if Clarabel finds no point, and cannot prove that there is none."""
+        self._frame = frame
+        on_lam = frame.form.on_lam @ root if root.ndim == 2 else frame.form.on_lam * root
+        if sparse.issparse(frame.form.on_lam):
+            whole = sparse.hstack([sparse.coo_array(on_lam), frame.form.on_extra])
         else:
-            np.multiply(self._entries, root[self._columns], out=whitened)
-        linear = np.zeros(self._matrix.shape[1])
-        linear[: self._n] = slope
-        bound = self._bound - self._on_lam @ centre
-        problem = (self._square, linear, self._matrix, bound, self._cones)
-        solution = best_attempt(lambda i: clarabel.DefaultSolver(*problem, _SETTINGS[i]).solve())
-        if "Infeasible" in str(solution.status):
-            return None
-        self._solution = solution
-        return np.array(solution.x[: self._n])
+            whole = np.hstack([on_lam, frame.form.on_extra])
+        matrix = sparse.csc_array(self._unrotate @ whole)
+        matrix.sort_indices()
+        bound = self._unrotate @ frame.bound_at(centre)
+        if not (np.isfinite(matrix.data).all() and np.isfinite(bound).all()):
+            raise SolverError("its numbers overflow")
+        linear = np.append(slope, np.zeros(len(frame.extra)))
+        problem = (self._objective, linear, matrix, bound, self._cones)
+        raw = best_attempt(lambda i: clarabel.DefaultSolver(*problem, _SETTINGS[i]).solve())
+
+        z, scaled_extra = np.split(np.array(raw.x), [self._n])
+        solution = _Solution(
+            frame=frame,
+            lam=centre + (root @ z if root.ndim == 2 else root * z),
+            extra=frame.extra + frame.extra_scale * scaled_extra,
+            dual=np.array(raw.z) @ self._unrotate,
+            slack=rotation(self._form.cones, len(bound)) @ np.array(raw.s),
+        )
+        if "Infeasible" not in str(raw.status):
+            self._solution = solution
+            return z
+        everything = np.ones(self._n, dtype=bool)
+        pruned = polishing.without_idle_blocks(frame.form, solution.dual, np.abs(solution.dual) + 1)
+        for dual in (pruned, solution.dual):
+            if proves_empty(self._form, self._polished(solution, dual, everything)):
+                raise ProvenEmpty
+        return None

@@ -41,13 +41,17 @@ def assemble(model: Model, weights: Floats, extra: float, out: Matrix) -> None:
             if factor != 0.0:
                 for j in range(i + 1):
                     out[i, j] += factor * features[arm, j]
-    size = 0.0
+    # The unseen directions get the average curvature, measured at features of unit size.
+    sizes = model.feature_sizes
+    average = 0.0
     for i in range(d):
-        size += out[i, i] / d
+        average += out[i, i] / sizes[i] ** 2 / d
     for h in range(len(hidden)):
         for i in range(d):
             for j in range(i + 1):
-                out[i, j] += size * hidden[h, i] * hidden[h, j]
+                out[i, j] += (
+                    average * (hidden[h, i] * sizes[i] ** 2) * (hidden[h, j] * sizes[j] ** 2)
+                )
 
 
 @kernel

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 _MOST_NEW_ROWS = 300  # a norm1 over n terms has 2ⁿ faces; the cone solver takes those
 _BOUND = -1  # the key under which a row keeps its right-hand side
 
+# An entry under this fraction of the terms that were summed into it is taken to have cancelled.
+_CANCELLED = 1e-14
+# The rounding that a bound is loosened by, as a fraction of the terms that cancelled in it.
+_ROUNDING = 1e-15
+
 Row = dict[int, float]
 
 
@@ -86,8 +91,8 @@ def to_rows(form: ConeForm, low: float, high: float) -> Rows | None:
     for i, bound in enumerate(form.bound.tolist()):
         span = slice(start[i], start[i + 1])
         row = {**dict(zip(columns[span], values[span], strict=True)), _BOUND: bound}
-        if bound < np.inf:
-            system.add(row, equality=i < form.dims.zero)
+        sizes = {key: abs(value) for key, value in row.items()}
+        system.add(_Derived(row, sizes, i < form.n_equalities))
     if not system.eliminate():
         return None
     return Rows.of([row for row in system.inequalities() if not _implied(row, low, high)])
@@ -99,63 +104,83 @@ def _implied(row: Row, low: float, high: float) -> bool:
     return largest <= row.get(_BOUND, 0.0)
 
 
+@dataclass(frozen=True)
+class _Derived:
+    """A row, with the sum of the sizes of the terms that went into each of its entries."""
+
+    row: Row
+    sizes: Row
+    is_equality: bool
+
+    def without(self, column: int, pivot: _Derived) -> _Derived:
+        """This row plus the multiple of `pivot` that removes a column."""
+        factor = -self.row[column] / pivot.row[column]
+        row = dict(self.row)
+        sizes = dict(self.sizes)
+        for key, size in pivot.sizes.items():
+            row[key] = row.get(key, 0.0) + factor * pivot.row.get(key, 0.0)
+            sizes[key] = sizes.get(key, 0.0) + abs(factor) * size
+            if key != _BOUND and (key == column or abs(row[key]) <= _CANCELLED * sizes[key]):
+                del row[key]
+        return _Derived(row, sizes, self.is_equality and pivot.is_equality)
+
+    def as_inequality(self, sign: float) -> Row:
+        """The row times a sign, loosened so that rounding cannot have cut anything off the set."""
+        row = {column: sign * value for column, value in self.row.items() if value}
+        bound = row.get(_BOUND, 0.0)
+        if bound and len(row) == 1:  # A negative bound would now say that the set is empty.
+            row[_BOUND] += 10 * _CANCELLED * self.sizes[_BOUND]
+        elif bound:
+            row[_BOUND] += _ROUNDING * (self.sizes[_BOUND] - abs(bound))
+        return row
+
+
 class _System:
     """Rows, indexed by the auxiliary variables that they hold."""
 
     def __init__(self, n: int) -> None:
-        self.n, self.made = n, 0
-        self.rows: dict[int, tuple[Row, bool]] = {}
+        self.n = n
+        self.made = 0
+        self.rows: dict[int, _Derived] = {}
         self.holding: dict[int, set[int]] = defaultdict(set)
 
-    def add(self, row: Row, equality: bool) -> None:
+    def add(self, derived: _Derived) -> None:
         self.made += 1
-        self.rows[self.made] = (row, equality)
-        for column in row:
+        self.rows[self.made] = derived
+        for column in derived.row:
             if column >= self.n:
                 self.holding[column].add(self.made)
 
-    def take(self, key: int) -> tuple[Row, bool]:
-        for column in self.rows[key][0]:
+    def take(self, key: int) -> _Derived:
+        for column in self.rows[key].row:
             if column in self.holding:
                 self.holding[column].discard(key)
         return self.rows.pop(key)
 
     def eliminate(self) -> bool:
+        """Remove every auxiliary variable. False if that would make too many rows."""
         most = len(self.rows) + _MOST_NEW_ROWS
         for column in sorted(self.holding, key=lambda c: len(self.holding[c])):
-            rows = [self.take(key) for key in sorted(self.holding[column])]
-            equalities = [row for row, equality in rows if equality]
-            if equalities:
-                pivot = max(equalities, key=lambda row: abs(row[column]))
-                for row, equality in rows:
-                    if row is not pivot:
-                        self.add(_cancel(row, pivot, column), equality)
+            holders = [self.take(key) for key in sorted(self.holding[column])]
+            if equalities := [each for each in holders if each.is_equality]:
+                pivot = max(equalities, key=lambda each: abs(each.row[column]))
+                for each in holders:
+                    if each is not pivot:
+                        self.add(each.without(column, pivot))
                 continue
-            above = [row for row, _ in rows if row[column] > 0]
-            below = [row for row, _ in rows if row[column] < 0]
+            above = [each for each in holders if each.row[column] > 0]
+            below = [each for each in holders if each.row[column] < 0]
             if len(self.rows) + len(above) * len(below) > most:
                 return False
-            for row in above:
+            for each in above:
                 for other in below:
-                    self.add(_cancel(row, other, column), equality=False)
+                    self.add(each.without(column, other))
         return True
 
     def inequalities(self) -> list[Row]:
         unique: dict[frozenset[tuple[int, float]], Row] = {}
-        for row, equality in self.rows.values():
-            for sign in (1.0, -1.0) if equality else (1.0,):
-                signed = {column: sign * value for column, value in row.items() if value}
-                unique[frozenset(signed.items())] = signed
+        for derived in self.rows.values():
+            for sign in (1.0, -1.0) if derived.is_equality else (1.0,):
+                row = derived.as_inequality(sign)
+                unique[frozenset(row.items())] = row
         return list(unique.values())
-
-
-def _cancel(row: Row, pivot: Row, column: int) -> Row:
-    """`row` plus the multiple of `pivot` that removes a column."""
-    factor, result = -row[column] / pivot[column], dict(row)
-    for key, value in pivot.items():
-        total = result.get(key, 0.0) + factor * value
-        if abs(total) > 1e-14 * abs(factor * value):
-            result[key] = total
-        else:
-            result.pop(key, None)
-    return result

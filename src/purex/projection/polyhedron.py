@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from purex.arrays import Floats, Ints
-from purex.families.model import BERNOULLI, GAUSSIAN, Model, derivatives, divergence
+from purex.families.model import BERNOULLI, EXPONENTIAL, GAUSSIAN, Model, derivatives, divergence
 from purex.native.hooks import Hook, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
@@ -15,6 +15,8 @@ from purex.projection.shapes import Shape
 from purex.projection.workspace import Projection, clear, move
 
 LEAST_WEIGHT = 1e-12  # relative to the largest; stands in for a weight of zero
+# A mean that the constraints force to the end of its range is priced this close to the end.
+_NEAR_THE_END = 1e-13
 
 
 class Scratch(Struct):
@@ -84,7 +86,7 @@ def _report(body: Polyhedron, bound: float) -> None:
             move(p, arm, scratch.lam[arm])
             if p.weights[arm] == 0.0:  # the bound used a stand-in weight, so it proves nothing
                 bound = 0.0
-    p.value = max(0.0, min(p.value, bound))
+    p.value = min(p.value, bound) if bound > 0.0 else 0.0
 
 
 @kernel
@@ -111,13 +113,74 @@ def project_least_squares(body: Polyhedron, piece: int) -> None:
                 max(model.low - lam, lam - model.high)
                 > 1e-9 * math.sqrt(solver.primal) * solver.spread[arm]
             ):
-                p.value = math.inf  # the constraints force this arm out of range
+                call(body.fallback, piece)  # The piece seems to lie outside the family's range.
                 return
             lam = max(lam, model.low + 1e-15 * (mean - model.low))
             if model.kind == BERNOULLI:
                 lam = min(lam, model.high - 1e-15 * (model.high - mean))
         scratch.lam[arm] = lam
-    _report(body, solver.dual if model.kind == GAUSSIAN else math.inf)
+    if model.kind == GAUSSIAN:
+        _report(body, solver.dual)
+    elif model.kind == EXPONENTIAL:
+        _report(body, _lagrangian_in_rates(body))
+    else:
+        _divide_multipliers_by_variance(body)
+        _remember(body)
+        _report(body, _lagrangian(body))
+
+
+@kernel
+def _divide_multipliers_by_variance(body: Polyhedron) -> None:
+    """Turn the multipliers of least squares into those of the family's own divergence.
+
+    The slope of d(x, y) in y is (y − x)/V(y), and the arms of an active row share one mean y.
+    """
+    shape, scratch, solver = body.shape, body.scratch, body.scratch.solver
+    model, mu = shape.p.model, shape.p.mu
+    above_low, below_high = 0.0, 0.0
+    for arm in range(len(mu)):
+        if scratch.involved[arm]:
+            above_low = max(above_low, _NEAR_THE_END * (mu[arm] - model.low))
+            below_high = max(below_high, _NEAR_THE_END * (model.high - mu[arm]))
+    for i in range(solver.n_active):
+        level = scratch.lam[shape.column[shape.start[solver.active[i]]]]
+        spread = max(level - model.low, above_low)
+        if model.kind == BERNOULLI:
+            spread *= max(model.high - level, below_high)
+        solver.multiplier[i] = solver.multiplier[i] / spread if spread > 0.0 else 0.0
+
+
+@kernel
+def _lagrangian_in_rates(body: Polyhedron) -> float:
+    """A lower bound on the value for exponential rewards, whose divergence is convex in 1/λ.
+
+    Order and box constraints are linear in those rates too, with the multipliers of least squares.
+    """
+    shape, scratch, solver = body.shape, body.scratch, body.scratch.solver
+    model, mu = shape.p.model, shape.p.mu
+    bound = 0.0
+    for i in range(solver.n_active):
+        row = solver.active[i]
+        first = shape.start[row]
+        coefficient = shape.coefficient[first]
+        other = mu[shape.column[shape.start[row + 1] - 1]]
+        if shape.start[row + 1] - first == 1:
+            other = shape.bound[row] / coefficient
+        if not other > 0.0:
+            return 0.0
+        own = mu[shape.column[first]]
+        broken_by = coefficient * (own - other) / (own * other)
+        bound += solver.multiplier[i] / solver.length[row] * broken_by
+    for arm in range(len(mu)):
+        price, weight = scratch.price[arm], scratch.weights[arm]
+        if price != 0.0:
+            y = mu[arm] - price / (weight * model.scale[arm])
+            if not y > 0.0:
+                return 0.0
+            bound += weight * divergence(model, arm, mu[arm], y) + price * (y - mu[arm]) / (
+                y * mu[arm]
+            )
+    return bound
 
 
 @kernel

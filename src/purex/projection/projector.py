@@ -6,6 +6,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,9 +14,17 @@ import numpy as np
 
 from purex import limits
 from purex.arrays import Floats, IntTable, brief, ints
-from purex.errors import InputError, SolverError, StructureError, suggestion
+from purex.errors import InputError, SolverError, StructureError, blaming, suggestion
 from purex.native.hooks import Hook, bind, bind_python, enter
-from purex.projection.calls import NotANumberError, Switch, dispatch, project_once
+from purex.projection.calls import (
+    BrokenPromiseError,
+    EmptyDomainError,
+    NotANumberError,
+    Switch,
+    dispatch,
+    project_once,
+)
+from purex.projection.closed_form import ClosedForm, Comparisons
 from purex.projection.question import (
     as_model,
     centre_of,
@@ -25,17 +34,17 @@ from purex.projection.question import (
     reply_with,
     workspace_for,
 )
-from purex.projection.workspace import Projection
 from purex.structure import Structure, check_structure_type, defines, vouches_for
 
 if TYPE_CHECKING:
     from purex.projection.compiler import Compiler
-    from purex.projection.reference import Reference
+    from purex.projection.reference import ConicProjection
 
 METHODS = ("auto", "constraints", "cvxpy")
 KERNEL = "kernel"  # the compiled closed form alone, with no fitting to the domain
 _MOST_KEPT = 2_000_000  # pieces of past answers
 _NEAR, _BATCH = 1.05, 4  # how near the hardest, and how many, to generate at a time
+_AT_THE_END = 1e-9  # A mean this close to the end of its range is taken to be there.
 Value = TypeVar("Value")
 
 
@@ -48,6 +57,7 @@ class _Table:
     labels: list[Hashable] | None = None
     targets: IntTable | None = None
     solvers: dict[int, tuple[str, Hook]] = field(default_factory=dict)
+    confirming: dict[int, Hook] = field(default_factory=dict)  # For pieces said to be empty.
 
 
 @dataclass(frozen=True)
@@ -73,13 +83,13 @@ class Projector:
         compiled = vouches_for(structure, "closed_form") and not _overrides_kernel(structure)
         self.on_demand = vouches_for(structure, "pieces_within")
         compiled = method == KERNEL or (method == "auto" and compiled and not self.on_demand)
-        self.closed_form = structure.closed_form() if compiled else None
+        self.closed_form = _closed_form_of(structure) if compiled else None
         self.answer: Any = None
         self._tables: dict[Hashable, _Table] = {}
         self._table, self._kept = _Table(0), 0
         self._switch, self._comparisons_only = Switch(), False
         self._made_compiler: Compiler | None = None
-        self._unseen: tuple[Projection, Reference] | None = None
+        self._unseen: ConicProjection | None = None
         self.widen: Hook | None = None
         self.fit: Hook | None = None
         self.domain_kind = ""
@@ -106,15 +116,33 @@ class Projector:
         if not self._solves:
             self.exact = self.hook
 
-    def load(self, answer: Hashable) -> int:
-        """Make the hooks serve this answer; return its number of pieces."""
+    @property
+    def comparisons(self) -> Comparisons | None:
+        """The structure's promise, if it applies. With features, any piece moves every arm."""
+        applies = self.closed_form is not None and self.structure.features is None
+        return self.closed_form.comparisons if self.closed_form and applies else None
+
+    def answer_at(self, model: Floats) -> Any:
+        """The structure's answer for these means, or this θ."""
+        with blaming(f"{self._name}.answer"):
+            answer = self.structure.answer(model)
         try:
-            table = self._tables.get(answer)
+            hash(answer)
         except TypeError:
             raise StructureError(
                 f"{self._name}.answer returned {brief(answer)}, which is not hashable. "
                 "Return an int, or a sorted tuple of ints."
             ) from None
+        if answer != answer:
+            raise StructureError(
+                f"{self._name}.answer returned {brief(answer)}, which does not equal itself. "
+                "Return None to say that there is no such arm."
+            )
+        return answer
+
+    def load(self, answer: Hashable) -> int:
+        """Make the hooks serve this answer; return its number of pieces."""
+        table = self._tables.get(answer)
         if table is None:
             if self._kept > _MOST_KEPT:
                 self._tables, self._kept = {}, 0
@@ -146,10 +174,12 @@ class Projector:
             measured, known = table.count, set(labels)
             if least == 0:
                 return table.count
-            near = self.structure.pieces_within(
-                self.answer, p.weights.copy(), centre_of(p).copy(), _NEAR * least
-            )
-            fresh = list(itertools.islice((x for x in near if x not in known), _BATCH))
+            with self._listing("pieces_within", self.answer):
+                near = self.structure.pieces_within(
+                    self.answer, p.weights.copy(), centre_of(p).copy(), _NEAR * least
+                )
+                self._require_list("pieces_within", self.answer, near)
+                fresh = list(itertools.islice((x for x in near if x not in known), _BATCH))
             if not fresh:
                 return table.count
             labels.extend(dict.fromkeys(fresh))
@@ -199,7 +229,8 @@ class Projector:
     def true_model(self, mu: Any) -> Floats:
         """Means, or θ, that may be taken as the truth."""
         structure, model = self.structure, as_model(self.structure, mu)
-        outside = not structure.is_model(model.copy())
+        with blaming(f"{self._name}.is_model"):
+            outside = not structure.is_model(model.copy())
         if not outside and defines(structure, "domain") and self._compiler.restricts:
             pose(structure, np.ones(structure.n_arms), model, self.p)
             self.run(project_once, self.p, self.fit or self._compiler.domain()[1], 0)
@@ -217,13 +248,11 @@ class Projector:
 
     def fill_unseen(self, theta: Floats) -> Floats:
         """A fitted θ, with the directions that no arm sees set so that it is in the domain."""
-        from purex.projection.reference import Reference
+        from purex.projection.reference import ConicProjection
 
         if self._unseen is None:
-            p = workspace_for(self.structure)
-            self._unseen = p, Reference(self.structure, p, lambda _: [], self._name)
-        pose(self.structure, np.ones(self.structure.n_arms), theta, self._unseen[0])
-        filled = self._unseen[1].solve()
+            self._unseen = ConicProjection(self.structure)
+        filled = self._unseen.closest(np.ones(self.structure.n_arms), theta)
         return theta if filled is None else filled
 
     def name_piece(self, piece: int) -> str:
@@ -242,19 +271,30 @@ class Projector:
         return self._made_compiler
 
     def _list(self, answer: Any) -> list[Hashable]:
-        pieces = self.structure.pieces(answer)
-        if not hasattr(pieces, "__iter__"):
-            raise StructureError(f"{self._name}.pieces must return a list; got {brief(pieces)}.")
-        labels = list(itertools.islice(pieces, limits.MAX_PIECES + 1))
+        with self._listing("pieces", answer):
+            pieces = self.structure.pieces(answer)
+            self._require_list("pieces", answer, pieces)
+            labels = list(itertools.islice(pieces, limits.MAX_PIECES + 1))
         limits.check_pieces(self._name, len(labels))
         return labels
+
+    def _listing(self, hook: str, answer: Any) -> AbstractContextManager[None]:
+        return blaming(f"{self._name}.{hook}, for the answer {brief(answer)},")
+
+    def _require_list(self, hook: str, answer: Any, pieces: Any) -> None:
+        if not hasattr(pieces, "__iter__"):
+            raise StructureError(
+                f"{self._name}.{hook} must return a list; got {brief(pieces)} for the answer "
+                f"{brief(answer)}."
+            )
 
     def _new_table(self, answer: Any) -> _Table:
         if self.closed_form is None:
             labels = [] if self.on_demand else self._list(answer)
             table = _Table(len(labels), labels=labels)
         else:
-            rows = np.array(self.closed_form.rows(answer), dtype=np.int64, order="C")
+            with self._listing("closed_form().rows", answer):
+                rows = np.array(self.closed_form.rows(answer), dtype=np.int64, order="C")
             table = _Table(len(rows), rows=rows[:, None] if rows.ndim == 1 else rows)
         self._make_targets(table)
         return table
@@ -271,7 +311,10 @@ class Projector:
         if piece not in table.solvers:
             label = self.labels()[piece]
             if self.method == "cvxpy":
-                table.solvers[piece] = "cvxpy", self._reference(label)
+                table.solvers[piece] = (
+                    "cvxpy",
+                    self._compiler.piece_by_solver(self.answer, label)[0],
+                )
             else:
                 table.solvers[piece] = self._compiler.piece(self.answer, label)
             kind, hook = table.solvers[piece]
@@ -287,21 +330,35 @@ class Projector:
     def _compile_and_project(self, piece: int) -> None:
         self.run(project_once, self.p, self._solver(piece)[1], piece)
 
-    def _reference(self, label: Hashable) -> Hook:
-        from purex.projection.reference import Reference
-
-        reference = Reference.of_piece(self.structure, self.p, self.answer, label)
-
-        def solve(piece: int) -> None:
-            reply_with(self.p, reference.solve(), self.name_piece(piece))
-            self.p.value = max(0.0, self.p.value - reference.doubt)
-
-        return bind_python(solve)
-
     def _call_override(self, piece: int) -> None:
         p, label = self.p, self.labels()[piece]
-        point = self.structure.project(self.answer, label, p.weights.copy(), centre_of(p).copy())
-        reply_with(p, point, self.name_piece(piece))
+        where = self.name_piece(piece)
+        with blaming(f"{where}: project()"):
+            point = self.structure.project(
+                self.answer, label, p.weights.copy(), centre_of(p).copy()
+            )
+        if point is None and defines(self.structure, "constraints"):
+            self._confirm_empty(piece)
+        else:
+            reply_with(p, point, where)
+
+    def _confirm_empty(self, piece: int) -> None:
+        """`project` says that a piece is empty. Only the constraints can prove that."""
+        p, solvers = self.p, self._table.confirming
+        if piece not in solvers:
+            solvers[piece] = self._compiler.piece(self.answer, self.labels()[piece])[1]
+        if self.run(project_once, p, solvers[piece], piece) == math.inf:
+            return
+        # A piece that touches only the end of the range is as good as empty, and its value stands.
+        moved = p.point[: p.size]
+        if (
+            np.minimum(moved - p.model.low, p.model.high - moved).min(initial=math.inf)
+            > _AT_THE_END
+        ):
+            raise SolverError(
+                f"{self.name_piece(piece)}: project() returned None, which means an empty piece, "
+                "but some model obeys its constraints."
+            )
 
 
 def run_kernel(
@@ -316,6 +373,26 @@ def run_kernel(
         raise SolverError(
             f"{failed.name_piece(failed.p.piece)}: the projection has the value {value}."
         ) from None
+    except EmptyDomainError:
+        name = type(projectors[0].structure).__name__
+        raise StructureError(f"{name}.domain is empty: no model obeys its constraints.") from None
+    except BrokenPromiseError:
+        failed = next(e for e in projectors if e.comparisons and e.p.size > e.comparisons.arms)
+        raise StructureError(
+            f"{failed.name_piece(failed.p.piece)}: the closed form moved {failed.p.size} arms, "
+            "more than its Comparisons promise. The threshold would be too low, so remove them."
+        ) from None
+
+
+def _closed_form_of(structure: Structure) -> ClosedForm | None:
+    where = f"{type(structure).__name__}.closed_form"
+    with blaming(where):
+        form = structure.closed_form()
+    if form is not None and not isinstance(form, ClosedForm):
+        raise StructureError(
+            f"{where} must return a purex.compiled.ClosedForm, or None; got {brief(form)}."
+        )
+    return form
 
 
 def _is_kernel(structure: Structure) -> bool:

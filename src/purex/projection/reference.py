@@ -1,99 +1,46 @@
-"""Projection through plain cvxpy: slow, and the yardstick for every faster path."""
+"""Projection by the conic solver alone, for callers that want a whole model in return."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
 from typing import Any
 
-import cvxpy as cp
-import numpy as np
-
 from purex.arrays import Floats
-from purex.errors import SolverError
-from purex.families.model import EXPONENTIAL
-from purex.projection.canonical import canonicalise, collect
-from purex.projection.compiler import name_piece, refuse_exponential
-from purex.projection.elimination import to_rows
-from purex.projection.question import centre_of, pose
-from purex.projection.whitening import ATTEMPTS, best_attempt, closest
-from purex.projection.workspace import Projection
+from purex.native.hooks import enter
+from purex.projection.calls import project_once
+from purex.projection.compiler import Compiler
+from purex.projection.question import closest_point, pose, workspace_for
 from purex.structure import Structure
 
 
-class Reference:
-    """One whitened, parametrised cvxpy problem for a piece cut with the domain."""
+class ConicProjection:
+    """The closest model of one piece cut with the domain, or of the domain if no piece is given."""
 
     def __init__(
-        self, structure: Structure, p: Projection, own: Callable[[Any], Any], where: str
+        self, structure: Structure, answer_and_piece: tuple[Any, Any] | None = None
     ) -> None:
-        self._p, self._where, self._gap = p, where, 0.0
-        #: By how much the value at the last point returned may exceed the minimum.
-        self.doubt = 0.0
-        n, model = structure.dimension, p.model
+        self._structure = structure
+        self._p = workspace_for(structure)
+        compiler = Compiler(structure, self._p)
+        if answer_and_piece is None:
+            self._hook, self._cone = compiler.domain_by_solver()
+        else:
+            self._hook, self._cone = compiler.piece_by_solver(*answer_and_piece)
 
-        def constraints(lam: Any) -> list[Any]:
-            domain = collect(lambda: structure.domain(lam), f"{type(structure).__name__}.domain")
-            return collect(lambda: own(lam), where) + domain
-
-        if model.kind == EXPONENTIAL:
-            lam = cp.Variable(n)
-            form = canonicalise([*constraints(lam), lam >= 0], lam, where)
-            refuse_exponential(to_rows(form, model.low, model.high), where)
-        self._z, self._centre, self._slope = cp.Variable(n), cp.Parameter(n), cp.Parameter(n)
-        self._root = cp.Parameter((n, n) if model.dimension else n)
-        step = self._root @ self._z if model.dimension else cp.multiply(self._root, self._z)
-        lam = self._centre + step
-        self._unseen = cp.Variable(len(model.hidden)) if len(model.hidden) else None
-        if self._unseen is not None:
-            lam = lam + model.hidden.T @ self._unseen
-        fences = [lam >= model.low] * np.isfinite(model.low).item()
-        fences += [lam <= model.high] * np.isfinite(model.high).item()
-        objective = cp.sum_squares(self._z) / 2 + self._slope @ self._z
-        self._problem = cp.Problem(cp.Minimize(objective), constraints(lam) + fences)
-
-    @classmethod
-    def of_piece(cls, structure: Structure, p: Projection, answer: Any, piece: Any) -> Reference:
-        def own(lam: Any) -> Any:
-            return structure.constraints(answer, piece, lam)
-
-        return cls(structure, p, own, name_piece(structure, answer, piece))
-
-    def solve(self) -> Floats | None:
-        """The closest point to the question in `p`, or None if there is none."""
-        try:
-            found = closest(self._step, self._p)
-        except SolverError as error:
-            raise SolverError(f"{self._where} could not be projected on: {error}.") from error
-        if found is None:
-            return None
-        self.doubt = 1e-9 * found.value + 2 * self._gap * found.unit
-        if self.doubt > 1e-3 * found.value:
-            raise SolverError(f"{self._where} could not be projected on accurately.")
-        model = self._p.model
-        moved = np.abs(found.shift) > 1e-8 * found.spread
-        point = np.clip(centre_of(self._p) + found.shift * moved, model.low, model.high)
-        if self._unseen is not None and self._unseen.value is not None:
-            point += model.hidden.T @ self._unseen.value
+    def closest(self, weights: Any, mu: Any) -> Floats | None:
+        """None if the set is empty."""
+        self._cone.forget()
+        pose(self._structure, weights, mu, self._p)
+        enter(project_once, self._p, self._hook, 0)
+        point = closest_point(self._p)
+        hidden = self._p.model.hidden
+        if point is not None and len(hidden):
+            # The directions of θ that no arm sees are the last of the auxiliary variables.
+            point += self._cone.extra[-len(hidden) :] @ hidden
         return point
-
-    def _step(self, centre: Floats, root: Floats, slope: Floats) -> Floats | None:
-        self._centre.value, self._root.value, self._slope.value = centre, root, slope
-        # The three steps of Problem.solve, taken apart to see the solver's duality gap.
-        problem = self._problem
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # "inaccurate" is judged by that gap
-            data, chain, inverse = problem.get_problem_data("CLARABEL", solver_opts={})
-            raw = best_attempt(
-                lambda i: chain.solve_via_data(problem, data, solver_opts={**ATTEMPTS[i]})
-            )
-            problem.unpack_results(raw, chain, inverse)
-        self._gap = abs(raw.obj_val - raw.obj_val_dual)
-        return None if "Infeasible" in str(raw.status) else np.asarray(self._z.value)
 
 
 def project_with_cvxpy(
     structure: Structure, answer: Any, piece: Any, weights: Any, mu: Any
 ) -> Floats | None:
     """The default of `Structure.project`."""
-    return Reference.of_piece(structure, pose(structure, weights, mu), answer, piece).solve()
+    return ConicProjection(structure, (answer, piece)).closest(weights, mu)

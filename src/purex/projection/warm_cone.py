@@ -8,7 +8,6 @@ half-space confirms the value. Otherwise Clarabel solves afresh, and provides th
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,33 +16,38 @@ from purex.families.model import GAUSSIAN
 from purex.native.hooks import Hook, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
+from purex.projection.canonical import ConeForm, rotation
+from purex.projection.certificate import CANCELLED
+from purex.projection.cones import ROUNDING, SecondOrderCone
 from purex.projection.design import cholesky
+from purex.projection.frame import Frame, is_small
 from purex.projection.workspace import Projection, move
-
-if TYPE_CHECKING:
-    from purex.projection.canonical import ConeForm
 
 _MOST_UNKNOWNS, _MOST_ROWS = 120, 1000  # the algebra is dense
 
 
 class WarmCone(Struct):
-    """The set bound − matrix·(λ, extra) ∈ cones. A block is one row, or one second-order cone."""
+    """The set bound − matrix·(λ − origin, extra) ∈ cones, in the frame of the last full solve."""
 
     p: Projection
     fallback: Hook
     matrix: Matrix
     bound: Floats
+    origin: Floats
+    bound_size: Floats  # The sum of the sizes of the terms that were rounded into each bound.
     start: Ints  # of each block
     n_equalities: int
 
     warm: bool
-    point: Floats  # (λ, extra), with its blocks' multipliers, and which are active
+    point: Floats  # (λ − origin, extra), with its blocks' multipliers, and which are active
     multiplier: Floats
     active: Ints
+    dual: Floats  # The multipliers that the half-space rests on.
 
     root: Matrix  # λ = centre + root·z
     whitened: Matrix
-    room: Floats  # bound − matrix·(centre, 0)
+    room: Floats  # bound − matrix·(centre − origin, 0)
+    room_size: Floats
     v: Floats  # (z, extra)
     direction: Floats  # for each row: its share of its block's dual vector
     violation: Floats
@@ -54,39 +58,59 @@ class WarmCone(Struct):
 
 def new_warm_cone(form: ConeForm, p: Projection) -> WarmCone | None:
     """None if the set is too large, or has other cones, or the rewards are not Gaussian."""
-    sizes = [1] * (form.dims.zero + form.dims.nonneg) + list(form.dims.soc)
-    (n_rows, n), n_all = form.on_lam.shape, form.on_lam.shape[1] + form.on_extra.shape[1]
-    if p.model.kind != GAUSSIAN or sum(sizes) != n_rows or not np.isfinite(form.bound).all():
+    n_rows, n = form.on_lam.shape
+    n_all = n + form.on_extra.shape[1]
+    n_blocks = len(form.block_starts)
+    if p.model.kind != GAUSSIAN or not all(isinstance(c, SecondOrderCone) for c in form.cones):
         return None
-    if n_all > _MOST_UNKNOWNS or n_rows > _MOST_ROWS:
+    if n_all > _MOST_UNKNOWNS or n_rows > _MOST_ROWS or not is_small(form):
         return None
-    per_block = {name: np.zeros(len(sizes)) for name in ("multiplier", "violation", "curvature")}
+    per_block = ("multiplier", "dual", "violation", "curvature")
     return WarmCone(
         p=p,
-        matrix=np.ascontiguousarray(np.hstack([form.on_lam.toarray(), form.on_extra.toarray()])),
-        bound=form.bound,
-        start=np.cumsum([0, *sizes], dtype=np.int64),
-        n_equalities=form.dims.zero,
+        matrix=np.zeros((n_rows, n_all)),
+        bound=np.zeros(n_rows),
+        origin=np.zeros(n),
+        bound_size=np.zeros(n_rows),
+        start=np.append(form.block_starts, n_rows),
+        n_equalities=form.n_equalities,
         point=np.zeros(n_all),
-        active=ints(len(sizes)),
+        active=ints(n_blocks),
         root=np.zeros((n, n)),
         whitened=np.zeros((n_rows, n_all)),
         room=np.zeros(n_rows),
+        room_size=np.zeros(n_rows),
         v=np.zeros(n_all),
         direction=np.zeros(n_rows),
-        normal=np.zeros((len(sizes), n_all)),
+        normal=np.zeros((n_blocks, n_all)),
         system=np.zeros((2 * n_all + 1, 2 * n_all + 2)),
-        **per_block,
+        **{name: np.zeros(n_blocks) for name in per_block},
     )
 
 
-def start_from(c: WarmCone, point: Floats, dual: Floats, value: float) -> None:
-    """Take an interior-point solution as the next start."""
+def start_from(
+    c: WarmCone, form: ConeForm, frame: Frame, point: Floats, dual: Floats, value: float
+) -> None:
+    """Take an interior-point solution (λ, v) as the next start, and its frame as the coordinates.
+
+    `dual` is for the frame's rows in the solver's form, in which the cones are not rotated.
+    """
+    n = len(c.origin)
+    unrotate = rotation(form.cones, len(c.bound), 0.5)
+    c.matrix[:] = unrotate @ np.hstack([frame.form.on_lam, frame.form.on_extra])
+    c.bound[:] = unrotate @ frame.form.bound
+    c.origin[:] = frame.lam
+    terms = (
+        abs(form.bound) + abs(form.on_lam) @ abs(frame.lam) + abs(form.on_extra) @ abs(frame.extra)
+    )
+    c.bound_size[:] = abs(unrotate) @ (abs(frame.rows) @ terms)
+
+    point = np.append(point[:n] - frame.lam, (point[n:] - frame.extra) / frame.extra_scale)
     slack, first = c.bound - c.matrix @ point, c.start[:-1]
     squares = np.add.reduceat(slack**2, first) - slack[first] ** 2
     inside = slack[first] - np.sqrt(np.maximum(squares, 0))
-    size = np.add.reduceat(np.abs(c.matrix) @ np.abs(point) + np.abs(c.bound), first) + 1e-300
-    c.active[:] = dual[first] * size > value * inside / size
+    size = np.add.reduceat(np.abs(c.matrix) @ np.abs(point) + np.abs(c.bound), first) + 1.0
+    c.active[:] = (dual[first] * size > value * inside / size) & (value > 0)
     c.active[: c.n_equalities] = 1
     c.point[:], c.multiplier[:], c.warm = point, dual[first] * c.active, True
 
@@ -104,17 +128,20 @@ def _whiten(c: WarmCone, centre: Floats) -> bool:
         return False
     for row in range(len(c.bound)):
         c.room[row] = c.bound[row]
+        c.room_size[row] = c.bound_size[row]
         for k in range(len(c.v)):
             c.whitened[row, k] = c.matrix[row, k] if k >= n else 0.0
         for k in range(n):
             if c.matrix[row, k] != 0.0:
-                c.room[row] -= c.matrix[row, k] * centre[k]
+                term = c.matrix[row, k] * (centre[k] - c.origin[k])
+                c.room[row] -= term
+                c.room_size[row] += abs(term)
                 for j in range(k + 1):
                     c.whitened[row, j] += c.matrix[row, k] * root[k, j]
     for k in range(len(c.v)):
         c.v[k] = c.point[k]
         if k < n:
-            c.v[k] -= centre[k]
+            c.v[k] -= centre[k] - c.origin[k]
             for j in range(k):
                 c.v[k] -= root[k, j] * c.v[j]
             c.v[k] /= root[k, k]
@@ -213,31 +240,67 @@ def _step(c: WarmCone, n: int) -> bool:
 
 
 @kernel
-def _confirmed_value(c: WarmCone, n: int) -> float:
-    """The distance to the dual half-space, if that matches `v`; otherwise −1."""
-    primal, level, square, doubt, unmet = 0.0, 0.0, 0.0, 0.0, 0.0
+def _pull(c: WarmCone, k: int) -> tuple[float, float]:
+    """The coefficient of one unknown in the dual half-space, and the sum of its terms' sizes."""
+    pull, size = 0.0, 0.0
     for block in range(len(c.active)):
-        if block >= c.n_equalities:
-            c.multiplier[block] = max(c.multiplier[block], 0.0)
-        unmet = max(
-            unmet, abs(c.violation[block]) if block < c.n_equalities else c.violation[block]
-        )
-        for row in range(c.start[block], c.start[block + 1]):
-            level += c.multiplier[block] * c.direction[row] * c.room[row]
-    for k in range(len(c.v)):
-        pull = 0.0
+        if c.dual[block] != 0.0:
+            for row in range(c.start[block], c.start[block + 1]):
+                term = c.dual[block] * c.direction[row] * c.whitened[row, k]
+                pull += term
+                size += abs(term)
+    return pull, size
+
+
+@kernel
+def _choose_dual(c: WarmCone, n: int) -> None:
+    """The multipliers, less any block that holds an auxiliary variable which fails to cancel."""
+    for block in range(len(c.active)):
+        free = block < c.n_equalities
+        c.dual[block] = c.multiplier[block] if free else max(c.multiplier[block], 0.0)
+    k = n
+    while k < len(c.v):
+        pull, size = _pull(c, k)
+        if not abs(pull) > CANCELLED * size:
+            k += 1
+            continue
         for block in range(len(c.active)):
-            pull += c.multiplier[block] * c.normal[block, k]
-        if k < n:
-            primal, square = primal + 0.5 * c.v[k] ** 2, square + pull * pull
-        else:
-            doubt += abs(pull) * (1.0 + 2.0 * abs(c.v[k]))
-    if unmet > 0.0:
-        return -1.0
+            for row in range(c.start[block], c.start[block + 1]):
+                if c.whitened[row, k] != 0.0:
+                    c.dual[block] = 0.0
+        k = n
+
+
+@kernel
+def _confirmed_value(c: WarmCone, n: int) -> float:
+    """The distance to the dual half-space, if that matches `v`; otherwise −1.
+
+    This is the check of `certificate.py`, for the compiled loop. Each block's dual vector is its
+    multiplier times its `direction`, which lies in the dual cone by construction.
+    """
+    primal = 0.0
+    for block in range(len(c.active)):
+        if c.violation[block] > 0.0 or (block < c.n_equalities and c.violation[block] < 0.0):
+            return -1.0
+    for k in range(n):
+        primal += 0.5 * c.v[k] ** 2
     if primal < 1e-24:
         return 0.0
-    value = 0.5 * min(level + doubt, 0.0) ** 2 / square
-    return min(value, primal) if abs(value - primal) <= 1e-8 * primal else -1.0
+    _choose_dual(c, n)
+    level, square, allowance = 0.0, 0.0, 0.0
+    for block in range(len(c.active)):
+        for row in range(c.start[block], c.start[block + 1]):
+            level += c.dual[block] * c.direction[row] * c.room[row]
+            allowance += ROUNDING * abs(c.dual[block] * c.direction[row]) * c.room_size[row]
+    for k in range(len(c.v)):
+        pull, size = _pull(c, k)
+        if k < n:
+            square += pull * pull
+        else:
+            allowance += (2.0 * abs(pull) + ROUNDING * size) * (1.0 + abs(c.v[k]))
+    if not abs(0.5 * min(level, 0.0) ** 2 / square - primal) <= 1e-8 * primal:
+        return -1.0
+    return min(0.5 * min(level + allowance, 0.0) ** 2 / square, primal)
 
 
 @kernel
@@ -271,9 +334,9 @@ def project_warm(c: WarmCone, piece: int) -> None:
             shift = 0.0
             for j in range(k + 1 if value > 0.0 else 0):
                 shift += c.root[k, j] * c.v[j]
-            c.point[k] = centre[k] + shift
+            c.point[k] = centre[k] - c.origin[k] + shift
             if p.model.dimension:
                 p.shift[k] = shift
             elif value > 0.0 and c.v[k] ** 2 > 1e-20 * value:
-                move(p, k, c.point[k])
+                move(p, k, centre[k] + shift)
     p.value = value

@@ -20,8 +20,17 @@ from purex.native.kernels import kernel
 from purex.projection.polyhedron import LEAST_WEIGHT
 from purex.projection.workspace import Projection
 
-#: (centre, root, slope) -> z, or None if infeasible. `root` is a vector (a diagonal) or a matrix.
+#: (centre, root, slope) -> z, or None if it found none. `root` is a diagonal or a matrix.
 Step = Callable[[Floats, Floats, Floats], Floats | None]
+
+# A solution is accurate if its length, in the units in which it was found, is between these two.
+_SHORTEST_STEP, LONGEST_STEP = 0.3, 5.0
+# A solver's barrier keeps a point on the boundary much further than this from the centre, so a
+# shorter solution means that the centre is inside the set.
+_INSIDE = 1e-8
+# A distance under this fraction of the first guess is given up as zero if the solver fails on it.
+_NEGLIGIBLE_RADIUS = 1e-5
+_MOST_RESCALINGS = 14
 
 #: Clarabel's settings, to be tried in turn until one solves to full accuracy.
 _TIGHT = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10, "max_threads": 1}
@@ -56,8 +65,8 @@ class Closest:
     unit: float = 0.0  # what one unit of the solver's last objective stands for
 
 
-def closest(step: Step, p: Projection, guess: float = 0.0) -> Closest | None:
-    """Project the question in `p`; None if the set is empty. `guess` estimates the value."""
+def closest(step: Step, p: Projection, guess: float = 0.0) -> Closest:
+    """The solver's word on the projection in `p`. `guess` estimates the value."""
     weights = np.where(p.weights > 0, p.weights, LEAST_WEIGHT * p.weights.max() or 1.0)
     radius = float(np.sqrt(2 * guess if guess > 0 else 0.01 * weights.min()))
     if p.model.dimension:
@@ -72,34 +81,33 @@ def closest(step: Step, p: Projection, guess: float = 0.0) -> Closest | None:
     return _least_squares(step, p.mu, root if p.model.low < 0 else root * p.mu.mean(), radius)
 
 
-def _least_squares(step: Step, centre: Floats, root: Floats, radius: float) -> Closest | None:
-    flat, first, failures, refusals = np.zeros(len(centre)), radius, 0, 0
-    for _ in range(12):
+def _least_squares(step: Step, centre: Floats, root: Floats, radius: float) -> Closest:
+    """Solve again and again, each time in units of the distance that the last solve found."""
+    flat = np.zeros(len(centre))
+    first = radius
+    trouble = "rescaling did not settle"
+    has_shrunk = False
+    for _ in range(_MOST_RESCALINGS):
         try:
             z = step(centre, radius * root, flat)
-        except SolverError:
-            if radius < 1e-6 * first:  # the distance is known to be negligible; err low
-                return Closest(flat, 0.0, flat)
-            failures += 1
-            if failures > 3:
-                raise
-            radius *= 30
-            continue
-        if z is None:  # a far set can look empty from close up
-            refusals += 1
-            if refusals == 3:
-                return None
-            radius *= 1e3
+        except SolverError as error:
+            z = None
+            trouble = str(error)
+        if z is None and has_shrunk and radius < _NEGLIGIBLE_RADIUS * first:
+            return Closest(flat, 0.0, flat)  # The distance is known to be tiny, so err low.
+        if z is None:
+            radius *= 30 if has_shrunk else 1e3  # A far set can look empty from close up.
             continue
         length = float(np.linalg.norm(z))
-        if 0.3 < length < 5:
+        if _SHORTEST_STEP < length < LONGEST_STEP:
             shift = radius * (root @ z if root.ndim == 2 else root * z)
             spread = np.linalg.norm(root, axis=1) if root.ndim == 2 else root
             return Closest(shift, 0.5 * (radius * length) ** 2, radius * length * spread, radius**2)
+        if (length < _INSIDE and radius <= first) or radius < _NEGLIGIBLE_RADIUS**2 * first:
+            return Closest(flat, 0.0, flat, radius**2)
+        has_shrunk = length < 1
         radius *= max(length, 1e-4)
-        if (length < 1e-9 and radius < 1e-5 * first) or radius < 1e-11 * first:
-            return Closest(flat, 0.0, flat)
-    raise SolverError("rescaling did not settle")
+    raise SolverError(trouble)
 
 
 @kernel
@@ -112,15 +120,16 @@ def _expand(p: Projection, weights: Floats, lam: Floats, slope: Floats, bend: Fl
     return value
 
 
-def _newton(step: Step, p: Projection, weights: Floats, radius: float) -> Closest | None:
+def _newton(step: Step, p: Projection, weights: Floats, radius: float) -> Closest:
     mu, low, high = p.mu, p.model.low, p.model.high
     lam, slope, bend = mu.copy(), np.zeros(len(mu)), np.zeros(len(mu))
     _expand(p, weights, lam, slope, bend)
     flat_bend = 1e-3 * weights * p.model.scale / (mu.max() or 1.0)  # for Poisson means of zero
     start = _least_squares(step, mu, 1 / np.sqrt(np.where(bend > 0, bend, flat_bend)), radius)
-    if start is None or start.value == 0:
+    if start.value == 0:
         return start
-    move, length, previous = start.shift, np.inf, np.inf
+    move = start.shift
+    length = last_length = previous = np.inf
     for _ in range(100):
         move = np.clip(lam + move, low, high) - lam
         space = np.where(move < 0, np.where(mu > low, lam - low, np.inf), high - lam)
@@ -128,18 +137,30 @@ def _newton(step: Step, p: Projection, weights: Floats, radius: float) -> Closes
         fraction = min(1.0, 0.9 / max(float(np.max(np.abs(move) / np.maximum(space, 1e-300))), 0.9))
         lam = lam + fraction * move
         value = _expand(p, weights, lam, slope, bend)
-        if (np.abs(lam - mu) <= 1e-9 * np.abs(mu)).all():  # outside only by rounding; err low
+        # The means are outside the set only by rounding, so the value errs low.
+        if (np.abs(lam - mu) <= 1e-9 * np.minimum(mu - low, high - mu) + 1e-15 * np.abs(mu)).all():
             return Closest(np.zeros(len(mu)), 0.0, np.zeros(len(mu)))
         radius = float(np.sqrt(2 * value))
         root = radius / np.sqrt(np.where(bend > 0, bend, flat_bend))
-        if fraction == 1 and (length < 1e-6 or abs(value - previous) < 1e-10 * value):
-            return Closest(
-                lam - mu, value, np.minimum(root, value / np.maximum(abs(slope), 1e-300)), radius**2
-            )
-        z = step(lam, root, slope * root / radius**2)
+        spread = np.minimum(root, value / np.maximum(abs(slope), 1e-300))
+        found = Closest(lam - mu, value, spread, radius**2)
+        rounding = 1e-15 * float(np.abs(slope) @ np.abs(lam))
+        # A mean of zero costs linearly, so the dual bound feels its error at first order.
+        accurate = length < (1e-6 if bend.all() else 1e-9)
+        stalled = abs(value - previous) < 1e-10 * value + rounding
+        if fraction == 1 and (accurate or (stalled and (bend.all() or length > last_length / 2))):
+            return found
+        try:
+            z = step(lam, root, slope * root / radius**2)
+        except SolverError:
+            z = None
         if z is None:
             break
-        move, length, previous = root * z, float(np.linalg.norm(z)), value
+        move = root * z
+        last_length, length = length, float(np.linalg.norm(z))
+        previous = value
+    if fraction == 1:  # The point is in the set, and the caller verifies how good it is.
+        return found
     raise SolverError(
         "Newton's method did not converge; the piece may touch only the end of the family's range"
     )

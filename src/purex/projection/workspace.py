@@ -97,10 +97,12 @@ def swap(p: Projection, upper: int, lower: int, margin: float) -> None:
 def _swap_apart(p: Projection, upper: int, lower: int, margin: float) -> None:
     """A swap with a margin: the root of an increasing function, by guarded Newton steps."""
     model, top, bottom = p.model, p.mu[upper], p.mu[lower]
+    if margin > model.high - model.low:
+        p.value = math.inf
+        return
     left = max(bottom - margin, model.low)
     right = min(top, model.high - margin)
-    if left > right:
-        p.value = math.inf
+    if left > right:  # The means are outside the piece only by rounding.
         return
     span = right - left
     level = left + 0.5 * span
@@ -126,21 +128,23 @@ def half_space(p: Projection, level: float) -> None:
     """With features, project on {θ: p.normal·θ ≥ level}."""
     normal, shift, inverse, hidden = p.normal, p.shift, p.inverse, p.model.hidden
     d = len(normal)
-    gap, length = level, 0.0
+    gap = level
+    is_zero = True
     for i in range(d):
         gap -= normal[i] * p.theta[i]
-        length += normal[i] * normal[i]
+        is_zero = is_zero and normal[i] == 0.0
     if gap <= 0.0:
         return
     for h in range(len(hidden)):
-        along = 0.0
+        along, error = 0.0, 0.0
         for i in range(d):
             along += hidden[h, i] * normal[i]
-        if along * along > 1e-20 * length:  # θ can cross unseen by any arm
+            error += p.model.hidden_error[h, i] * abs(normal[i])
+        if abs(along) > error:  # θ can cross unseen by any arm.
             for i in range(d):
                 shift[i] = hidden[h, i] * gap / along
             return
-    if length == 0.0:
+    if is_zero:
         p.value = math.inf
         return
     for i in range(d):

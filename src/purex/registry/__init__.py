@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from purex.errors import InputError, PluginError, suggestion
+from purex.errors import InputError, PluginError, blaming, suggestion
 from purex.registry.discovery import Registry
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def make(
     name: str, /, n_arms: int | None = None, family: Any = None, **arguments: Any
 ) -> Structure:
     """The structure registered as `name`. `family` is an object or a name."""
-    from purex.structure import Structure
+    from purex.structure import Structure, check_structure_type
 
     factory = installed().find("structure", str(name)).load()
     takes = parameters_of(factory)
@@ -46,6 +46,7 @@ def make(
     if chosen is not None and (takes is None or "family" in takes):
         arguments["family"] = chosen
     structure = _build("structure", name, factory, arguments, Structure)
+    check_structure_type(structure)
     if n_arms is not None and structure.n_arms != n_arms:
         raise InputError(f"These arguments give {name} {structure.n_arms} arms, not {n_arms}.")
     if chosen is not None and "family" not in arguments and structure.family != chosen:
@@ -102,7 +103,8 @@ def _build(kind: str, name: str, factory: Any, arguments: dict[str, Any], base: 
         inspect.signature(factory).bind(**arguments)
     except TypeError as error:
         raise InputError(f"The {kind} {name!r} is {error}.") from None
-    made = factory(**arguments)
+    with blaming(f"The {kind} {name!r}, as it was being made,", InputError):
+        made = factory(**arguments)
     if not isinstance(made, base):
         raise PluginError(f"The {kind} {name!r} is not a purex.{base.__name__}.")
     return made

@@ -7,8 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from purex.arrays import Floats, brief
-from purex.errors import InputError, SolverError
+from purex.errors import InputError, SolverError, blaming
 
 if TYPE_CHECKING:
     from purex.evidence.lane import Lane
@@ -54,9 +56,11 @@ class StoppingRule:
         counts = lane.estimate.tally.counts
 
         def threshold(delta: float) -> float:
-            value = self.threshold(counts.copy(), delta)
-            if not float(value) > -math.inf:
-                raise SolverError(f"{type(self).__name__}.threshold returned {brief(value)}.")
+            where = f"{type(self).__name__}.threshold"
+            with blaming(where, InputError):
+                value = self.threshold(counts.copy(), delta)
+            if not (np.ndim(value) == 0 and hasattr(value, "__float__") and value > -math.inf):
+                raise SolverError(f"{where} returned {brief(value)}. It must return a number.")
             return float(value)
 
         def price(_: int) -> None:

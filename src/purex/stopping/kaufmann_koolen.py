@@ -75,7 +75,7 @@ class KaufmannKoolen(StoppingRule):
 
     def compile(self, projector: Projector, lane: Lane) -> Criterion:
         self.require_known_variance(projector)
-        hint = projector.closed_form and projector.closed_form.comparisons
+        hint = projector.comparisons
         n_sets, size = hint or (1, projector.structure.n_arms)
         calibration = gaussian_calibration if lane.p.model.kind == GAUSSIAN else general_calibration
 

@@ -179,7 +179,7 @@ def _price(rule: Tilts, piece: int) -> None:
 
 
 def criterion(projector: Projector, lane: Lane) -> Criterion:
-    promise = projector.closed_form and projector.closed_form.comparisons
+    promise = projector.comparisons
     promised = math.log(promise.count) if promise else -1.0
     return Criterion(
         bind(_price, Tilts(lane=lane, promised=promised, chosen=ints(len(lane.p.arms))))

@@ -1,0 +1,216 @@
+"""A last look at a verdict, by means that share no code with the projectors.
+
+A verdict says that no model of any piece is within some distance of the estimate. The audit tries
+to refute that. It takes a few simple points within that distance, and asks the structure whether
+the answer is still right at each. Where it is not, it evaluates the structure's own constraints.
+The audit can only refuse a verdict, and passing it proves nothing.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from purex.arrays import Floats, Matrix, brief
+from purex.errors import SolverError, StructureError
+from purex.structure import Structure, defines, vouches_for
+
+# A point refutes a verdict only if it is clearly nearer than was claimed.
+_CLEARLY_NEARER = 0.98
+# If no piece holds any model, the answer must be right everywhere, so these distances are tried.
+_FAR = (1e1, 1e3, 1e6)
+# Evaluating constraints is slow. It is done at one point in this many, and for this many pieces.
+_POINTS_PER_EVALUATION, _MOST_PIECES = 8, 2000
+# An equality, or a constraint that a solver had to complete, holds if it is met to this fraction.
+_TOLERANCE = 1e-10
+
+
+@dataclass(frozen=True)
+class Claim:
+    """That no piece of `answer` holds a model within `distance` of the arms' means.
+
+    Distance is Σ counts·scales·d(means, λ). It is infinite if every piece was found to be empty.
+    """
+
+    structure: Structure
+    answer: Hashable
+    distance: float
+    counts: Floats
+    scales: Floats
+    means: Floats
+    #: The model to search around and, with features, its covariance. Both only guide the search.
+    centre: Floats
+    covariance: Matrix
+
+
+def audit(claim: Claim, n_points: int) -> None:
+    """Raise if one of about `n_points` simple points refutes the claim."""
+    distances = _FAR if claim.distance == math.inf else [_CLEARLY_NEARER * claim.distance]
+    for distance in distances:
+        points = _simple_points(claim, distance, n_points)
+        suspects = (point for point in points if _is_wrong_at(claim, point))
+        for point in itertools.islice(suspects, 1 + n_points // _POINTS_PER_EVALUATION):
+            _examine(claim, point)
+
+
+def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Floats]:
+    """The centre, then two arms pushed past each other, and then each arm pushed up and down."""
+    structure, centre = claim.structure, claim.centre
+    features = structure.features
+    low, high = _range_of(structure)
+    yield centre.copy()
+
+    # With too many arms to try, the most sampled are the contested ones, and the least sampled are
+    # those that a lost piece would have left behind.
+    arms = np.argsort(-claim.counts, kind="stable").tolist()
+    if 3 * len(arms) > n_points:
+        arms = arms[: 1 + n_points // 4] + arms[1 + n_points // 4 :][-1 - n_points // 12 :]
+    means = dict(zip(arms, structure.arm_means(centre)[arms].tolist(), strict=True))
+    pulls = (claim.counts[arms] * claim.scales[arms]).tolist()
+    variances = {
+        arm: _variance(structure, means[arm], pull) for arm, pull in zip(arms, pulls, strict=True)
+    }
+
+    def pushed(signs: dict[int, float], further_than: float) -> Iterator[Floats]:
+        """The point at `distance` that raises Σ sign·mean most, if it raises it far enough."""
+        if features is None:
+            spread = sum(variances[arm] for arm in signs)
+        else:
+            contrast = sum(sign * features[arm] for arm, sign in signs.items())
+            direction = claim.covariance @ contrast
+            spread = float(direction @ contrast)
+        if not 2 * distance * spread > further_than**2:
+            return
+        step = math.sqrt(2 * distance / spread)
+        if features is not None:
+            yield centre + step * direction
+            return
+        point = centre.copy()
+        for arm, sign in signs.items():
+            point[arm] = min(max(means[arm] + sign * step * variances[arm], low), high)
+        yield point
+
+    ranked = sorted(arms, key=means.__getitem__)
+    with_busiest = (tuple(sorted((arms[0], arm), key=means.__getitem__)) for arm in arms[1:])
+    for lower, upper in dict.fromkeys([*with_busiest, *itertools.pairwise(ranked)]):
+        yield from pushed({lower: 1.0, upper: -1.0}, means[upper] - means[lower])
+    for arm in arms:
+        yield from pushed({arm: 1.0}, 0.0)
+        yield from pushed({arm: -1.0}, 0.0)
+
+
+def _range_of(structure: Structure) -> tuple[float, float]:
+    kind = structure.family.divergence_name
+    if kind == "bernoulli":
+        return structure.family.low, structure.family.high
+    return {"gaussian": -math.inf, "poisson": 0.0, "exponential": 1e-150}[kind], math.inf
+
+
+def _variance(structure: Structure, mean: float, pulls: float) -> float:
+    """Roughly the variance of an arm's mean. It is kept positive at the ends of the range."""
+    kind = structure.family.divergence_name
+    pulls = max(pulls, 1e-300)
+    if kind == "bernoulli":
+        low, high = _range_of(structure)
+        return max((mean - low) * (high - mean), (high - low) ** 2 / (4 + pulls)) / pulls
+    return {"gaussian": 1.0, "poisson": max(mean, 1 / pulls), "exponential": mean**2}[kind] / pulls
+
+
+def _distance_to(claim: Claim, point: Floats) -> float:
+    from scipy.special import kl_div
+
+    x, y = claim.means, claim.structure.arm_means(point)
+    kind = claim.structure.family.divergence_name
+    if kind == "gaussian":
+        divergences = (x - y) ** 2 / 2
+    elif kind == "bernoulli":
+        low, high = _range_of(claim.structure)
+        divergences = (kl_div(x - low, y - low) + kl_div(high - x, high - y)) / (high - low)
+    else:
+        divergences = kl_div(x, y) if kind == "poisson" else kl_div(y, x) / y
+    seen = claim.counts > 0
+    return float((claim.counts * claim.scales)[seen] @ divergences[seen])
+
+
+def _is_wrong_at(claim: Claim, point: Floats) -> bool:
+    try:
+        return not claim.structure.is_correct(claim.answer, point)
+    except Exception:  # It need only take models, and the point may not be one.
+        return True
+
+
+def _examine(claim: Claim, point: Floats) -> None:
+    """Raise if this point, at which the answer is wrong, shows the claim to be false."""
+    structure, answer = claim.structure, claim.answer
+    name = type(structure).__name__
+    if claim.distance < math.inf:
+        # The point was placed by a normal approximation, so it may have to be drawn in.
+        for share in (1.0, 0.97, 0.9, 0.7, 0.4, 0.1, 0.0):
+            nearer = claim.centre + share * (point - claim.centre)
+            if _distance_to(claim, nearer) <= (1 + _CLEARLY_NEARER) / 2 * claim.distance:
+                break
+        else:
+            return
+        point = nearer
+        if not _is_wrong_at(claim, point):
+            return
+    if defines(structure, "domain") and not _satisfies(structure.domain, point):
+        return
+    if vouches_for(structure, "pieces_within"):
+        hook = "pieces_within"
+        listed = structure.pieces_within(answer, np.ones(structure.n_arms), point.copy(), 1e-9)
+    else:
+        hook = "pieces"
+        listed = structure.pieces(answer)
+    pieces = list(itertools.islice(listed, _MOST_PIECES))
+    for piece in pieces:
+        if _satisfies(lambda lam, piece=piece: structure.constraints(answer, piece, lam), point):
+            raise SolverError(
+                f"{name}, piece {piece!r} of answer {answer!r}: its constraints hold at "
+                f"{brief(point.tolist())}, at a distance of {_distance_to(claim, point):.4g}, yet "
+                f"its projection puts it beyond {claim.distance:.4g}. So there is no verdict. If "
+                "the structure has its own project or closed_form, run 'purex check' on it."
+            )
+    if claim.distance == math.inf and structure.is_model(point.copy()):
+        cause = f"{name}.{hook} gives no piece for the answer {answer!r}"
+        if pieces:
+            cause = (
+                f"{name}.constraints leaves every piece of the answer {answer!r} empty, such as "
+                f"piece {pieces[0]!r}"
+            )
+        raise StructureError(
+            f"{cause}, yet that answer is wrong if the means are {brief(point.tolist())}. The "
+            "pieces must cover every model in which their answer is wrong."
+        )
+
+
+def _satisfies(hook: Callable[[Any], Any], point: Floats) -> bool:
+    """Whether a hook's constraints surely hold at a point. In any doubt they do not."""
+    import cvxpy as cp
+
+    try:
+        returned = hook(cp.Constant(point))
+        constraints = [returned] if isinstance(returned, cp.Constraint) else list(returned)
+        constraints += [own for each in constraints for arg in each.args for own in arg.domain]
+        with np.errstate(all="ignore"):
+            if not all(_holds(each) for each in constraints if not each.variables()):
+                return False
+            latent = [each for each in constraints if each.variables()]
+            if latent and cp.Problem(cp.Minimize(0), latent).solve(solver="CLARABEL") != 0:
+                return False
+            return all(map(_holds, latent))
+    except Exception:
+        return False
+
+
+def _holds(constraint: Any) -> bool:
+    import cvxpy as cp
+
+    is_exact = isinstance(constraint, cp.constraints.Inequality) and not constraint.variables()
+    size = max(float(np.abs(arg.value).max()) for arg in constraint.args)
+    return bool(np.max(constraint.violation()) <= (0.0 if is_exact else _TOLERANCE * size))
