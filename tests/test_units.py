@@ -89,7 +89,7 @@ CASES = {
         _named(
             "lipschitz-best-arm",
             positions=lambda s: placed(s, [0, 1, 2, 3.0]),
-            lipschitz_constant=lambda s: 0.35 * s.unit,
+            lipschitz_constant=lambda s: 0.375 * s.unit,
         ),
         _CLEAR,
         _TIED,
