@@ -1,84 +1,152 @@
-"""Where compiled code is kept.
+"""Compiled code on disk.
 
-numba's own cache overlooks edits to a callee in another file. So each module gets a folder named
-after a digest of its source and of everything it can inline, and stale code is never looked up.
+Each file holds one kernel for one signature, and is named after a digest of all that the code
+depends on. So stale code is never looked up, and processes share no index over which to race. A
+file appears whole or not at all, and begins with a checksum. Whatever cannot be read is compiled.
 """
 
 from __future__ import annotations
 
-import functools
+import contextlib
 import hashlib
 import os
+import pickle
 import sys
+import uuid
+from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType, ModuleType
 from typing import Any
 
+import llvmlite
 import numba
 import numpy as np
 import platformdirs
-from numba.core.dispatcher import Dispatcher
+from numba import types
+from numba.core import serialize, sigutils
+from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.runtime import rtsys
 
-_PACKAGE = Path(__file__).parent.parent
-_NEVER_INLINED = {"numba", "numpy", "scipy", "cvxpy", "purex", *sys.stdlib_module_names}
+from purex.native.lowering import StructType
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+# This many hexadecimal digits of a digest name a folder or a file.
+_DIGITS_IN_NAME = 32
+
+# These settings of numba change the code that it generates.
+_SETTINGS = (
+    "BOUNDSCHECK",
+    "DEBUGINFO_DEFAULT",
+    "DISABLE_INTEL_SVML",
+    "LOOP_VECTORIZE",
+    "OPT",
+    "SLP_VECTORIZE",
+)
+
+# This package generates code too, so its source is part of every key.
+_SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+_VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
+_TOOLCHAIN = hashlib.sha256(repr(_VERSIONS).encode() + b"".join(_SOURCES)).hexdigest()
 
 
-def folder_for(namespace: dict[str, Any]) -> str | None:
-    """A writable folder for the kernels of a module, given its globals; None if there is none."""
-    root = os.environ.get("PUREX_CACHE_DIR") or platformdirs.user_cache_dir("purex")
+class _Serializer(CompileResultCacheImpl):  # type: ignore[misc]
+    """numba's conversion of compiled code to plain data and back, without its choice of folder."""
+
+    def __init__(self) -> None:
+        pass
+
+
+class DiskCache(NullCache):  # type: ignore[misc]
+    """The compiled forms of one kernel. numba calls `load_overload` and `save_overload`."""
+
+    def __init__(self, digest: str, on_miss: Callable[[], None]) -> None:
+        self._digest = digest
+        self._on_miss = on_miss
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """The compiled code, or None if it has to be compiled."""
+        compiled = None
+        # A cache only saves time, so no failure to use it may stop a run.
+        with contextlib.suppress(Exception):
+            compiled = self._load(signature, context)
+        if compiled is None:
+            self._on_miss()
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Keep the compiled code, if another process could use it."""
+        with contextlib.suppress(Exception):
+            if _is_portable(compiled):
+                payload = serialize.dumps(_Serializer().reduce(compiled))
+                _write(self._path(signature, compiled.target_context), payload)
+
+    def _load(self, signature: Any, context: Any) -> Any:
+        payload = _read(self._path(signature, context))
+        if payload is None:
+            return None
+        _prepare_to_load(context)
+        return _Serializer().rebuild(context, pickle.loads(payload))
+
+    def _path(self, signature: Any, context: Any) -> Path:
+        arguments, returned = sigutils.normalize_signature(signature)
+        machine = context.codegen().magic_tuple()
+        settings = [getattr(numba.config, name, None) for name in _SETTINGS]
+        key = repr((self._digest, tuple(arguments), returned, machine, settings))
+        name = hashlib.sha256(key.encode()).hexdigest()[:_DIGITS_IN_NAME]
+        root = os.environ.get("PUREX_CACHE_DIR") or platformdirs.user_cache_dir("purex")
+        return Path(root, _TOOLCHAIN[:_DIGITS_IN_NAME], f"{name}.kernel")
+
+
+def _prepare_to_load(context: Any) -> None:
+    """Start numba's runtime, which is all that loaded code needs."""
     try:
-        digest = hashlib.sha256(f"{numba.__version__} {np.__version__}".encode())
-        digest.update(_tree(_PACKAGE / "native"))
-        _absorb(digest, namespace, set())
-        folder = Path(root, digest.hexdigest()[:24])
-        folder.mkdir(parents=True, exist_ok=True)
-    except (OSError, KeyError):  # no source file, or nowhere to write
+        rtsys.initialize(context)
+    except (AttributeError, TypeError):
+        # numba's own loader does this. It imports the whole compiler, which takes half a second.
+        context.refresh()
+
+
+def _is_portable(compiled: Any) -> bool:
+    """Whether compiled code means the same in another process."""
+    signature = compiled.signature
+    holds_addresses = compiled.library.has_dynamic_globals or compiled.lifted
+    return (
+        bool(_SOURCES)
+        and not holds_addresses
+        and all(map(_is_known_by_name, (*signature.args, signature.return_type)))
+    )
+
+
+def _is_known_by_name(kind: Any) -> bool:
+    """Whether a type's name says all about it. That of a user's class or function does not."""
+    if isinstance(kind, types.Array):
+        return _is_known_by_name(kind.dtype)
+    if isinstance(kind, types.BaseAnonymousTuple):
+        return all(map(_is_known_by_name, kind))
+    plain = (StructType, types.Number, types.Boolean, types.NoneType, types.UnicodeType)
+    return isinstance(kind, (*plain, types.StringLiteral))
+
+
+def _checksum(path: Path, payload: bytes) -> bytes:
+    # The path is included so that a sound file in the wrong place is refused too.
+    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + payload).digest()
+
+
+def _read(path: Path) -> bytes | None:
+    """What was written to a file, or None if the file is missing or damaged."""
+    try:
+        content = path.read_bytes()
+    except OSError:
         return None
-    return str(folder) if os.access(folder, os.W_OK) else None
+    payload = content[_CHECKSUM_BYTES:]
+    return payload if content[:_CHECKSUM_BYTES] == _checksum(path, payload) else None
 
 
-def _absorb(digest: Any, namespace: dict[str, Any], seen: set[str]) -> None:
-    """Add a module's source and constants, then the modules whose code it may inline."""
-    path, name = namespace["__file__"], namespace["__name__"]
-    if path in seen:
-        return
-    seen.add(path)
-    if name.split(".")[0] == "purex":
-        digest.update(_purex_source(path))
-    else:
-        digest.update(Path(path).read_bytes() + _tree(_PACKAGE))
-    for key, value in list(namespace.items()):
-        if key.startswith("__"):
-            continue
-        if isinstance(value, int | float) or (isinstance(value, tuple) and _is_numeric(value)):
-            digest.update(f"{key}={value!r}".encode())
-        elif isinstance(value, np.ndarray):
-            digest.update(value.tobytes())
-        elif (home := _home(value)) is not None:
-            _absorb(digest, home, seen)
-
-
-def _is_numeric(values: tuple[Any, ...]) -> bool:
-    return all(isinstance(value, int | float) for value in values)
-
-
-def _home(value: Any) -> dict[str, Any] | None:
-    """The globals of the module behind a function, a struct or a user's module."""
-    function = value.py_func if isinstance(value, Dispatcher) else value
-    if isinstance(function, FunctionType) and (function is not value or hasattr(value, "inlined")):
-        return function.__globals__
-    if isinstance(value, type) and hasattr(value, "_numba_type_"):
-        return vars(sys.modules[value.__module__])
-    if isinstance(value, ModuleType) and value.__name__.split(".")[0] not in _NEVER_INLINED:
-        return vars(value) if vars(value).get("__file__") else None
-    return None
-
-
-@functools.cache
-def _purex_source(path: str) -> bytes:
-    return hashlib.sha256(Path(path).read_bytes()).digest()
-
-
-@functools.cache
-def _tree(folder: Path) -> bytes:
-    return b"".join(_purex_source(str(path)) for path in sorted(folder.rglob("*.py")))
+def _write(path: Path, payload: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{uuid.uuid4().hex}.draft")
+    try:
+        draft.write_bytes(_checksum(path, payload) + payload)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -11,13 +11,11 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
-
+from purex.native.addresses import PythonEntry, address_of, invoke, run_python
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+
+__all__ = ["Hook", "bind", "bind_python", "call", "enter", "fire", "invoke"]
 
 State = TypeVar("State", bound=Struct)
 Value = TypeVar("Value")
@@ -32,37 +30,9 @@ class Hook(Struct):
 
 def bind(function: Callable[[State, int], int | None], state: State) -> Hook:
     """A hook that calls the kernel `function(state, number)`."""
-    signature = (state._numba_type_, types.int64)
-    dispatcher: Any = function
-    if signature not in dispatcher.overloads:
-        dispatcher.compile(signature)
-    compiled = dispatcher.overloads[signature]
-    returned = types.unliteral(compiled.signature.return_type)
-    if returned not in (types.none, types.int64):
-        raise TypeError(f"{function.__name__} must return an int or nothing, not {returned}")
-    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    hook = Hook(function=address, state=state.address)
+    hook = Hook(function=address_of(function, state), state=state.address)
     hook._held["bound"] = (function, state)
     return hook
-
-
-def _invoke(typing_context: Any, function: Any, state: Any, number: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        takes = (types.voidptr, types.int64)
-        pointer = context.call_conv.get_function_type(types.int64, takes).as_pointer()
-        callee = builder.inttoptr(arguments[0], pointer)
-        values = (builder.inttoptr(arguments[1], cgutils.voidptr_t), arguments[2])
-        status, result = context.call_conv.call_function(
-            builder, callee, types.int64, takes, values
-        )
-        with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
-        return result
-
-    return types.int64(types.int64, types.int64, types.int64), generate
-
-
-invoke: Callable[[int, int, int], int] = intrinsic(_invoke)
 
 
 @inline
@@ -71,35 +41,33 @@ def call(hook: Hook, number: int) -> int:
     return invoke(hook.function, hook.state, number)
 
 
+@kernel
+def fire(hook: Hook, number: int) -> int:
+    """Call a hook; from Python, as `enter(fire, hook, number)`."""
+    return call(hook, number)
+
+
 class _Callback(Struct):
-    function: int
-    number: int
-    finished: bool
+    """The state of a hook that calls Python."""
+
+    entry: int  # This is the address of a `PythonEntry`.
+    number: int  # This carries the argument in and the result out.
+    finished: bool  # This stays false if the function raises.
 
 
 class _CallbackError(Exception):
     """Unwinds the kernels above a Python hook that raised."""
 
 
+# An exception cannot pass through machine code, so it waits here until `enter` raises it again.
 _raised = threading.local()
-
-
-def _run_callback(typing_context: Any, function: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = ir.FunctionType(ir.VoidType(), []).as_pointer()
-        builder.call(builder.inttoptr(arguments[0], pointer), [])
-        return context.get_dummy_value()
-
-    return types.none(types.int64), generate
-
-
-_run: Callable[[int], None] = intrinsic(_run_callback)
 
 
 @kernel
 def _call_python(callback: _Callback, number: int) -> int:
-    callback.number, callback.finished = number, False
-    _run(callback.function)
+    callback.number = number
+    callback.finished = False
+    run_python(callback.entry)
     if not callback.finished:
         raise _CallbackError
     return callback.number
@@ -113,13 +81,14 @@ def bind_python(function: Callable[[int], int | None]) -> Hook:
         try:
             callback.number = function(callback.number) or 0
             callback.finished = True
-        except BaseException as error:  # ctypes would print it and carry on
+        except BaseException as error:
+            # ctypes would print the exception and carry on.
             _raised.error = error
 
-    pointer = ctypes.CFUNCTYPE(None)(guarded)
-    callback.function = ctypes.cast(pointer, ctypes.c_void_p).value or 0
+    entry = PythonEntry(guarded)
+    callback.entry = ctypes.cast(entry, ctypes.c_void_p).value or 0
     hook = bind(_call_python, callback)
-    hook._held["pointer"] = pointer
+    hook._held["entry"] = entry
     return hook
 
 
@@ -131,9 +100,3 @@ def enter(function: Callable[..., Value], *arguments: Any) -> Value:
         # Only a signal can strike outside the guard, and so leave no exception behind.
         error = vars(_raised).pop("error", None) or KeyboardInterrupt()
     raise error
-
-
-@kernel
-def fire(hook: Hook, number: int) -> int:
-    """Call a hook; from Python, as `enter(fire, hook, number)`."""
-    return call(hook, number)

@@ -1,76 +1,97 @@
-"""The decorator that compiles a function."""
+"""The decorators that compile a function."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import inspect
 import sys
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
-from numba.core.types.misc import unliteral
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
-from purex.native.cache import folder_for
+from purex.native import interpreted
+from purex.native.cache import DiskCache
+from purex.native.constants import UntraceableError
+from purex.native.snapshots import is_own, snapshot
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """As numba's, but without first importing all it would need to compile: 0.5 s a start."""
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+# There is no reference counting, and arithmetic gives inf or nan where Python's would raise.
+_COMMON_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False}
+_KERNEL_OPTIONS = {**_COMMON_OPTIONS, "nopython": True, "nogil": True, "no_cfunc_wrapper": True}
+_INLINE_OPTIONS = {**_COMMON_OPTIONS, "forceinline": True}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function with numba on first use, and cache the result on disk.
 
     A kernel may do arithmetic, index arrays and call other kernels. It may not allocate: there is
-    no reference counting, which is what makes calls between kernels nearly free.
+    no reference counting, which is what makes calls between kernels nearly free. The values that
+    it reads from outside are frozen when it, or a kernel that calls it, is first used.
     """
-    compiled = numba.njit(_nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(
-        function
-    )
-    # numba would otherwise compile a kernel again for each constant that it is called with.
-    template = compiled.get_call_template
-    compiled.get_call_template = lambda args, kws: template(tuple(map(unliteral, args)), kws)
-    folder = folder_for(function.__globals__)
-    if folder is not None and not numba.config.DISABLE_JIT:
-        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-        try:
-            compiled._cache = _Cache(function)
-        except RuntimeError:  # numba found nowhere to write: compile on each start
-            pass
-        finally:
-            numba.config.CACHE_DIR = previous
-    return cast(Function, compiled)
+    if not isinstance(function, FunctionType):
+        raise TypeError(f"@kernel takes a plain Python function; got {function!r}.")
+    if interpreted.ENABLED:
+        return cast(Function, interpreted.InterpretedKernel(function))
+    return cast(Function, _Kernel(function, locals={}, targetoptions=dict(_KERNEL_OPTIONS)))
 
 
 def inline(function: Function) -> Function:
     """A small function that is merged into the kernels that call it. To Python it is unchanged."""
-    options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
-    function.inlined = True  # type: ignore[attr-defined]
-    return cast(Function, register_jitable(**options)(function))
+    function.inline_options = _INLINE_OPTIONS  # type: ignore[attr-defined]
+    return cast(Function, register_jitable(**_INLINE_OPTIONS)(function))
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Says once why the first run is slow."""
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """A numba function that compiles a snapshot of itself, and caches it under its digest.
 
-    said = False
+    If no snapshot can be taken, it compiles the function itself, and caches nothing.
+    """
 
-    def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("purex."):
-            self.said = True
-            print(
-                "purex: compiling for this machine; later runs reuse the result.", file=sys.stderr
-            )
+    _digest: str | None = None
 
-    def on_end(self, ended: Any) -> None:
-        pass
+    def freeze(self, callers: tuple[FunctionType, ...] = ()) -> str:
+        """Take the snapshot, unless it is taken, and return its digest."""
+        if self._digest is not None:
+            return self._digest
+        if self.overloads:
+            raise UntraceableError("a kernel that was compiled without a snapshot")
+        if not hasattr(self, "_compiler"):
+            raise UntraceableError("a numba that compiles in an unknown way")
+        copy, digest = snapshot(self.py_func, self.targetoptions, callers)
+        self._compiler.py_func = copy
+        self._compiler.pysig = inspect.signature(copy)
+        self._cache = DiskCache(digest, on_miss=self._announce)
+        self._digest = digest
+        return digest
+
+    def compile(self, signature: Any) -> Any:
+        """Load or compile the kernel for one signature."""
+        self._try_to_freeze()
+        return super().compile(signature)
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """Type a call from other compiled code."""
+        self._try_to_freeze()
+        # numba would otherwise compile a kernel again for each constant that it is called with.
+        general = tuple(types.unliteral(argument) for argument in arguments)
+        return super().get_call_template(general, keywords)
+
+    def _try_to_freeze(self) -> None:
+        with global_compiler_lock, contextlib.suppress(UntraceableError):
+            self.freeze()
+
+    def _announce(self) -> None:
+        if is_own(self.py_func):
+            _say_once_why_this_run_is_slow()
 
 
-event.register("numba:compile", _Announcer())
+@functools.cache
+def _say_once_why_this_run_is_slow() -> None:
+    print("purex: compiling for this machine; later runs reuse the result.", file=sys.stderr)
