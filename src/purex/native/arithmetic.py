@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -55,6 +55,19 @@ def _gamma_limit(x: float) -> float:
 
 def _length(sized: Any) -> np.int64:
     return np.int64(len(sized))
+
+
+class _Range:
+    """`range`, counting in numpy's integers."""
+
+    def __init__(self, *limits: int) -> None:
+        self._range = range(*limits)
+
+    def __iter__(self) -> Iterator[np.int64]:
+        return map(np.int64, self._range)
+
+    def __len__(self) -> int:
+        return len(self._range)
 
 
 def _truncate(number: Any) -> Any:
@@ -109,4 +122,5 @@ STAND_INS: dict[Callable[..., Any], Callable[..., Any]] = {
     float: np.float64,
     int: _never_raising(int, _truncate),
     len: _length,
+    range: _Range,
 }
