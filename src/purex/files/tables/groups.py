@@ -35,6 +35,7 @@ class Groups(Generic[State]):
             raise self._table.error(self._table.header_line, "there are no rows under the header.")
 
     def items(self) -> Iterator[tuple[str | None, State]]:
-        """Each test's name and state, in the order of the file."""
+        """Each test's name and state, in the order of the file. Each is given once, and let go."""
         keys: list[str | None] = [None] if self.column is None else list(self._names.names)
-        return zip(keys, self._states, strict=True)
+        self._states.reverse()
+        return ((key, self._states.pop()) for key in keys)

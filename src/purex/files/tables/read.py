@@ -71,4 +71,6 @@ def read_data(
     if roles and (unused := [n for i, n in enumerate(table.header) if n and i not in used]):
         table.notes["unused"] = f"Columns not used: {listed(unused)}."
     notes = tuple(table.notes.values())
-    return {key: dataclasses.replace(data, notes=notes) for key, data in datasets.items()}
+    for key, data in datasets.items():
+        datasets[key] = dataclasses.replace(data, notes=notes)
+    return datasets
