@@ -4,24 +4,36 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import gc
 from typing import Any
 
 from purex import registry
 from purex.cli.inputs import add_problem_options, add_table_options, read_inputs
 from purex.cli.options import add_shared
 from purex.cli.output import Output, progress, warn
+from purex.cli.rows import rows_in
 from purex.cli.verdicts import check_target, present, write_report
-from purex.engine.drift import drift_warnings, new_timeline, note_rows
+from purex.engine.diagnostics import Context
+from purex.engine.drift import new_timeline, note_rows
 from purex.engine.outlook import more_samples
 from purex.engine.result import fill, result_of
-from purex.engine.totals import spread_warnings
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor
+from purex.evidence.repeats import count_rows, new_repeats
 from purex.files.matching import history_in, match, totals_in
 from purex.files.tables import Dataset
-from purex.report import verdict
+from purex.report.groups import Verdicts
 from purex.report.page import group_page
-from purex.report.verdict import Finding
+from purex.report.plain import PlainList, plain
+from purex.report.verdict import Finding, fields
+
+# Building a test's problem leaves some 30 kB of garbage in a few objects that refer to each other.
+# The collector counts objects, not bytes, and a command lets it wait long.
+_TESTS_BETWEEN_COLLECTIONS = 100
+_UNSEEN_IN_SUMMARIES = (
+    "A summary cannot show whether an arm's spread comes from a handful of rare rewards, which "
+    "would be no evidence. If it may, analyse the rewards themselves, or use --family bounded."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,36 +72,47 @@ class _Analyst:
             self._monitors[n_arms] = Monitor(
                 structure, rule, options.delta, projector=options.projector
             )
-        warnings = spread_warnings(totals, family, problem.arms)
+        timeline, repeats, notes = None, None, data.notes
         if (history := history_in(data)) is not None:
             timeline = new_timeline(n_arms)
             note_rows(timeline, history)
-            for warning in drift_warnings(timeline, family, problem.arms):
-                warnings += (f"{warning} (This takes the rows to be in order of time.)",)
-        result = result_of(fill(self._monitors[n_arms], totals), sampling="")
-        result = dataclasses.replace(result, warnings=warnings)
-        return Finding(structure, result, problem.arms, problem.items, notes=data.notes)
+        if family.estimates_variance:
+            repeats = new_repeats(n_arms)
+            count_rows(repeats, rows_in(data, family))
+            if data.layout == "summaries":
+                notes += (_UNSEEN_IN_SUMMARIES,)
+        monitor = fill(self._monitors[n_arms], totals, repeats)
+        context = Context(problem.arms, timeline, order_is_assumed=True)
+        result = result_of(monitor, sampling="", context=context)
+        return Finding(structure, result, problem.arms, problem.items, notes=notes)
 
 
 def _many(analyst: _Analyst, tests: dict[Any, Dataset], options: argparse.Namespace) -> Output:
-    findings: dict[str, Finding] = {}
-    rows: list[dict[str, Any]] = []
+    """Each test's data is let go once it is analysed, and only what will be printed is kept."""
+    verdicts = Verdicts(options.by)
+    rows = PlainList()
     refusals: list[str] = []
     with progress(len(tests), "tests") as bar:
-        for group, data in tests.items():
+        for done, group in enumerate(list(tests), 1):
+            data = tests.pop(group)
             try:
-                findings[group] = analyst.finding(data)
-                rows.append({"group": group, **verdict.fields(findings[group])})
+                finding = analyst.finding(data)
             except InputError as error:
                 refusals.append(f"{options.by} {group}: {error}")
                 if len(data.arms) > 1:  # a lone arm is no reason to withhold the other tests
                     raise InputError(refusals[-1]) from None
                 rows.append({"group": group, "answer": None, "decided": False, "error": str(error)})
+            else:
+                verdicts.add(group, finding)
+                if options.json:
+                    rows.append(plain({"group": group, **fields(finding)}))
+            if done % _TESTS_BETWEEN_COLLECTIONS == 0:
+                gc.collect(0)
             bar.update()
-    if not findings:
+    if not verdicts.lines:
         raise InputError(refusals[0])
     for refusal in refusals:
         warn(f"No verdict for {refusal}")
     if options.report is not None:
-        write_report(options.report, group_page(findings, options.by))
-    return Output(verdict.groups_as_text(findings, options.by), rows)
+        write_report(options.report, group_page(verdicts))
+    return Output("" if options.json else verdicts.as_text(), rows)

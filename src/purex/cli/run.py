@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 
+from purex import registry
 from purex.arrays import Floats, Ints, as_count
 from purex.cli.inputs import (
     add_problem_options,
@@ -19,12 +19,13 @@ from purex.cli.inputs import (
 from purex.cli.options import add_shared
 from purex.cli.output import Output, progress
 from purex.cli.verdicts import check_target, present
+from purex.engine.diagnostics import Context, Sign, diagnose
 from purex.engine.engine import Engine
 from purex.engine.outlook import more_samples
 from purex.engine.replication import Draw, Replicator
-from purex.engine.result import Result, result_of
-from purex.engine.totals import spread_warnings
+from purex.engine.result import Result, fill, result_of
 from purex.errors import InputError
+from purex.evidence.monitor import Monitor
 from purex.files.matching import match, totals_in
 from purex.files.problem import Problem, build_problem
 from purex.files.tables import Dataset
@@ -50,11 +51,13 @@ def execute(options: argparse.Namespace) -> Output:
         description, source, tests = read_inputs(options)
         problem, data = match(description, source, tests[None])
         draw, notes = _draw_from(data), data.notes
-        truth, warnings = _truth_in(problem, data)
+        truth, signs = _truth_in(problem, data, options.delta)
+        context = Context(problem.arms, totals=totals_in(data), signs=signs)
     elif options.problem is not None:
         refuse_table_options(options)
         problem = build_problem(*description_of(options))
-        truth, draw, notes, warnings = problem.require_truth(), None, (), ()
+        truth, draw, notes = problem.require_truth(), None, ()
+        context = Context(problem.arms)
     else:
         raise InputError("Give a problem file, or a table as --data FILE, or both.")
 
@@ -63,7 +66,7 @@ def execute(options: argparse.Namespace) -> Output:
     replicator = Replicator(engine, draw)
     replicator.restart(rng)
     with progress(None, "samples") as bar:
-        result = _finish(replicator, budget, lambda done: bar.update(done - bar.n))
+        result = _finish(replicator, budget, context, lambda done: bar.update(done - bar.n))
 
     if not result.decided:
         notes += (f"The budget of {budget:,} samples is spent.",)
@@ -71,17 +74,18 @@ def execute(options: argparse.Namespace) -> Output:
     if correct is not None and result.decided:
         basis = "the problem's means" if draw is None else "the whole table"
         notes += (f"By {basis}, this answer is {'right' if correct else 'wrong'}.",)
-    result = dataclasses.replace(result, warnings=warnings)
     more = more_samples(structure, result, options.stopping)
     finding = Finding(structure, result, problem.arms, problem.items, more, notes)
     return present(finding, options, correct=correct)
 
 
-def _finish(replicator: Replicator, budget: int, report: Callable[[int], None]) -> Result:
+def _finish(
+    replicator: Replicator, budget: int, context: Context, report: Callable[[int], None]
+) -> Result:
     engine = replicator.engine
     while True:
         accepted = replicator.advance(budget, report)
-        result = result_of(engine.monitor, engine.sampling.name)
+        result = result_of(engine.monitor, engine.sampling.name, context=context)
         if result.decided or not accepted:
             return result
 
@@ -108,14 +112,18 @@ def _draw_from(data: Dataset) -> Draw:
     return draw
 
 
-def _truth_in(problem: Problem, data: Dataset) -> tuple[Floats | None, tuple[str, ...]]:
-    """The table's means, if they are a model; and how the table breaks the assumptions."""
+def _truth_in(
+    problem: Problem, data: Dataset, delta: float
+) -> tuple[Floats | None, tuple[Sign, ...]]:
+    """The table's means, if they are a model; and any sign that the structure is false."""
     structure = problem.structure
-    warnings = spread_warnings(totals_in(data), structure.family, problem.arms)
     if structure.features is not None:
-        return None, warnings
+        # A short run may end before it sees the misfit that the whole table shows.
+        monitor = fill(Monitor(structure, registry.stopping_rule(), delta), totals_in(data))
+        signs = diagnose(monitor, monitor.read(), Context(problem.arms))
+        return None, tuple(sign for sign in signs if sign.failure)
     try:
-        return Projector(structure).true_model(data.means), warnings
+        return Projector(structure).true_model(data.means), ()
     except InputError:
         broken = "The table's means break the structure's assumptions, so no guarantee holds."
-        return None, (*warnings, broken)
+        return None, (Sign("the table's means are no model of the structure", broken),)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 import shlex
 
-import numpy as np
-
 from purex.cli.inputs import (
     add_problem_options,
     add_table_options,
@@ -16,9 +14,9 @@ from purex.cli.inputs import (
 )
 from purex.cli.options import add_shared
 from purex.cli.output import Output
-from purex.files.matching import history_in, match, totals_in
+from purex.cli.rows import rows_in
+from purex.files.matching import match
 from purex.files.problem import build_problem
-from purex.files.tables import Dataset
 from purex.files.text import shown
 from purex.live.experiment import Experiment
 from purex.report.verdict import counted, paragraph
@@ -52,7 +50,7 @@ def execute(options: argparse.Namespace) -> Output:
         projector=options.projector,
     ) as experiment:
         if data is not None:
-            experiment._add_rows(_rows(data).tolist())
+            experiment._add_rows(rows_in(data, problem.structure.family).tolist())
 
     earlier, notes = (0, ()) if data is None else (int(data.counts.sum()), data.notes)
     store, head_start = shown(options.store), f" and {counted(earlier, 'earlier reward')}"
@@ -65,9 +63,3 @@ def execute(options: argparse.Namespace) -> Output:
     ]
     fields = {"store": options.store, "arms": problem.arms, "samples": earlier, "notes": notes}
     return Output("\n".join(lines), fields)
-
-
-def _rows(data: Dataset) -> np.ndarray:
-    if (history := history_in(data)) is not None:
-        return history
-    return np.column_stack([np.arange(len(data.arms)), *totals_in(data)])[data.counts > 0]

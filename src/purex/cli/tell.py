@@ -12,7 +12,7 @@ from purex.cli.output import Output
 from purex.errors import InputError
 from purex.files.outcomes import Outcomes, read_outcomes
 from purex.live.experiment import Experiment
-from purex.report.verdict import Finding, counted, headline, paragraph
+from purex.report.verdict import Finding, counted, headline, paragraph, state
 
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
@@ -41,10 +41,14 @@ def execute(options: argparse.Namespace) -> Output:
     lines = [f"{'; '.join(said)}. Open tickets: {waiting:,}. Failed tickets: {result.failed:,}."]
     lines += [f"Note: {note}" for note in outcomes.notes]
     finding = Finding(experiment.structure, result, experiment.arms)
-    lines.append(headline(finding) if result.decided else "Undecided so far.")
+    if result.decided:
+        lines.append(headline(finding))
+    else:
+        lines.append(f"{state(result)}." if result.failed_assumptions else "Undecided so far.")
     lines += [f"Warning: {warning}" for warning in result.warnings]
-    data = {"recorded": new, "repeated": repeated, "blank": outcomes.blank}
+    data: dict[str, Any] = {"recorded": new, "repeated": repeated, "blank": outcomes.blank}
     data |= {"open": waiting, "decided": result.decided}
+    data |= {"warnings": result.warnings, "failed_assumptions": result.failed_assumptions}
     return Output("\n".join(map(paragraph, lines)), data)
 
 

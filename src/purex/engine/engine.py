@@ -41,6 +41,7 @@ class Engine:
         """Begin a new run. `seed`, below 2⁶³, is for sampling rules that draw at random."""
         self.monitor.restart()
         self.loop.seed, self.loop.started, self.loop.unpulled = seed, False, 0
+        self.loop.turn = 0
 
     def ask(self) -> int:
         return self.monitor.run(ask, self.loop)

@@ -4,10 +4,16 @@ from __future__ import annotations
 
 from purex.arrays import Ints, Matrix
 from purex.errors import InputError
+from purex.evidence.repeats import ENOUGH_DIFFERENT
+from purex.evidence.tally import Tally, withholds
 from purex.evidence.watch import Watch, observe
 from purex.native.hooks import Hook, call
-from purex.native.kernels import kernel
+from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+
+# While an arm's rewards are too alike to be evidence, the sampling rule has one round in this many.
+# The others go to that arm: a rule would take it for precisely known, yet the verdict waits for it.
+_RULES_TURN = 4
 
 
 class Loop(Struct):
@@ -17,6 +23,7 @@ class Loop(Struct):
     seed: int
     started: bool
     unpulled: int  # every arm before this one has been asked for
+    turn: int  # the rounds in which some arm was withheld
 
 
 class Rewards(Struct):
@@ -25,6 +32,32 @@ class Rewards(Struct):
     drawn: Matrix
     used: Ints
     refill: Hook
+
+
+@kernel
+def _withheld_arm(tally: Tally) -> int:
+    """The least pulled arm whose rewards are too alike to be evidence; −1 if there is none."""
+    found = -1
+    for arm in range(len(tally.pulls)):
+        # A large batch may only double an arm's rewards, since the next few may well differ.
+        has_room = tally.pulls[arm] < 2.0 * tally.counts[arm] + ENOUGH_DIFFERENT
+        is_poorer = found < 0 or tally.pulls[arm] < tally.pulls[found]
+        if has_room and is_poorer and withholds(tally, arm):
+            found = arm
+    return found
+
+
+@inline
+def _choose(loop: Loop) -> int:
+    """The sampling rule's choice, unless it is the turn of a withheld arm."""
+    tally = loop.watch.tally
+    if tally.counts_repeats:
+        arm = _withheld_arm(tally)
+        if arm >= 0:
+            loop.turn += 1
+            if loop.turn % _RULES_TURN:
+                return arm
+    return call(loop.choose, 0)
 
 
 @kernel
@@ -38,7 +71,7 @@ def ask(loop: Loop) -> int:
         if not loop.started:
             call(loop.start, loop.seed)
             loop.started = True
-        arm = call(loop.choose, 0)
+        arm = _choose(loop)
         if not 0 <= arm < len(pulls):
             raise InputError("The sampling rule chose an arm that does not exist.")
     pulls[arm] += 1.0

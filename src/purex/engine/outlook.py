@@ -13,6 +13,7 @@ from purex.engine.result import Result, fill
 from purex.engine.totals import Totals
 from purex.errors import PurexError
 from purex.evidence.monitor import Monitor
+from purex.evidence.repeats import has_no_spread
 from purex.families import Gaussian
 from purex.structure import Structure
 
@@ -29,10 +30,12 @@ def more_samples(structure: Structure, result: Result, stopping: Any = None) -> 
     counts = result.counts.astype(np.float64)
     if result.decided:
         return np.zeros(len(counts))
-    if counts.min() < 2 or len(counts) > _MOST_ARMS:
+    if counts.min() < 2 or result.withheld_arms or len(counts) > _MOST_ARMS:
         return None
     try:
         if structure.family.estimates_variance:
+            if any(map(has_no_spread, counts, result.means, (counts - 1) * result.variances)):
+                return None
             structure = copy.copy(structure)
             structure.family = Gaussian("unknown", true_variances=result.variances)
         monitor = Monitor(structure, registry.stopping_rule(stopping), result.delta)

@@ -9,9 +9,13 @@ import numpy as np
 
 from purex.arrays import Floats, Matrix, as_count, as_number
 from purex.errors import InputError
+from purex.evidence.repeats import ENOUGH_DIFFERENT, are_equal
 from purex.families import Family
 
 _STRETCHES = 64
+#: The most rewards of one arm that get rows of their own, so that its repeats show.
+MOST_APART = 1000
+_EXACT = 2**53  # whole numbers up to this add without rounding
 
 
 class Totals(NamedTuple):
@@ -36,7 +40,8 @@ def totals_of(n_arms: int, arms: np.ndarray, rewards: Floats) -> Totals:
 
     counts = by_arm(None)
     means = by_arm(rewards) / np.maximum(counts, 1)
-    if (rewards != np.rint(rewards)).any():  # recover what rounding lost from the sum
+    if (rewards != np.rint(rewards)).any() or np.abs(rewards).sum() > _EXACT:
+        # Recover what rounding lost from the sum.
         means += by_arm(rewards - means[arms]) / np.maximum(counts, 1)
     return Totals(counts, means, by_arm((rewards - means[arms]) ** 2))
 
@@ -48,6 +53,37 @@ def stretches(n_arms: int, arms: np.ndarray, rewards: Floats) -> Matrix:
         totals = totals_of(n_arms, arms[start : start + length], rewards[start : start + length])
         rows.append(np.column_stack([np.arange(n_arms), *totals])[totals.counts > 0])
     return np.vstack(rows)
+
+
+def stretches_with_repeats(arms: np.ndarray, rewards: Floats) -> Matrix:
+    """Like `stretches`, but cut so that an arm which mostly repeats one value can be seen to.
+
+    Totals show that rewards are equal only when all of them are. So such an arm has a row for each
+    run of its usual value, and a row for each other reward.
+    """
+    order = np.argsort(arms, kind="stable")
+    arms, rewards = arms[order], rewards[order]
+    apart = np.concatenate(
+        [_stand_apart(own) for own in np.split(rewards, np.flatnonzero(np.diff(arms)) + 1)]
+    )
+    stretch = order // math.ceil(len(order) / _STRETCHES)
+    cuts = (np.diff(arms) != 0) | (np.diff(stretch) != 0) | apart[1:] | apart[:-1]
+    starts = np.concatenate([[True], cuts])
+    totals = totals_of(int(starts.sum()), np.cumsum(starts) - 1, rewards)
+    rows = np.column_stack([arms[starts], *totals])
+    return rows[np.argsort(order[starts])]
+
+
+def _stand_apart(rewards: Floats) -> np.ndarray:
+    """Which of one arm's rewards must not share a row."""
+    if len(rewards) <= 2 * ENOUGH_DIFFERENT:
+        return np.ones(len(rewards), dtype=bool)
+    middle = len(rewards) // 2
+    usual = np.partition(rewards, middle)[middle]  # a value that most rewards have is the median
+    others = np.asarray(~are_equal(rewards, usual))
+    if others.sum() <= min(middle, MOST_APART):
+        return others
+    return np.zeros(len(rewards), dtype=bool)
 
 
 def check_rewards(family: Family, names: Any, arms: np.ndarray, rewards: Floats) -> None:

@@ -133,7 +133,7 @@ class Monitor:
     ) -> None:
         self.structure, self.stopping = structure, stopping
         self.projector = Projector(structure, projector)
-        self.tally = new_tally(self.projector.p.model)
+        self.tally = new_tally(self.projector.p.model, structure.family.estimates_variance)
         self._candidates = [Candidate(self.projector, self.tally, stopping)]
         relaxed = relaxation_of(self.projector) if stopping.uses_relaxation else None
         if relaxed is not None:

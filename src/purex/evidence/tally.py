@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from purex.arrays import Floats
+from purex.evidence.repeats import (
+    Repeats,
+    clear_repeats,
+    count_summary,
+    has_no_spread,
+    is_withheld,
+    new_repeats,
+)
 from purex.families.model import GAUSSIAN, Model
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+
+_TINY = 1e-280  # the precision of a smaller variance could overflow
 
 
 class Tally(Struct):
@@ -22,12 +34,16 @@ class Tally(Struct):
     excess: Floats
     total: float  # of counts
     unseen: int  # arms with no reward yet
+    counts_repeats: bool  # only where variances are unknown
+    repeats: Repeats
 
 
-def new_tally(model: Model) -> Tally:
+def new_tally(model: Model, counts_repeats: bool = False) -> Tally:
     pulls, counts, means, squares, origin, excess = np.zeros((6, len(model.scale)))
     tally = Tally(model=model, pulls=pulls, counts=counts, means=means, squares=squares)
     tally.origin, tally.excess, tally.unseen = origin, excess, len(pulls)
+    tally.counts_repeats = counts_repeats
+    tally.repeats = new_repeats(len(pulls) if counts_repeats else 0)
     return tally
 
 
@@ -37,6 +53,7 @@ def empty(tally: Tally) -> None:
         tally.pulls[arm] = tally.counts[arm] = tally.means[arm] = 0.0
         tally.squares[arm] = tally.excess[arm] = 0.0
     tally.total, tally.unseen = 0.0, len(tally.counts)
+    clear_repeats(tally.repeats)
 
 
 @inline
@@ -52,6 +69,22 @@ def record(tally: Tally, arm: int, count: float, mean: float, squares: float) ->
     tally.counts[arm] = before + count
     tally.means[arm] = min(tally.origin[arm] + tally.excess[arm] / (before + count), model.high)
     tally.total += count
+    if tally.counts_repeats:
+        count_summary(tally.repeats, arm, count, mean, squares)
+
+
+@inline
+def equal_rewards(tally: Tally, arm: int) -> float:
+    """The most rewards of the arm that are known to be equal. Repeats must be counted."""
+    if has_no_spread(tally.counts[arm], tally.means[arm], tally.squares[arm]):
+        return float(tally.counts[arm])
+    return float(tally.repeats.most[arm])
+
+
+@inline
+def withholds(tally: Tally, arm: int) -> bool:
+    """Whether the arm's rewards are too alike to be evidence. Repeats must be counted."""
+    return is_withheld(tally.counts[arm], equal_rewards(tally, arm))
 
 
 @kernel
@@ -67,9 +100,16 @@ def record_summaries(tally: Tally, counts: Floats, means: Floats, squares: Float
 def estimate_scales(tally: Tally, scale: Floats) -> None:
     """Precisions to sample by when variances are unknown, shrunk toward the pooled one."""
     squares, freedom = 0.0, 0.0
+    lowest, highest = math.inf, -math.inf
     for arm in range(len(scale)):
-        squares += tally.squares[arm]
+        if not has_no_spread(tally.counts[arm], tally.means[arm], tally.squares[arm]):
+            squares += tally.squares[arm]
         freedom += max(tally.counts[arm] - 1.0, 0.0)
-    pooled = squares / freedom if squares > 1e-280 else 1.0
+        lowest = min(lowest, tally.means[arm])
+        highest = max(highest, tally.means[arm])
+    # While no arm has a spread, only the distance between the arms gives the unit.
+    pooled = squares / freedom if squares > _TINY else (highest - lowest) ** 2
+    if pooled <= _TINY:
+        pooled = 1.0
     for arm in range(len(scale)):
         scale[arm] = (max(tally.counts[arm], 1.0) + 3.0) / (tally.squares[arm] + 4.0 * pooled)

@@ -13,7 +13,7 @@ from purex import limits
 from purex.arrays import as_count, brief
 from purex.engine.ledger import ASKED, EARLIER, FAILED, TOLD, Event, Ticket
 from purex.engine.result import Result
-from purex.engine.totals import checked_summary, stretches
+from purex.engine.totals import checked_summary, stretches, stretches_with_repeats
 from purex.errors import InputError, suggestion
 from purex.files.store import Store
 from purex.files.text import FilePath
@@ -156,7 +156,11 @@ class Experiment:
         check, names = self.structure.family.check_reward, self.arms
         arms = [indices[arm] for arm in arms]
         rewards = [check(reward, names[arm]) for arm, reward in zip(arms, rewards, strict=True)]
-        self._add_rows(stretches(len(names), np.array(arms), np.array(rewards)).tolist())
+        if rewards and self.structure.family.estimates_variance:
+            rows = stretches_with_repeats(np.array(arms), np.array(rewards))
+        else:
+            rows = stretches(len(names), np.array(arms), np.array(rewards))
+        self._add_rows(rows.tolist())
 
     def add_summary(self, arm: int | str, n: int, mean: float, sd: float | None = None) -> None:
         """Start from `n` earlier rewards of an arm. `sd` is needed if variances are unknown."""

@@ -15,9 +15,11 @@ import numpy as np
 from purex.arrays import Floats, Ints, Matrix
 from purex.engine.drift import Timeline, new_timeline, note, note_rows
 from purex.engine.ledger import Ledger
+from purex.engine.result import fill
 from purex.engine.totals import Totals, totals_of
 from purex.evidence.monitor import Monitor, Reading
-from purex.evidence.tally import Tally, record, record_summaries
+from purex.evidence.repeats import Repeats, copy_repeats, new_repeats
+from purex.evidence.tally import Tally, record
 from purex.evidence.watch import Watch, observe, review
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
@@ -84,9 +86,7 @@ class Judge:
         """Take in all that has settled in order; if `tests`, only as far as the first verdict."""
         monitor, ledger, docket = self.monitor, self._ledger, self._docket
         if self._interrupted:  # the tally is sound, but a test was left half done
-            totals = self.settled()
-            monitor.restart()
-            record_summaries(monitor.tally, *totals)
+            fill(monitor, self.settled(), self.repeats())
         self._interrupted, accepted, verdict = True, False, None
         if docket.earlier < ledger.n_earlier:
             # Earlier rows may be sorted by their rewards, so no prefix of them is tested.
@@ -111,8 +111,15 @@ class Judge:
         tally = self.monitor.tally
         return Totals(tally.counts.copy(), tally.means.copy(), tally.squares.copy())
 
+    def repeats(self) -> Repeats:
+        """How often those rewards repeat a value, which their totals do not show."""
+        own = self.monitor.tally.repeats
+        repeats = new_repeats(len(own.most))
+        copy_repeats(own, repeats)
+        return repeats
+
     def arrived(self) -> Totals:
-        """Those, and the rewards that wait behind an open ticket."""
+        """The rewards taken in, and those that wait behind an open ticket."""
         arms, rewards = self._ledger.since(self.tickets)
         told = np.isfinite(rewards)
         waiting = totals_of(self.monitor.structure.n_arms, arms[told], rewards[told])

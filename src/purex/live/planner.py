@@ -12,6 +12,7 @@ from purex.engine.engine import Engine
 from purex.engine.ledger import ASKED, FAILED, TOLD
 from purex.engine.loop import Loop, ask, withdraw
 from purex.engine.totals import Totals
+from purex.evidence.repeats import Repeats, copy_repeats
 from purex.evidence.watch import observe, review
 from purex.live.judge import record_rows
 from purex.native.kernels import kernel
@@ -65,12 +66,13 @@ class Planner:
             monitor.run(review, monitor.watch)
         self._engine = engine
 
-    def start_over(self, arrived: Totals, open_arms: Ints) -> None:
+    def start_over(self, arrived: Totals, repeats: Repeats, open_arms: Ints) -> None:
         """Begin again from totals, after an exception left the engine half way through a step."""
         rows = np.column_stack([np.arange(len(arrived.counts)), *arrived])
         self._queue = array("d")
         self.start(rows[arrived.counts > 0])
         assert self._engine is not None
+        copy_repeats(repeats, self._engine.monitor.tally.repeats)
         np.add.at(self._engine.monitor.tally.pulls, open_arms, 1.0)
 
     def choose(self, count: int) -> Ints:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from purex.arrays import Ints, ints
-from purex.engine.drift import drift_warnings
+from purex.engine.diagnostics import Context
 from purex.engine.ledger import ASKED, DECIDED, EARLIER, FAILED, TOLD, Ledger
 from purex.engine.result import Result, fill, result_of
-from purex.engine.totals import check_rewards, spread_warnings, totals_of
+from purex.engine.totals import check_rewards, stretches_with_repeats, totals_of
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor, Reading
+from purex.evidence.repeats import count_rows
 from purex.files.descriptions import decode_answer, encode_answer
 from purex.files.store import Store
 from purex.live.judge import Judge, Verdict, record_rows
@@ -52,7 +53,10 @@ class State:
             return ints(0)
         if self._choosing:
             arms, rewards = ledger.since(self.judge.tickets)
-            self.planner.start_over(self.judge.arrived(), arms[np.isnan(rewards)])
+            repeats, told = self.judge.repeats(), np.isfinite(rewards)
+            if self.plan.structure.family.estimates_variance and told.any():
+                count_rows(repeats, stretches_with_repeats(arms[told], rewards[told]))
+            self.planner.start_over(self.judge.arrived(), repeats, arms[np.isnan(rewards)])
         elif not self.planner.started:
             self.planner.start(ledger.earlier())
         self._choosing = True
@@ -62,19 +66,24 @@ class State:
         return arms
 
     def read(self) -> Reading:
-        return fill(self._scratch, self.judge.settled()).read()
+        return self._settled().read()
+
+    def _settled(self) -> Monitor:
+        """The scratch monitor, holding the rewards that the judge has taken in."""
+        return fill(self._scratch, self.judge.settled(), self.judge.monitor.tally.repeats)
 
     def result(self, reading: Reading) -> Result:
         """The result, once the judge has taken in all it can."""
-        plan, judge, family = self.plan, self.judge, self.plan.structure.family
+        plan, judge = self.plan, self.judge
         settled, arrived = judge.settled(), judge.arrived()
         waiting = self.ledger.open_tickets(judge.tickets)
         used = self.verdict.samples if self.verdict else round(settled.counts.sum())
         samples = round(arrived.counts.sum())
         holds_back = not self.verdict and samples > used
         sampling = plan.sampling.name or type(plan.sampling).__name__
+        context = Context(plan.arms, judge.timeline, arrived)
         return dataclasses.replace(
-            result_of(fill(self._scratch, settled), sampling, reading),
+            result_of(self._settled(), sampling, reading, context),
             samples=samples,
             counts=arrived.counts.round().astype(np.int64),
             means=np.where(arrived.counts > 0, arrived.means, np.nan),
@@ -83,8 +92,6 @@ class State:
             open_tickets=tuple(waiting.tolist()),
             blocking_ticket=int(waiting[0]) if holds_back else None,
             failed=self.ledger.failed,
-            warnings=drift_warnings(judge.timeline, family, plan.arms)
-            + spread_warnings(arrived, family, plan.arms),
         )
 
     def catch_up(self, store: Store) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from purex.files.text import printable
 from purex.report import verdict
+from purex.report.groups import Verdicts
 from purex.report.verdict import Finding, Table
 
 _ROWS = 2000
@@ -41,7 +42,8 @@ svg .more { opacity: .3 }
 
 def verdict_page(finding: Finding) -> str:
     result, shown = finding.result, verdict.busiest(finding, _ROWS)
-    parts = [_tag("h1", verdict.headline(finding), "decided" if result.decided else "")]
+    is_sound = result.decided and not result.failed_assumptions
+    parts = [_tag("h1", verdict.headline(finding), "decided" if is_sound else "")]
     parts += [_tag("p", f"Warning: {warning}", "warning") for warning in result.warnings]
     parts += [_tag("p", paragraph) for paragraph in verdict.explanation(finding)]
     if finding.items is not None:
@@ -58,28 +60,23 @@ def verdict_page(finding: Finding) -> str:
     return _page(verdict.headline(finding), [*parts, *_small_print(finding)])
 
 
-def group_page(findings: dict[str, Finding], by: str) -> str:
+def group_page(verdicts: Verdicts) -> str:
     """The verdicts of many tests."""
-    title, first = f"Verdicts by {by}", next(iter(findings.values()))
-    bars = [_bar(_progress(finding), 0) for finding in findings.values()]
-    parts = [_tag("h1", title), _tag("p", verdict.group_summary(findings))]
-    for group, finding in findings.items():
-        parts += [_tag("p", f"Warning, {group}: {w}", "warning") for w in finding.result.warnings]
-    parts.append(_table(verdict.group_table(findings, by), {"share of evidence needed": bars}, 3))
-    return _page(title, [*parts, *_small_print(first)])
+    assert verdicts.first is not None
+    title = f"Verdicts by {verdicts.by}"
+    bars = [_bar(line.progress, 0) for line in verdicts.lines]
+    parts = [_tag("h1", title), _tag("p", verdicts.summary())]
+    parts += [_tag("p", warning, "warning") for warning in verdicts.warnings()]
+    parts.append(_table(verdicts.table(), {"share of evidence needed": bars}, 3))
+    return _page(title, [*parts, *_small_print(verdicts.first, verdicts.guarantee())])
 
 
-def _progress(finding: Finding) -> float:
-    result = finding.result
-    return 1.0 if result.decided else min(result.statistic / max(result.threshold, 1e-9), 1.0)
-
-
-def _small_print(finding: Finding) -> list[str]:
+def _small_print(finding: Finding, lead: str | None = None) -> list[str]:
     result = finding.result
     listed = "".join(_tag("li", sentence) for sentence in verdict.assumptions(result))
     return [
         _tag("h2", "What this rests on"),
-        _tag("p", verdict.guarantee(result)),
+        _tag("p", lead or verdict.guarantee(result)),
         f"<ul>{listed}</ul>",
         *(_tag("p", note, "soft") for note in finding.notes),
         _tag("p", f"Made by purex, with the stopping rule {result.stopping}.", "soft"),

@@ -10,13 +10,17 @@ from typing import Any
 import numpy as np
 
 
+class PlainList(list[Any]):
+    """A list whose items are plain already, and so need not be copied."""
+
+
 def plain(value: Any) -> Any:
     """The value in JSON's types. NaN and infinity become None, and an unknown type its repr."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
+    if value is None or isinstance(value, str | int | PlainList):
         return value
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]

@@ -59,10 +59,21 @@ def fields(finding: Finding) -> dict[str, Any]:
 
 def headline(finding: Finding) -> str:
     if finding.result.decided:
-        return f"Decided: {finding.description}."
+        return f"{state(finding.result)}: {finding.description}."
     if not finding.result.samples_used:
         return "Undecided: there are no rewards to go on yet."
-    return f"Undecided. The leading answer, which may be wrong: {finding.description}."
+    leader = f"The leading answer, which may be wrong: {finding.description}."
+    return f"{state(finding.result)}. {leader}"
+
+
+def state(result: Result) -> str:
+    """Whether there is a verdict, and with it any assumption that is seen to fail."""
+    failures = " and ".join(result.failed_assumptions)
+    if not failures:
+        return "Decided" if result.decided else "Undecided"
+    if result.decided:
+        return f"Decided, but with no guarantee, because {failures}"
+    return f"Undecided, and {failures}"
 
 
 def explanation(finding: Finding) -> list[str]:
@@ -72,6 +83,11 @@ def explanation(finding: Finding) -> list[str]:
 
 
 def guarantee(result: Result) -> str:
+    if result.failed_assumptions:
+        return (
+            f"No guarantee: the stopping rule's error rate of {result.delta:g} rests on these "
+            "assumptions, and the rewards contradict them:"
+        )
     if result.guarantee == "proven":
         return (
             f"Guarantee (proven): the chance of declaring a wrong answer is at most "
@@ -89,8 +105,11 @@ def assumptions(result: Result) -> list[str]:
 
 
 def caption(finding: Finding) -> str:
+    holds = "The intervals hold"
+    if finding.result.failed_assumptions:
+        holds = "If the assumptions were true, the intervals would hold"
     return (
-        "The intervals hold for all arms and at all times together, with probability "
+        f"{holds} for all arms and at all times together, with probability "
         f"{1 - finding.result.delta:.12g}. A verdict can come while they still overlap."
     )
 
@@ -155,45 +174,15 @@ def as_text(finding: Finding) -> str:
         cut = f"These are the {_ROWS} most sampled of {n_arms:,} arms; --json gives all. "
         blocks.append(columns(*arm_table(finding, busiest(finding, _ROWS))))
         blocks.append(paragraph((cut if n_arms > _ROWS else "") + caption(finding)))
-    return "\n\n".join([*blocks, *_small_print(finding)])
+    return "\n\n".join([*blocks, *small_print(finding)])
 
 
-def groups_as_text(findings: dict[str, Finding], by: str) -> str:
-    """The verdicts of many tests."""
-    blocks = [columns(*group_table(findings, by), left=3), paragraph(group_summary(findings))]
-    for group, finding in findings.items():
-        blocks += [paragraph(f"Warning, {group}: {warning}") for warning in finding.result.warnings]
-    return "\n\n".join([*blocks, *_small_print(next(iter(findings.values())))])
-
-
-def _small_print(finding: Finding) -> list[str]:
+def small_print(finding: Finding, lead: str | None = None) -> list[str]:
+    """The guarantee, or `lead` in its place; then the assumptions and the notes."""
     listed = (paragraph(sentence, "  - ") for sentence in assumptions(finding.result))
-    blocks = ["\n".join([paragraph(guarantee(finding.result)), *listed])]
+    blocks = ["\n".join([paragraph(lead or guarantee(finding.result)), *listed])]
     notes = "\n".join(paragraph(note, "Note: ") for note in finding.notes)
     return [*blocks, notes] if notes else blocks
-
-
-def group_table(findings: dict[str, Finding], by: str) -> Table:
-    """One row for each test of a file."""
-    return [by, "verdict", "answer, or leading answer", "samples", "smallest delta"], [
-        [
-            group,
-            "decided" if finding.result.decided else "undecided",
-            finding.description,
-            f"{finding.result.samples:,}",
-            f"{finding.result.smallest_delta:.2g}",
-        ]
-        for group, finding in findings.items()
-    ]
-
-
-def group_summary(findings: dict[str, Finding]) -> str:
-    results = [finding.result for finding in findings.values()]
-    return (
-        f"{sum(result.decided for result in results):,} of {counted(len(results), 'test')} "
-        f"decided. The guarantee is for each test alone; for all of them at once, use a delta of "
-        f"{results[0].delta / len(results):.2g}."
-    )
 
 
 def advice_on_ties(structure: Structure) -> str:
@@ -236,13 +225,19 @@ def _evidence(result: Result) -> str:
     if not result.samples_used:
         return ""
     samples, statistic = counted(result.samples_used, "sample"), result.statistic
-    digits = next((d for d in range(2, 12) if round(statistic, d) != round(result.threshold, d)), 2)
+    if result.withheld_arms:
+        arms = counted(len(result.withheld_arms), "arm")
+        return f"After {samples}, the verdict is withheld: the rewards of {arms} are no evidence."
+    if result.decided and statistic == math.inf:
+        return f"After {samples}, the structure leaves no other answer possible."
+    threshold = max(result.threshold, 0.0)  # no piece passes without some evidence against it
+    digits = next((d for d in range(2, 12) if round(statistic, d) != round(threshold, d)), 2)
     against = f"After {samples}, the evidence against the closest other answer is "
-    if not math.isfinite(result.threshold):
+    if not math.isfinite(threshold):
         return f"After {samples}, some arms have too few rewards for the evidence to be weighed."
     if result.decided:
-        return f"{against}{statistic:.{digits}f}, past the {result.threshold:.{digits}f} needed."
-    text = f"{against}{statistic:.{digits}f}, and must pass {result.threshold:.{digits}f}."
+        return f"{against}{statistic:.{digits}f}, past the {threshold:.{digits}f} needed."
+    text = f"{against}{statistic:.{digits}f}, and must pass {threshold:.{digits}f}."
     if result.smallest_delta < 0.5:
         text += f" That would be enough only for a delta of {result.smallest_delta:.3g}."
     return text
@@ -264,7 +259,7 @@ def _tickets(result: Result) -> str:
 
 def _needed(finding: Finding) -> str:
     result, more = finding.result, finding.more
-    if result.decided or not result.samples:
+    if result.decided or result.withheld_arms or not result.samples:
         return ""
     if more is None:
         thin = int((result.counts < 2).sum())

@@ -1,7 +1,8 @@
 """Gaussian rewards of unknown variance (docs/guarantee.md, section 4).
 
 Each arm has a scale-invariant mixture martingale, a function of its t-statistic. A piece must
-compare two arms, or an arm with a level.
+compare two arms, or an arm with a level. An arm whose rewards are mostly equal has no t-statistic
+to trust, and holds back every piece that it is in.
 """
 
 from __future__ import annotations
@@ -13,12 +14,15 @@ import numpy as np
 from purex.arrays import Floats
 from purex.errors import InputError
 from purex.evidence.lane import Lane
+from purex.evidence.repeats import are_equal, rests_on_a_handful
+from purex.evidence.tally import Tally, equal_rewards, withholds
 from purex.native.hooks import bind
-from purex.native.kernels import kernel
+from purex.native.kernels import inline, kernel
 from purex.projection.projector import Projector
 from purex.stopping.base import Criterion
 
 _N_SCALES = 6  # the prior precision of the effect size is 8^(i − 1), each equally likely
+_LAST_DIGITS = 1e-15  # of a float: a few times what one subtraction can lose
 
 
 @kernel
@@ -66,6 +70,24 @@ def least_evidence(
     return bound
 
 
+@inline
+def _seems_constant(tally: Tally, arm: int) -> bool:
+    return rests_on_a_handful(tally.counts[arm], equal_rewards(tally, arm))
+
+
+@kernel
+def _has_no_evidence(tally: Tally, a: int, b: int, gap: float) -> bool:
+    """Whether an arm is withheld, or the gap between constant arms is only rounding."""
+    if withholds(tally, a) or withholds(tally, b):
+        return True
+    size = abs(tally.means[a])
+    return (
+        _seems_constant(tally, a)
+        and _seems_constant(tally, b)
+        and bool(are_equal(size + gap, size))
+    )
+
+
 @kernel
 def _price(lane: Lane, piece: int) -> None:
     p, tally = lane.p, lane.estimate.tally
@@ -75,6 +97,9 @@ def _price(lane: Lane, piece: int) -> None:
     a, b = p.arms[0], p.arms[p.size - 1]
     n_a, ss_a, n_b, ss_b = tally.counts[a], tally.squares[a], tally.counts[b], tally.squares[b]
     to_a, to_b = abs(p.point[0] - p.mu[a]), abs(p.point[p.size - 1] - p.mu[b])
+    if _has_no_evidence(tally, a, b, to_a + to_b if p.size == 2 else to_a):
+        lane.overhead = math.inf
+        return
     evidence = log_martingale(n_a, ss_a, to_a)
     if p.size == 2:
         evidence += log_martingale(n_b, ss_b, to_b)
@@ -82,6 +107,11 @@ def _price(lane: Lane, piece: int) -> None:
         if lane.exact or evidence > lane.level - 0.01:
             evidence = least_evidence(n_a, ss_a, n_b, ss_b, to_a + to_b, evidence)
     lane.overhead = p.value - evidence
+    # The value cancels from the test. If it is vast, rounding must not settle the test instead.
+    if abs(evidence - lane.level) < _LAST_DIGITS * p.value:
+        lane.overhead = (
+            p.value - lane.level - math.copysign(_LAST_DIGITS * p.value, evidence - lane.level)
+        )
 
 
 def criterion(projector: Projector, lane: Lane) -> Criterion:
@@ -107,11 +137,14 @@ def criterion(projector: Projector, lane: Lane) -> Criterion:
 
 
 @kernel
-def _radii(counts: Floats, squares: Floats, level: float, out: Floats) -> None:
+def _radii(tally: Tally, level: float, out: Floats) -> None:
+    counts, squares = tally.counts, tally.squares
     for arm in range(len(counts)):
         n, near = counts[arm], 0.0
         far = 1e6 * math.sqrt(squares[arm])
         out[arm] = math.inf
+        if _seems_constant(tally, arm):  # a reward that has not come yet could be of any size
+            continue
         if far > 0.0 and log_martingale(n, squares[arm], far) > level:
             for _ in range(70):
                 middle = 0.5 * (near + far)
@@ -122,8 +155,8 @@ def _radii(counts: Floats, squares: Floats, level: float, out: Floats) -> None:
             out[arm] = far
 
 
-def intervals(counts: Floats, means: Floats, squares: Floats, delta: float) -> Floats:
+def intervals(tally: Tally, delta: float) -> Floats:
     """Intervals that hold all the means at all times, with probability 1 − δ."""
-    radii = np.zeros(len(counts))
-    _radii(counts, squares, math.log(len(counts)) - math.log(delta), radii)
-    return np.column_stack([means - radii, means + radii])
+    radii = np.zeros(len(tally.counts))
+    _radii(tally, math.log(len(radii)) - math.log(delta), radii)
+    return np.column_stack([tally.means - radii, tally.means + radii])

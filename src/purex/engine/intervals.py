@@ -1,0 +1,19 @@
+"""Each arm's own interval, by the construction that suits the family."""
+
+from __future__ import annotations
+
+from purex.arrays import Matrix
+from purex.evidence.monitor import Monitor
+
+
+def intervals_of(monitor: Monitor, delta: float) -> Matrix:
+    """A row (low, high) for each arm. All hold at all times with probability 1 − δ."""
+    tally = monitor.tally
+    # Imported here so that a run compiles and loads only the construction that it uses.
+    if monitor.structure.family.estimates_variance:
+        from purex.stopping import student
+
+        return student.intervals(tally, delta)
+    from purex.stopping.intervals import intervals
+
+    return intervals(tally.model, tally.counts, tally.means, delta)
