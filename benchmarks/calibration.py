@@ -7,6 +7,7 @@ An argument keeps only the cases whose name holds it.
 
 import sys
 
+import cvxpy as cp
 import numpy as np
 from common import L2, PlainBestArm
 from scipy.stats import binomtest
@@ -17,6 +18,7 @@ from purex.engine.replication import Replicator
 from purex.native.hooks import bind
 from purex.native.kernels import kernel
 from purex.sampling.base import Sampler
+from purex.simulation.executors import local_workers
 
 TINY = 1e-6
 GREEDY = "threshold, 300 arms, pulling the least evidence"
@@ -35,6 +37,35 @@ class Skewed(purex.Bounded):
 
     def sample(self, rng, arms, means):
         return rng.beta(0.1 * means, 0.1 * (1 - means))
+
+
+class Coin(purex.Gaussian):
+    """Rewards of 0 or `unit`, which are sub-Gaussian and often tie."""
+
+    def __init__(self, unit):
+        super().__init__(unit**2 / 4)
+        self.unit = unit
+
+    def sample(self, rng, arms, means):
+        return self.unit * (rng.random(means.shape) * self.unit < means)
+
+
+class Smooth(PlainBestArm):
+    """Best arm under a curved domain, in the unit of its family."""
+
+    def domain(self, lam):
+        return [cp.sum_squares(cp.diff(lam)) <= self.family.unit**2]
+
+
+class WithSlack(PlainBestArm):
+    """Keeps a cvxpy variable, which must stay itself in a worker."""
+
+    def __init__(self, n_arms):
+        super().__init__(n_arms)
+        self.lead = cp.Variable(n_arms)
+
+    def constraints(self, answer, rival, lam):
+        return [self.lead == lam[answer] - lam, self.lead[rival] <= 0]
 
 
 @kernel
@@ -80,12 +111,24 @@ def cases():
     yield "exact tie, Bernoulli", purex.BestArm(2, purex.Bernoulli()), [0.05, 0.05]
     yield "exact tie, Gaussian", purex.BestArm(2), [0, 0]
     yield "skewed bounded rewards", purex.BestArm(2, Skewed()), [0.03, 0.03 + TINY]
+    for unit in (1e-6, 1e3, 1e9):
+        yield f"curved domain, unit {unit:g}", Smooth(3, Coin(unit)), unit * near
+        origin = 1e4 * unit
+        shifted = purex.Bounded(origin, origin + unit)
+        yield f"best arm, shifted, unit {unit:g}", purex.BestArm(3, shifted), origin + unit * near
+    yield "best arm with a kept variable, in two workers", WithSlack(3), near
     yield "L2", *L2
     yield "threshold, 300 arms", purex.Threshold(300, 0), np.full(300, 0.3)
     yield GREEDY, purex.Threshold(300, 0), np.full(300, 0.3)
 
 
 def errors(structure, means, delta, runs, budget, sampling, stopping=None):
+    if isinstance(structure, WithSlack):
+        with local_workers(2) as pool:
+            found = purex.simulate(
+                structure, means, delta, runs, 0, budget, pool, stopping=stopping
+            )
+        return binomtest(found.errors, runs)
     engine = Engine(structure, delta, sampling, stopping, truth=means)
     replicator, wrong = Replicator(engine), 0
     for seed in range(runs):

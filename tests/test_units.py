@@ -264,8 +264,9 @@ def test_means_exactly_epsilon_apart_give_no_evidence_for_the_lower(family, proj
             assert engine.solve(0).value < 1e-12
 
 
-def test_a_difference_of_one_rounding_error_is_no_evidence():
-    experiment = purex.Experiment(purex.BestArm(2, purex.Gaussian(1e-12)))
-    experiment.add_summary(0, 10**6, 1e9)
-    experiment.add_summary(1, 10**6, np.nextafter(1e9, 2e9))
+@pytest.mark.parametrize("variances", [1e-8, "unknown"])
+def test_a_difference_of_one_rounding_error_is_no_evidence(variances):
+    experiment = purex.Experiment(purex.BestArm(2, purex.Gaussian(variances)))
+    experiment.add_summary(0, 10**9, 1e9, sd=1e-4)
+    experiment.add_summary(1, 10**9, np.nextafter(1e9, 2e9), sd=1e-4)
     assert not experiment.result().decided

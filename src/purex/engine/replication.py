@@ -11,7 +11,7 @@ import numpy as np
 from purex.arrays import Floats, Ints, ints
 from purex.engine.engine import Engine
 from purex.engine.loop import Rewards, advance
-from purex.errors import InputError
+from purex.errors import InputError, blaming
 from purex.evidence.watch import review
 from purex.native.hooks import bind_python
 
@@ -91,13 +91,13 @@ class Replicator:
         self._drawn[arm] = self._checked(self._arms[arm])
 
     def _checked(self, arms: Ints) -> Floats:
-        rewards = self._draw(self._rng, arms)
-        if not self._trusted:
-            family, rewards = self.engine.monitor.structure.family, np.asarray(rewards, dtype=float)
-            if rewards.shape != arms.shape:
-                raise InputError(
-                    f"{family!r} drew rewards of shape {rewards.shape}, not {arms.shape}."
-                )
-            for place in (rewards.argmin(), rewards.argmax()):  # a NaN is both
-                family.check_reward(rewards.flat[place], arms.flat[place])
+        if self._trusted:
+            return self._draw(self._rng, arms)
+        family = self.engine.monitor.structure.family
+        with blaming(f"{type(family).__name__}.sample", InputError):
+            rewards = np.asarray(self._draw(self._rng, arms), dtype=float)
+        if rewards.shape != arms.shape:
+            raise InputError(f"{family!r} drew rewards of shape {rewards.shape}, not {arms.shape}.")
+        for place in (rewards.argmin(), rewards.argmax()):  # A NaN is both.
+            family.check_reward(rewards.flat[place], arms.flat[place])
         return rewards

@@ -106,9 +106,9 @@ def _measure(lane: Lane, piece: int, fitted: bool) -> float:
         return value
     if lane.most_moved and lane.p.size > lane.most_moved:
         raise BrokenPromiseError
-    call(lane.price, piece)
     if value > lane.level:
-        value = _less_rounding(lane.p)
+        value = lane.p.value = _less_rounding(lane.p)
+    call(lane.price, piece)
     if lane.subtracts_misfit and not fitted:
         value = max(0.0, value - e.misfit * (1.0 + 1e-7))
     elif e.misfit > 0.0 and not fitted and value > lane.level + lane.overhead:

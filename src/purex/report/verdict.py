@@ -14,6 +14,7 @@ import numpy as np
 
 from purex.arrays import Floats
 from purex.engine.result import Result
+from purex.errors import blaming
 from purex.files.text import printable
 from purex.report.columns import columns
 from purex.structure import Structure
@@ -39,7 +40,8 @@ class Finding:
 
 
 def in_words(structure: Structure, answer: Any, arms: Sequence[str]) -> str:
-    return str(structure.describe(answer, [_spoken(name) for name in arms]))
+    with blaming(f"{type(structure).__name__}.describe"):
+        return str(structure.describe(answer, [_spoken(name) for name in arms]))
 
 
 def _spoken(name: str) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from purex.arrays import Floats, Ints, as_array, brief
-from purex.errors import InputError
+from purex.errors import InputError, blaming
 from purex.evidence.monitor import Monitor
 from purex.native.hooks import bind_python
 from purex.native.kernels import kernel
@@ -101,7 +101,8 @@ def compile_plain(rule: SamplingRule, monitor: Monitor) -> Sampler:
         player, now.rng = copy.deepcopy(pristine), np.random.default_rng(seed)
 
     def choose(_: int) -> int:
-        arm: Any = player.choose(now)
+        with blaming(f"{name}.choose", InputError):
+            arm: Any = player.choose(now)
         if isinstance(arm, bool) or not isinstance(arm, int | np.integer) or not 0 <= arm < n_arms:
             raise InputError(
                 f"{name}.choose must return an arm from 0 to {n_arms - 1}; got {brief(arm)}."

@@ -100,6 +100,8 @@ def _price(lane: Lane, piece: int) -> None:
     if _has_no_evidence(tally, a, b, to_a + to_b if p.size == 2 else to_a):
         lane.overhead = math.inf
         return
+    to_a = max(to_a - _LAST_DIGITS * abs(p.mu[a]), 0.0)
+    to_b = max(to_b - _LAST_DIGITS * abs(p.mu[b]), 0.0)
     evidence = log_martingale(n_a, ss_a, to_a)
     if p.size == 2:
         evidence += log_martingale(n_b, ss_b, to_b)
@@ -116,7 +118,7 @@ def _price(lane: Lane, piece: int) -> None:
 
 def criterion(projector: Projector, lane: Lane) -> Criterion:
     structure, n = projector.structure, projector.structure.n_arms
-    promise = projector.closed_form and projector.closed_form.comparisons
+    promise = projector.comparisons
     if not promise:
         if projector.fit is not None or projector.widen is not None or projector.on_demand:
             raise InputError(
