@@ -8,9 +8,10 @@ The audit can only refuse a verdict, and passing it proves nothing.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,7 @@ from purex.structure import Structure, defines, vouches_for
 _CLEARLY_NEARER = 0.98
 # If no piece holds any model, the answer must be right everywhere, so these distances are tried.
 _FAR = (1e1, 1e3, 1e6)
+_FEWEST_FAR_POINTS = 48
 # Evaluating constraints is slow. It is done at one point in this many, and for this many pieces.
 _POINTS_PER_EVALUATION, _MOST_PIECES = 8, 2000
 # An equality, or a constraint that a solver had to complete, holds if it is met to this fraction.
@@ -49,10 +51,13 @@ class Claim:
 
 
 def audit(claim: Claim, n_points: int) -> None:
-    """Raise if one of about `n_points` simple points refutes the claim."""
-    distances = _FAR if claim.distance == math.inf else [_CLEARLY_NEARER * claim.distance]
+    """Raise if one of `n_points` simple points refutes the claim."""
+    distances: Sequence[float] = [_CLEARLY_NEARER * claim.distance]
+    if claim.distance == math.inf:
+        distances = _FAR
+        n_points = max(n_points, _FEWEST_FAR_POINTS)
     for distance in distances:
-        points = _simple_points(claim, distance, n_points)
+        points = itertools.islice(_simple_points(claim, distance, n_points), n_points)
         suspects = (point for point in points if _is_wrong_at(claim, point))
         for point in itertools.islice(suspects, 1 + n_points // _POINTS_PER_EVALUATION):
             _examine(claim, point)
@@ -68,8 +73,10 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
     # With too many arms to try, the most sampled are the contested ones, and the least sampled are
     # those that a lost piece would have left behind.
     arms = np.argsort(-claim.counts, kind="stable").tolist()
-    if 3 * len(arms) > n_points:
-        arms = arms[: 1 + n_points // 4] + arms[1 + n_points // 4 :][-1 - n_points // 12 :]
+    n_busy = 1 + n_points // 6
+    n_idle = n_points // 12
+    if len(arms) > n_busy + n_idle:
+        arms = arms[:n_busy] + arms[len(arms) - n_idle :]
     means = dict(zip(arms, structure.arm_means(centre)[arms].tolist(), strict=True))
     pulls = (claim.counts[arms] * claim.scales[arms]).tolist()
     variances = {
@@ -148,6 +155,8 @@ def _examine(claim: Claim, point: Floats) -> None:
     """Raise if this point, at which the answer is wrong, shows the claim to be false."""
     structure, answer = claim.structure, claim.answer
     name = type(structure).__name__
+    if not structure.is_model(point.copy()):
+        return
     if claim.distance < math.inf:
         # The point was placed by a normal approximation, so it may have to be drawn in.
         for share in (1.0, 0.97, 0.9, 0.7, 0.4, 0.1, 0.0):
@@ -157,7 +166,7 @@ def _examine(claim: Claim, point: Floats) -> None:
         else:
             return
         point = nearer
-        if not _is_wrong_at(claim, point):
+        if not (_is_wrong_at(claim, point) and structure.is_model(point.copy())):
             return
     if defines(structure, "domain") and not _satisfies(structure.domain, point):
         return
@@ -169,14 +178,14 @@ def _examine(claim: Claim, point: Floats) -> None:
         listed = structure.pieces(answer)
     pieces = list(itertools.islice(listed, _MOST_PIECES))
     for piece in pieces:
-        if _satisfies(lambda lam, piece=piece: structure.constraints(answer, piece, lam), point):
+        if _satisfies(functools.partial(structure.constraints, answer, piece), point):
             raise SolverError(
                 f"{name}, piece {piece!r} of answer {answer!r}: its constraints hold at "
                 f"{brief(point.tolist())}, at a distance of {_distance_to(claim, point):.4g}, yet "
                 f"its projection puts it beyond {claim.distance:.4g}. So there is no verdict. If "
                 "the structure has its own project or closed_form, run 'purex check' on it."
             )
-    if claim.distance == math.inf and structure.is_model(point.copy()):
+    if claim.distance == math.inf:
         cause = f"{name}.{hook} gives no piece for the answer {answer!r}"
         if pieces:
             cause = (

@@ -30,7 +30,7 @@ Value = TypeVar("Value")
 # The audit of a result tries this many points, or fewer if together they would have more entries.
 _AUDIT_POINTS, _AUDIT_ENTRIES = 256, 2_000_000
 # A simulated run can be quicker than that, so it gets a few points, and one for so many rounds.
-_QUICK_AUDIT_POINTS, _ROUNDS_PER_POINT = 6, 512
+_QUICK_AUDIT_POINTS, _ROUNDS_PER_POINT = 6, 1024
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,7 @@ def canonicalise(constraints: list[Any], lam: Any, where: str) -> ConeForm:
         raise StructureError(f"{where} holds a NaN or an infinite coefficient.")
     matrix.data[np.repeat(settled, np.diff(matrix.indptr))] = 0.0
     if cones:
-        rotate = rotation(cones, len(bound))
+        rotate = rotation(cones, len(bound), 1.0)
         matrix = rotate @ matrix
         bound = rotate @ bound
     matrix.eliminate_zeros()
@@ -178,7 +178,7 @@ def canonicalise(constraints: list[Any], lam: Any, where: str) -> ConeForm:
 
 
 @functools.lru_cache(maxsize=256)
-def rotation(cones: tuple[CurvedCone, ...], n_rows: int, factor: float = 1.0) -> Any:
+def rotation(cones: tuple[CurvedCone, ...], n_rows: int, factor: float, dense: bool = False) -> Any:
     """The map that gives each second-order cone the sum and the difference of its first two rows.
 
     With a factor of one it leads from cvxpy's form to the rotated form; with a half, back again.
@@ -190,4 +190,5 @@ def rotation(cones: tuple[CurvedCone, ...], n_rows: int, factor: float = 1.0) ->
     rows = np.concatenate([np.arange(n_rows), first, first + 1])
     columns = np.concatenate([np.arange(n_rows), first + 1, first])
     values = np.append(diagonal, np.full(2 * len(first), factor))
-    return sparse.csr_array((values, (rows, columns)), shape=(n_rows, n_rows))
+    matrix = sparse.csr_array((values, (rows, columns)), shape=(n_rows, n_rows))
+    return matrix.toarray() if dense else matrix

@@ -23,7 +23,7 @@ from purex.projection.certificate import HalfSpace
 from purex.projection.cone import Cone, ProvenEmpty
 from purex.projection.elimination import Rows, to_rows
 from purex.projection.question import centre_of
-from purex.projection.warm_cone import project_warm
+from purex.projection.warm_cone import follow, project_warm
 from purex.projection.whitening import Closest
 from purex.projection.workspace import Projection, clear
 from purex.structure import Structure
@@ -108,6 +108,7 @@ class Compiler:
         constraints = own + self._domain
         # Clarabel needs a row, and this one says nothing.
         cone = Cone(self._form([*constraints, 0 * self._lam[0] <= 1], where), self._p)
+        cone.follower = None
         self._cones.append(cone)
         if self._p.model.kind == EXPONENTIAL:  # Only the active-set solver has a dual bound there.
             return self._choose(self._rows(constraints, where), constraints, where)[1], cone
@@ -226,10 +227,15 @@ class Compiler:
                 cone.forget()
                 continue
             clear(p)
+            cone.start_follower(found)
             if found.value == 0:
                 return
             if p.model.kind == EXPONENTIAL:
                 raise SolverError("the active-set solver failed")
+            if cone.follower is not None:
+                if follow(cone.follower):
+                    return
+                cone.start_follower(found)
             for half in cone.half_spaces(found):
                 mismatch = self._mismatch(half, found, piece)
                 if mismatch < _ACCURATE:

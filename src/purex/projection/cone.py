@@ -38,6 +38,16 @@ def _settings(options: dict[str, Any]) -> Any:
 _SETTINGS = [_settings(options) for options in ATTEMPTS]
 
 
+def _by_columns(matrix: Any) -> Any:
+    """A matrix in the compressed form that Clarabel reads."""
+    if sparse.issparse(matrix):
+        return sparse.csc_array(matrix).sorted_indices()
+    # This is several times quicker than scipy's own conversion of a small dense matrix.
+    columns, rows = matrix.T.nonzero()
+    starts = np.searchsorted(columns, np.arange(matrix.shape[1] + 1))
+    return sparse.csc_array((matrix[rows, columns], rows, starts), shape=matrix.shape)
+
+
 class ProvenEmpty(Exception):
     """A verified certificate shows that the set has no point in the family's range."""
 
@@ -70,8 +80,8 @@ class Cone:
             clarabel.NonnegativeConeT(form.n_linear - form.n_equalities),
             *(cone.for_clarabel() for cone in form.cones),
         ]
-        unrotate = rotation(form.cones, len(form.bound), 0.5)
-        self._unrotate = unrotate.toarray() if is_small(form) else unrotate
+        self._rotate = rotation(form.cones, len(form.bound), 1.0, is_small(form))
+        self._unrotate = rotation(form.cones, len(form.bound), 0.5, is_small(form))
         is_lam = np.arange(self._n + form.on_extra.shape[1]) < self._n
         self._objective = sparse.csc_array(sparse.diags_array(is_lam.astype(float)))
         self.follower = new_warm_cone(self._form, p)
@@ -103,11 +113,14 @@ class Cone:
             found = closest(self._step, self._p, self._share * total)
         if found.value > 0:
             self._share = found.value / (total or 1.0)
+        return found
+
+    def start_follower(self, found: Closest) -> None:
+        """Have the compiled Newton steps go on from the last solution."""
         if self.follower is not None and (last := self._solution) is not None:
-            dual = rotation(self._form.cones, len(last.dual)) @ last.dual * found.unit
+            dual = self._rotate @ last.dual * found.unit
             point = np.append(centre_of(self._p) + found.shift, last.extra)
             start_from(self.follower, self._form, last.frame, point, dual, found.value)
-        return found
 
     def half_spaces(self, found: Closest) -> list[HalfSpace]:
         """Verified half-spaces near the last solution. The first has the fewest arms in it."""
@@ -176,8 +189,7 @@ class Cone:
             whole = sparse.hstack([sparse.coo_array(on_lam), frame.form.on_extra])
         else:
             whole = np.hstack([on_lam, frame.form.on_extra])
-        matrix = sparse.csc_array(self._unrotate @ whole)
-        matrix.sort_indices()
+        matrix = _by_columns(self._unrotate @ whole)
         bound = self._unrotate @ frame.bound_at(centre)
         if not (np.isfinite(matrix.data).all() and np.isfinite(bound).all()):
             raise SolverError("its numbers overflow")
@@ -191,7 +203,7 @@ class Cone:
             lam=centre + (root @ z if root.ndim == 2 else root * z),
             extra=frame.extra + frame.extra_scale * scaled_extra,
             dual=np.array(raw.z) @ self._unrotate,
-            slack=rotation(self._form.cones, len(bound)) @ np.array(raw.s),
+            slack=self._rotate @ np.array(raw.s),
         )
         if "Infeasible" not in str(raw.status):
             self._solution = solution

@@ -22,7 +22,7 @@ from purex.projection.cones import Entries, ExponentialCone
 # turn, until no scale changes by more than this factor.
 _SETTLED, _MOST_TURNS = 4.0, 20
 # Dense products are much the quicker up to this many entries.
-_MOST_DENSE_ENTRIES = 50_000
+_MOST_DENSE_ENTRIES = 200_000
 # A frame serves until a step is this many times longer or shorter than the one it was made for.
 _STEP_RATIO = 100.0
 # Numbers between this and its inverse leave the solver enough digits.
@@ -55,7 +55,7 @@ class Frame:
 
 def is_small(form: ConeForm) -> bool:
     n_columns = form.on_lam.shape[1] + form.on_extra.shape[1]
-    return bool(n_columns * len(form.bound) < _MOST_DENSE_ENTRIES)
+    return bool(max(n_columns, len(form.bound)) * len(form.bound) < _MOST_DENSE_ENTRIES)
 
 
 def new_frame(
@@ -80,7 +80,8 @@ def new_frame(
         on_lam, on_extra, slack = shear @ on_lam, shear @ on_extra, shear @ slack
 
     by_lam = abs(on_lam) @ step
-    row, column, size = sparse.find(abs(on_extra)) if len(extra) else _NO_ENTRIES
+    row, column = on_extra.nonzero()
+    size = np.abs(on_extra[row, column]) if len(row) else np.zeros(0)
     varies = (by_lam + np.bincount(row, size, len(slack))) > 0
     wanted, voting = _wanted_changes(form, slack, by_lam, magnifies)
     for _ in range(_MOST_TURNS):

@@ -46,10 +46,10 @@ def cancelled(form: ConeForm, dual: Floats, slack: Floats, unused: Flags) -> Flo
     normal = slack / np.where(lengths > 0, lengths, 1.0)[block]
     normal[: form.n_linear] = 1.0
     normal[: form.n_equalities] = 0.0
-    normals = sparse.csr_array(
-        (normal, np.arange(len(block)), np.append(form.block_starts, len(block)))
-    )
-    normals = normals if is_sparse else normals.toarray()
+    if is_sparse:
+        normals = sparse.csr_array((normal, (block, np.arange(len(block)))))
+    else:
+        normals = normal * (block == np.arange(len(lengths))[:, None])
 
     dual = dual.copy()
     for _ in range(_MOST_CORRECTIONS):

@@ -96,7 +96,7 @@ def start_from(
     `dual` is for the frame's rows in the solver's form, in which the cones are not rotated.
     """
     n = len(c.origin)
-    unrotate = rotation(form.cones, len(c.bound), 0.5)
+    unrotate = rotation(form.cones, len(c.bound), 0.5, True)
     c.matrix[:] = unrotate @ np.hstack([frame.form.on_lam, frame.form.on_extra])
     c.bound[:] = unrotate @ frame.form.bound
     c.origin[:] = frame.lam
@@ -305,6 +305,13 @@ def _confirmed_value(c: WarmCone, n: int) -> float:
 
 @kernel
 def project_warm(c: WarmCone, piece: int) -> None:
+    if not follow(c):
+        call(c.fallback, piece)
+
+
+@kernel
+def follow(c: WarmCone) -> bool:
+    """Reply by Newton steps from the last solution. False if they reach no confirmed value."""
     p = c.p
     centre = p.theta if p.model.dimension else p.mu
     n, value = len(centre), -1.0
@@ -326,8 +333,7 @@ def project_warm(c: WarmCone, piece: int) -> None:
                 c.active[worst] = 1
     if not value >= 0.0:
         c.warm = False
-        call(c.fallback, piece)
-        return
+        return False
     for k in range(len(c.v)):
         c.point[k] = c.v[k]
         if k < n:
@@ -340,3 +346,4 @@ def project_warm(c: WarmCone, piece: int) -> None:
             elif value > 0.0 and c.v[k] ** 2 > 1e-20 * value:
                 move(p, k, centre[k] + shift)
     p.value = value
+    return True
