@@ -9,7 +9,8 @@ from concurrent.futures import Executor
 
 from purex.cli.output import progress, warn
 from purex.errors import InputError
-from purex.simulation.executors import cores, dask_workers, local_workers
+from purex.simulation.cluster import dask_workers
+from purex.simulation.executors import cores, local_workers
 
 
 def add_worker_options(parser: argparse.ArgumentParser, default: str) -> None:

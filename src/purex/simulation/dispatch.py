@@ -7,13 +7,13 @@ import queue
 import threading
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, Future
+from concurrent.futures import CancelledError, Executor, Future
 
 import cloudpickle
 
 import purex
 from purex.arrays import brief
-from purex.errors import InputError, PluginError
+from purex.errors import InputError, PluginError, SolverError
 from purex.simulation.jobs import Batch, Job, Runner
 
 _SLICE = 0.4  # seconds of work in a task
@@ -80,7 +80,8 @@ def _share(
                 future = landed.get(timeout=0.5)  # on some systems an endless wait misses Ctrl-C
             except queue.Empty:
                 continue
-            (index, stop), batch = flying.pop(future), future.result()
+            index, stop = flying.pop(future)
+            batch = _result_of(future)
             deliver(index, batch)
             rest = range(batch.runs.stop, stop)
             for part in _split(rest, 2):
@@ -88,6 +89,25 @@ def _share(
     finally:
         for future in flying:
             future.cancel()
+
+
+def _result_of(future: Future[Batch]) -> Batch:
+    """A task's runs. The failures of a cluster are given their cause."""
+    try:
+        return future.result()
+    except CancelledError:
+        raise SolverError(
+            "The executor cancelled a task: it was shut down, or its scheduler has stopped."
+        ) from None
+    except (ModuleNotFoundError, RuntimeError) as error:
+        # Dask's scheduler wraps the error of a task that it cannot load.
+        signs = ("No module named 'purex'", "deserialization of the task graph")
+        if not any(sign in str(error) for sign in signs):
+            raise
+        raise PluginError(
+            "The scheduler or a worker cannot load purex. Install purex-bandits for the "
+            "scheduler and for every worker."
+        ) from error
 
 
 def _split(runs: range, parts: int) -> list[range]:

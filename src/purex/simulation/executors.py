@@ -1,4 +1,4 @@
-"""The workers behind --jobs and --scheduler."""
+"""The workers behind --jobs."""
 
 from __future__ import annotations
 
@@ -7,15 +7,17 @@ import importlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from typing import Any
 
-from purex.errors import InputError, PluginError, SolverError
+from purex.errors import SolverError
 
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_LOST = "With --out, the finished runs are kept and the same command goes on from them."
+_MOST_ON_WINDOWS = 61  # Python refuses a larger pool there.
+KEPT_RUNS = "With --out, the finished runs are kept and the same command goes on from them."
 
 
 def cores() -> int:
@@ -38,6 +40,8 @@ def local_workers(count: int) -> Iterator[Executor | None]:
     if count == 1:
         yield None
         return
+    if sys.platform == "win32":
+        count = min(count, _MOST_ON_WINDOWS)
     others = set(multiprocessing.active_children())
     # Not fork: the solvers and the command have threads.
     pool = _Pool(count, multiprocessing.get_context("spawn"), _follow_parent)
@@ -49,7 +53,7 @@ def local_workers(count: int) -> Iterator[Executor | None]:
         yield pool
     except BrokenExecutor:
         raise SolverError(
-            f"A worker process died; it may have run out of memory. {_LOST}"
+            f"A worker process died; it may have run out of memory. {KEPT_RUNS}"
         ) from None
     finally:
         for worker in workers:
@@ -80,21 +84,3 @@ def _follow_parent() -> None:
 
     threading.Thread(target=wait, daemon=True).start()
     importlib.import_module("purex.simulation.dispatch")
-
-
-@contextlib.contextmanager
-def dask_workers(address: str) -> Iterator[tuple[Executor, int]]:
-    """The workers of a Dask scheduler, and how many threads they now have."""
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise PluginError("--scheduler needs Dask: pip install 'purex-bandits[dask]'") from None
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-    with client:
-        try:
-            yield client.get_executor(pure=False), sum(client.nthreads().values())
-        except KilledWorker:
-            raise SolverError(f"One task killed every worker that tried it. {_LOST}") from None
