@@ -146,3 +146,42 @@ def test_every_built_in_keeps_its_arguments_for_the_fingerprint():
     made += [makers[entry.kind](entry.name) for entry in own if entry.kind in makers]
     for each in made:
         assert [n for n in inspect.signature(type(each)).parameters if not hasattr(each, n)] == []
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE batches SET first = first + 1",
+        "UPDATE batches SET job = replace(job, '0.01', '0.03')",
+        "UPDATE batches SET job = (SELECT max(name) FROM jobs)",
+    ],
+)
+def test_runs_that_have_moved_are_refused(tmp_path, statement):
+    purex.compare(**SWEEP, out=tmp_path)
+    with contextlib.closing(sqlite3.connect(tmp_path / "runs.db")) as db, db:
+        db.execute(statement)
+    with pytest.raises(purex.InputError, match="is damaged"):
+        purex.compare(**SWEEP, out=tmp_path)
+
+
+def test_a_flipped_or_cut_file_gives_the_same_runs_or_is_refused(tmp_path):
+    whole = purex.compare(**SWEEP, out=tmp_path).rows()
+    sound = (tmp_path / "runs.db").read_bytes()
+    spoilt = [sound[:size] for size in range(1000, len(sound), 3000)]
+    for place in [*range(100, 108), *range(len(sound) - 200, len(sound))]:
+        spoilt.append(sound[:place] + bytes([sound[place] ^ 1]) + sound[place + 1 :])
+    for data in spoilt:
+        (tmp_path / "runs.db").write_bytes(data)
+        with contextlib.suppress(purex.InputError):
+            assert purex.compare(**SWEEP, out=tmp_path).rows() == whole
+
+
+def test_rows_without_a_checksum_may_follow_but_not_contradict(tmp_path):
+    whole = purex.compare(**SWEEP, out=tmp_path).rows()
+    again = "INSERT INTO batches SELECT job, first + {}, data FROM batches"
+    with contextlib.closing(sqlite3.connect(tmp_path / "runs.db", isolation_level=None)) as db:
+        db.execute(again.format(0))
+        assert purex.compare(**SWEEP, out=tmp_path).rows() == whole
+        db.execute(again.format(1))
+    with pytest.raises(purex.InputError, match="two different results"):
+        purex.compare(**SWEEP, out=tmp_path)
