@@ -23,6 +23,8 @@ import numpy as np
 
 from purex.engine.ledger import DECIDED, Event
 from purex.errors import InputError, PurexError, StoreError
+from purex.files import database
+from purex.files.saving import keep_copy
 from purex.files.text import FilePath, shown
 
 FORMAT = 1
@@ -39,6 +41,15 @@ _PACKED = struct.Struct("<qqqdd")
 _EVENT = [("kind", "<i8"), ("arm", "<i8"), ("number", "<i8"), ("value", "<f8"), ("squares", "<f8")]
 _PAGE = 1 << 16  # events read at a time
 _PATIENCE = 120.0  # seconds to wait for another process's lock
+_SETTLING = 2.0  # Seconds that a reader allows the owner for making or removing the log.
+_LOG_BYTES = 1 << 22  # A larger log is moved into the file. This is about SQLite's own default.
+_SETTINGS = (
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "trusted_schema = OFF",
+    "wal_autocheckpoint = 0",  # `_move_log` does it instead.
+    f"journal_size_limit = {_LOG_BYTES}",
+)
 
 
 class Store:
@@ -51,11 +62,15 @@ class Store:
             raise InputError(f"{missing} does not exist.")
         self._mode, self._guard, self._closed = mode, threading.RLock(), False
         self._connection: sqlite3.Connection | None = None
-        self.writable = mode == "rwc" or all(
-            os.access(place, os.W_OK) for place in (self.path, self.path.parent)
-        )
+        self._unlocked = False  # Whether the connection reads the file without SQLite's locks.
+        self._log = database.log_of(self.path)
+        self.writable = mode == "rwc" or database.may_write(self.path)
+        if mode == "rw" and not database.size_of(self.path):
+            # SQLite would delete the log of an empty file, and the log may be all that is left.
+            raise InputError(f"{self.name} is empty: it is not a purex store, or is damaged.")
         _LIVE.add(self)
-        self._connected()
+        if self.writable:
+            self._connected()
         self._identity = _identity(self.path)
         self.rewind()
 
@@ -66,8 +81,17 @@ class Store:
             f"{_name_of(path)} already exists. Open it to continue its experiment, or choose "
             "another name."
         )
-        if os.path.isfile(path) and os.path.getsize(path):
+        place = Path(path).resolve()
+        if place.is_file() and database.size_of(place):
             raise taken
+        if database.is_companion(place):
+            raise InputError(
+                f"{shown(path)} is a name that SQLite uses for the database beside it. Choose "
+                "another name."
+            )
+        if database.size_of(database.log_of(place)):
+            # SQLite will delete this log, which has the last rewards of a store that was moved.
+            keep_copy(database.log_of(place))
         store = cls(path, "rwc")
         with store.writing():
             if store._query("SELECT 1 FROM sqlite_master"):
@@ -82,42 +106,68 @@ class Store:
     def open(cls, path: FilePath) -> Store:
         store = cls(path, "rw")
         try:
-            if store._query("PRAGMA application_id") != [(_APPLICATION,)]:
-                raise InputError(f"{store.name} is not a purex store.")
-            [(version,)] = store._query("PRAGMA user_version")
-            if version > FORMAT:
-                raise InputError(
-                    f"{store.name} has format {version}, from a newer purex; this one reads up to "
-                    f"format {FORMAT}. Upgrade purex-bandits to open it."
-                )
-            if version < 1 or store._query("PRAGMA quick_check(1)") != [("ok",)]:
-                raise store.damaged("SQLite's own check fails")
+            store._verify()
         except BaseException:
             store.close()
             raise
         return store
 
+    def _verify(self) -> None:
+        """Check what the checksums do not cover, since it decides which rows are found at all."""
+        schema = self._query("SELECT CAST(sql AS BLOB) FROM sqlite_master")
+        intact = [(sql.encode(),) in schema for sql in _SCHEMA if sql.startswith("CREATE")]
+        if self._query("PRAGMA application_id") != [(_APPLICATION,)]:
+            doubt = ", or is damaged" if any(intact) else ""
+            raise InputError(f"{self.name} is not a purex store{doubt}.")
+        [(version,)] = self._query("PRAGMA user_version")
+        if version > FORMAT:
+            raise InputError(
+                f"{self.name} has format {version}, from a newer purex; this one reads up to "
+                f"format {FORMAT}. Upgrade purex-bandits to open it."
+            )
+        if version < 1 or not all(intact):
+            raise self.damaged("its tables are not those of a store")
+        if self._query("PRAGMA integrity_check(1)") != [("ok",)]:
+            raise self.damaged("SQLite's own check fails")
+        [(count, last)] = self._query("SELECT count(*), max(position) FROM events")
+        if count != (last or 0):
+            raise self.damaged("its events are not numbered in order")
+
     def _connected(self) -> sqlite3.Connection:
         if self._closed:
             raise StoreError(f"{self.name} has been closed.")
         if self._connection is None:
-            # Reading a store that cannot be written must not make files beside it.
-            frozen = not self.writable and not os.path.exists(f"{self.path}-wal")
-            address = f"{self.path.as_uri()}?{'immutable=1' if frozen else f'mode={self._mode}'}"
+            self._connection = self._connect()
+            self._mode = "rw"
+            self._finish = weakref.finalize(self, self._connection.close)
             try:
-                self._connection = sqlite3.connect(
-                    address, uri=True, timeout=0.2, isolation_level=None, check_same_thread=False
-                )
-            except sqlite3.Error as error:
-                raise StoreError(f"{self.name} cannot be opened: {error}.") from None
-            self._mode, self._finish = "rw", weakref.finalize(self, self._connection.close)
-            try:
-                for setting in ("synchronous = FULL", "fullfsync = ON", "trusted_schema = OFF"):
-                    self._query(f"PRAGMA {setting}")
+                if self.writable:
+                    for setting in _SETTINGS:
+                        self._query(f"PRAGMA {setting}")
+                else:
+                    self._connection.execute("PRAGMA trusted_schema = OFF")
             except BaseException:
                 self._disconnect()
                 raise
         return self._connection
+
+    def _connect(self) -> sqlite3.Connection:
+        if self.writable:
+            parameters = f"mode={self._mode}"
+        elif self._unlocked:
+            parameters = "immutable=1"
+        else:
+            parameters = "mode=ro" if database.is_mine(self.path) else "mode=ro&readonly_shm=1"
+        try:
+            return sqlite3.connect(
+                database.address(self.path, parameters),
+                uri=True,
+                timeout=0.2 if self.writable else 0,  # A reader looks for the log again instead.
+                isolation_level=None,
+                check_same_thread=False,
+            )
+        except sqlite3.Error as error:
+            raise StoreError(f"{self.name} cannot be opened: {error}.") from None
 
     def _disconnect(self) -> None:
         if self._connection is not None:
@@ -143,6 +193,8 @@ class Store:
         with self._guard:
             connection = self._connected()
             try:
+                if database.size_of(self._log) > _LOG_BYTES:
+                    self._move_log()
                 self._query("BEGIN IMMEDIATE")
                 yield
                 self._query("COMMIT")
@@ -150,6 +202,20 @@ class Store:
                 with contextlib.suppress(sqlite3.Error):
                     connection.rollback()
                 raise
+
+    def _move_log(self) -> None:
+        """Copy the log into the file (a checkpoint), while no other process can write.
+
+        SQLite's automatic checkpoints run beside other writers. Before SQLite 3.51.3, a commit
+        at that very moment can be lost: the "WAL-reset bug". A connection cannot make a
+        checkpoint within its own transaction, so one holds the lock and a second does the work.
+        """
+        self._query("BEGIN IMMEDIATE")
+        # If this fails, the events stay in the log and the next write tries again.
+        with contextlib.suppress(sqlite3.Error), contextlib.closing(self._connect()) as second:
+            for setting in (*_SETTINGS, "wal_checkpoint(PASSIVE)"):
+                second.execute(f"PRAGMA {setting}")
+        self._query("COMMIT")
 
     def document(self, name: str) -> Any:
         found = self._query(
@@ -209,7 +275,9 @@ class Store:
         while True:  # SQLite's own wait is kept short, because it does not hear Ctrl-C
             try:
                 with self._guard:
-                    return self._connected().execute(statement, values).fetchall()
+                    if self.writable:
+                        return self._connected().execute(statement, values).fetchall()
+                    return self._read_only(statement, values)
             except sqlite3.Error as error:
                 if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise self._explained(error) from None
@@ -217,10 +285,38 @@ class Store:
             except UnicodeError:
                 raise self.damaged("its schema is not text") from None
 
+    def _read_only(self, statement: str, values: Sequence[Any]) -> list[Any]:
+        """Query a store that this process may not write, while its owner may be writing.
+
+        SQLite's locks need the log and its index, and a reader must not make them: the owner could
+        not write to them. So while there is no log, the file is read without locks, on a new
+        connection each time, and read again if it changed meanwhile.
+        """
+        deadline = time.monotonic() + _SETTLING
+        while True:
+            before = _revision(self.path)
+            if self._connection is None:
+                self._unlocked = not database.size_of(self._log)
+            try:
+                rows = self._connected().execute(statement, values).fetchall()
+            except sqlite3.Error as error:
+                self._disconnect()
+                database.drop_stray_log(self.path)
+                passing = _code(error) in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
+                if (not passing and _revision(self.path) == before) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.001)
+                continue
+            if not self._unlocked:
+                return rows
+            self._disconnect()
+            if _revision(self.path) == before:
+                return rows
+
     def _explained(self, error: sqlite3.Error) -> PurexError:
         code = _code(error)
         if code == sqlite3.SQLITE_NOTADB:
-            return InputError(f"{self.name} is not a purex store.")
+            return InputError(f"{self.name} is not a purex store, or is damaged.")
         if code in (0, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT):
             return self.damaged(str(error))
         return StoreError(f"{self.name} cannot be used: {error}.")
@@ -242,6 +338,15 @@ def _identity(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return status.st_dev, status.st_ino
+
+
+def _revision(path: Path) -> tuple[int, int] | None:
+    """What changes when the file is written to."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size
 
 
 def _before_fork() -> None:

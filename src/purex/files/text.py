@@ -44,6 +44,11 @@ def printable(text: str) -> str:
     )
 
 
+def printable_lines(text: str) -> str:
+    """As `printable`, but the text keeps its lines."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def read_text(path: FilePath) -> str:
     """A whole text file, whatever its encoding, with every line ending in ``\\n``.
 
@@ -106,7 +111,7 @@ def detect_encoding(path: FilePath) -> str:
                 return encoding
         if unmarked := _unmarked_utf16(head):
             return unmarked
-        if len(_CONTROL_BYTES.findall(head)) > max(4, len(head) // 50):
+        if _is_binary(head):
             raise InputError(f"{shown(path)} is not a text file.")
         if b"\0" in head:
             line = len(head[: head.index(0) + 1].splitlines())
@@ -117,6 +122,15 @@ def detect_encoding(path: FilePath) -> str:
         if _is_utf8(file):
             return "utf-8"
     return _code_page(path)
+
+
+def _is_binary(head: bytes) -> bool:
+    """Many control characters mean a binary file, unless they are in the names of a table."""
+    if len(_CONTROL_BYTES.findall(head)) <= max(4, len(head) // 50):
+        return False
+    first_line, newline, _ = head.partition(b"\n")
+    has_header = newline and re.search(rb"[,;\t|]", first_line)
+    return not has_header or b"\0" in head or bool(_CONTROL_BYTES.search(first_line))
 
 
 def _unmarked_utf16(head: bytes) -> str | None:
