@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import argparse
 import os
+from collections.abc import Sequence
 
 from purex.cli.output import Output, warn
-from purex.cli.verdicts import check_target
+from purex.cli.targets import check_place
+from purex.engine.ledger import Ticket
 from purex.errors import InputError
+from purex.files.exports import SHEET_HEADER
+from purex.files.saving import refuse_database
 from purex.files.tables import write_rows
-from purex.files.text import shown
+from purex.files.text import printable, shown
 from purex.live.experiment import Experiment
 from purex.report.columns import columns
 from purex.report.verdict import counted
@@ -23,13 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> Output:
-    check_target(options.out, options)
     if options.open and options.n is not None:
         raise InputError("--open lists tickets that already exist, so it does not go with -n.")
-    if options.out is not None and os.path.isfile(options.out) and os.path.getsize(options.out):
-        raise InputError(f"{shown(options.out)} exists, and may hold rewards. Choose another name.")
-    if options.out is not None and options.out.lower().endswith((".xlsx", ".xls", ".ods")):
-        raise InputError("Workbooks cannot be written. End the name in .csv.")
+    if options.out is not None:
+        _check_sheet(options.out, options.store)
     wanted = 1 if options.n is None else options.n
     with Experiment.open(options.store) as experiment:
         tickets = experiment.tickets("open") if options.open else experiment.ask(wanted)
@@ -45,9 +46,23 @@ def execute(options: argparse.Namespace) -> Output:
     if options.out is None:
         return Output(columns(["ticket", "arm"], [[str(t.id), t.name] for t in tickets], 2), data)
     try:
-        write_rows(
-            options.out, ["ticket", "arm", "reward"], [[t.id, t.name, None] for t in tickets]
-        )
+        _check_sheet(options.out, options.store)  # Another process may have made it meanwhile.
+        _write_sheet(options.out, tickets)
     except InputError as error:
         raise InputError(f"{error} The tickets are open, and --open lists them.") from None
     return Output(f"Wrote {counted(len(tickets), 'ticket')} to {shown(options.out)}.", data)
+
+
+def _check_sheet(path: str, store: str) -> None:
+    check_place(path, {"store": store})
+    refuse_database(path)
+    if os.path.isfile(path) and os.path.getsize(path):
+        raise InputError(f"{shown(path)} exists, and may hold rewards. Choose another name.")
+    if path.lower().endswith((".xlsx", ".xls", ".ods")):
+        raise InputError("Workbooks cannot be written. End the name in .csv.")
+
+
+def _write_sheet(path: str, tickets: Sequence[Ticket]) -> None:
+    # A file with a zero byte is not text, so such a name is spelt as it is on a terminal.
+    rows = [[t.id, printable(t.name) if "\0" in t.name else t.name, None] for t in tickets]
+    write_rows(path, SHEET_HEADER, rows)

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import itertools
 import math
 import sys
 from typing import Any
 
 from purex.cli.output import Output, warn
-from purex.cli.verdicts import check_target
+from purex.cli.targets import check_place, not_ours, present_content
+from purex.errors import InputError
+from purex.files.exports import ARMS_HEADER, TICKETS_HEADER, Origin, origin_of
+from purex.files.saving import keep_copy, refuse_database
+from purex.files.store import Store
 from purex.files.tables import format_rows, write_rows
 from purex.files.text import printable, shown
 from purex.live.experiment import Experiment
+from purex.report.recognition import is_own_output
 from purex.report.verdict import counted
 
 
@@ -31,13 +37,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> Output:
     file = options.file or options.out
-    check_target(file, options)
+    if file is not None:
+        check_place(file, {"store": options.store})
+        refuse_database(file)
     with Experiment.open(options.store) as experiment:
         data = _arms(experiment) if options.rows == "arms" else _tickets(experiment, options.rows)
+        if file is not None:
+            _make_way(file, experiment, options.store)
     if options.rows == "arms":
-        header, keys = ["arm", "n", "mean", "sd"], ["name", "n", "mean", "sd"]
+        header = ARMS_HEADER
+        keys = ["name", "n", "mean", "sd"]
     else:
-        header, keys = ["ticket", "arm", "reward", "state"], ["id", "name", "reward", "state"]
+        header = TICKETS_HEADER
+        keys = ["id", "name", "reward", "state"]
     rows = [[row[key] for key in keys] for row in data]
     if file is not None:
         write_rows(file, header, rows)
@@ -46,7 +58,26 @@ def execute(options: argparse.Namespace) -> Output:
         rows = [
             [printable(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
         ]
-    return Output(format_rows(header, rows), data)
+    return Output(format_rows(header, rows), data, verbatim=not sys.stdout.isatty())
+
+
+def _make_way(file: str, experiment: Experiment, store_path: str) -> None:
+    """See that nothing is lost by writing over the file."""
+    content = present_content(file)
+    if not content or is_own_output(content):
+        return
+    with contextlib.closing(Store.open(store_path)) as store:
+        origin = origin_of(content, store, experiment.tickets(), experiment.arms)
+    if origin is Origin.OTHER_STORE:
+        copy = keep_copy(file)
+        warn(f"{shown(file)} was another experiment's export. It is kept as {shown(copy)}.", "note")
+    elif origin is Origin.USER and b"ticket" in content.partition(b"\n")[0].lower():
+        raise InputError(
+            f"{shown(file)} would be overwritten, and it may hold rewards or notes that the store "
+            "lacks. 'purex tell' records its rewards. Export to another name, or delete it first."
+        )
+    elif origin is Origin.USER:
+        raise not_ours(file)
 
 
 def _tickets(experiment: Experiment, which: str) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import importlib
+import io
 import json
 import sys
 from collections.abc import Sequence
@@ -131,6 +132,13 @@ def _print(output: Output, as_json: bool, stdout: TextIO) -> None:
         from purex.report.plain import plain
 
         print(json.dumps(plain(output.data), allow_nan=False), file=stdout)
+    elif output.verbatim and isinstance(stdout, io.TextIOWrapper):
+        stdout.flush()
+        stdout.buffer.write(output.text.encode("utf-8", "backslashreplace"))
+    elif output.verbatim:
+        stdout.write(output.text)
     elif output.text:
-        print(output.text.rstrip("\n"), file=stdout)
+        from purex.files.text import printable_lines
+
+        print(printable_lines(output.text.rstrip("\n")), file=stdout)
     stdout.flush()

@@ -12,13 +12,15 @@ class Output:
     text: str
     data: Any  # for --json; dataclasses and arrays are converted
     status: int = 0
+    #: The text is data for another program: it goes out unaltered, as UTF-8 in any locale.
+    verbatim: bool = False
 
 
 def warn(message: str, label: str = "warning") -> None:
     """One message on standard error."""
-    from purex.files.text import printable
+    from purex.files.text import printable_lines
 
-    print(f"purex: {label}:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    print(f"purex: {label}:", printable_lines(message), file=sys.stderr)
 
 
 def progress(total: int | None, unit: str) -> Any:

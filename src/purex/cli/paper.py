@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from purex.paper.tables import Table
 
 _QUICK = 0.15  # of the paper's runs
+_TABLES = ("tables.md", "tables.tex")
+_FIGURES = ("stopping-times.png", "allocations.png", "rounds.png", "l1-means.png")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +47,7 @@ def execute(options: argparse.Namespace) -> Output:
         for name in names:
             if name not in INSTANCES:
                 raise InputError(f"Unknown experiment {name!r}. {suggestion(name, INSTANCES)}")
+        _check_folder(Path(options.out))
         share = _QUICK if options.quick else 1
         runs = {
             instance: round(share * instance.runs) if options.runs is None else options.runs
@@ -59,17 +62,27 @@ def execute(options: argparse.Namespace) -> Output:
     return Output(text, {"seed": options.seed, "tables": data, "files": files})
 
 
+def _check_folder(folder: Path) -> None:
+    """Refuse a folder in which one of the names to be written is taken by somebody's own file."""
+    from purex.cli.targets import check_replaceable
+
+    for name in (*_TABLES, *_FIGURES):
+        check_replaceable(folder / name)
+
+
 def _write(replays: list[Replay], tables: list[Table], folder: Path) -> list[Path]:
+    from purex.files.saving import save_bytes
     from purex.paper.figures import draw_figures
     from purex.paper.tables import as_latex, as_markdown
     from purex.report.plots import check_can_plot
 
-    files = {folder / "tables.md": as_markdown(tables), folder / "tables.tex": as_latex(tables)}
-    for file, text in files.items():
-        file.write_text(text, encoding="utf-8")
+    _check_folder(folder)
+    files = [folder / name for name in _TABLES]
+    for file, text in zip(files, (as_markdown(tables), as_latex(tables)), strict=True):
+        save_bytes(file, text.encode())
     try:
         check_can_plot(None)
     except PluginError as error:
         warn(f"No figures were drawn. {error}")
-        return list(files)
+        return files
     return [*files, *draw_figures(replays, folder)]

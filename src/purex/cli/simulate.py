@@ -69,6 +69,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> Output:
     with workers(options, 1) as executor, run_counter() as progress:  # they load meanwhile
+        from purex.cli.targets import check_replaceable
         from purex.files.problem import read_problem
         from purex.report.comparison import compare
 
@@ -91,12 +92,15 @@ def execute(options: argparse.Namespace) -> Output:
     for file in options.export:
         _export(comparison, Path(file), problem.arms)
     if options.plot is not None:
+        check_replaceable(options.plot)
         comparison.plot(options.plot, options.panels, arms=problem.arms)
     return Output("" if options.json else str(comparison), comparison.rows())
 
 
 def _check_outputs(options: argparse.Namespace) -> None:
     """A sweep can be long, so find out now if its results could not be written."""
+    from purex.cli.targets import check_replaceable
+
     for file in options.export:
         if Path(file).suffix.lower() not in _TABLES:
             raise InputError(f"--export {file}: the name must end in {', '.join(_TABLES)}.")
@@ -114,14 +118,17 @@ def _check_outputs(options: argparse.Namespace) -> None:
             raise InputError(
                 f"{file} cannot be written: it needs a folder that exists, and a name."
             )
+        check_replaceable(file)
 
 
 def _export(comparison: Comparison, path: Path, arms: tuple[str, ...]) -> None:
+    from purex.cli.targets import check_replaceable, save_output
     from purex.files.tables.write import write_rows
 
     suffix = path.suffix.lower()
     if suffix in (".md", ".tex"):
         text = comparison.to_markdown() if suffix == ".md" else comparison.to_latex()
-        path.write_text(text, encoding="utf-8")
+        save_output(path, text.encode())
     else:
+        check_replaceable(path)
         write_rows(path, *comparison._flat(arms))

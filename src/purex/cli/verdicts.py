@@ -3,38 +3,27 @@
 from __future__ import annotations
 
 import argparse
-import os
-from pathlib import Path
 from typing import Any
 
 from purex.cli.output import Output
-from purex.errors import InputError
-from purex.files.text import shown
+from purex.cli.targets import check_place, check_replaceable, save_output
 from purex.report.page import verdict_page
+from purex.report.recognition import sealed
 from purex.report.verdict import Finding, as_text, fields
 
 
 def check_target(target: str | None, options: argparse.Namespace) -> None:
-    """Refuse, before any work, a file that cannot be written or that the command reads."""
+    """Refuse, before any work, a file that cannot be written or whose content would be lost."""
     if target is None:
         return
-    if os.path.isdir(target) or not Path(target).resolve().parent.is_dir():
-        raise InputError(f"{shown(target)} cannot be written: name a file in a folder that exists.")
-    for role in ("store", "data", "problem"):
-        source = getattr(options, role, None)
-        if (
-            source
-            and all(map(os.path.exists, (source, target)))
-            and os.path.samefile(source, target)
-        ):
-            raise InputError(f"{shown(target)} is the {role}, and would be overwritten.")
+    check_place(
+        target, {role: getattr(options, role, None) for role in ("store", "data", "problem")}
+    )
+    check_replaceable(target)
 
 
 def write_report(path: str, page: str) -> None:
-    try:
-        Path(path).write_text(page, encoding="utf-8", errors="backslashreplace")
-    except OSError as error:
-        raise InputError(f"{shown(path)} cannot be written: {error.strerror or error}.") from None
+    save_output(path, sealed(page))
 
 
 def present(finding: Finding, options: argparse.Namespace, **extra: Any) -> Output:

@@ -9,6 +9,7 @@ from purex.engine.ledger import Ticket
 from purex.errors import InputError
 from purex.families import Family
 from purex.files.tables import Numbers, Table, find_names, is_missing, read_rows
+from purex.files.tables.cells import spells
 from purex.files.text import FilePath
 
 _FAILED = ("failed", "lost")
@@ -92,7 +93,7 @@ def _column(table: Table, name: str, *others: str) -> int:
 
 
 def _is_arm(name: str, ticket: Ticket, arms: Sequence[str]) -> bool:
-    if name in ("", ticket.name):
+    if not name or spells(name, ticket.name):
         return True
     try:
         return find_names([name], arms) == [ticket.arm]

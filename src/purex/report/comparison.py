@@ -18,7 +18,7 @@ from purex.bound import LowerBound, lower_bound
 from purex.errors import InputError, PluginError, SolverError, suggestion
 from purex.files.tables.write import format_rows
 from purex.files.text import printable
-from purex.report.sheets import Sheet, count, markdown
+from purex.report.sheets import Sheet, count, for_stdout, markdown
 from purex.sampling.base import SamplingRule
 from purex.simulation.checkpoint import Checkpoint
 from purex.simulation.fingerprint import describe
@@ -102,7 +102,12 @@ class Comparison:
         return draw(self, path, panels, min(self.deltas) if delta is None else delta, arms)
 
     def __repr__(self) -> str:
-        return f"{self._sheet().text()}\n\n{self._remarks()}"
+        # Windows writes files and pipes in a code page that has no Greek.
+        sheet = self._sheet()
+        header = [name.replace("δ", "delta") for name in sheet.header]
+        rows = [[for_stdout(cell) for cell in row] for row in sheet.rows]
+        remarks = for_stdout(self._remarks().replace("δ", "delta"))
+        return f"{Sheet(header, rows).text()}\n\n{remarks}"
 
     @functools.cached_property
     def _bound(self) -> LowerBound | None:

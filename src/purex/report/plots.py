@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import math
 import os
 import warnings
@@ -14,7 +15,9 @@ import numpy as np
 
 from purex.arrays import Floats
 from purex.errors import InputError, PluginError
+from purex.files.saving import save_bytes
 from purex.files.text import printable, shown
+from purex.report.recognition import DOTS_PER_INCH, PANEL_INCHES
 from purex.simulation.simulate import Simulation
 from purex.simulation.traces import Evidence, Steps
 
@@ -41,7 +44,8 @@ def new_figure(n_panels: int, columns: int = 2) -> tuple[Any, list[Any]]:
 
     columns = min(columns, n_panels)
     rows = math.ceil(n_panels / columns)
-    figure = Figure(figsize=(5.6 * columns, 3.9 * rows), layout="constrained")
+    width, height = PANEL_INCHES
+    figure = Figure(figsize=(width * columns, height * rows), layout="constrained")
     panels = [figure.add_subplot(rows, columns, place + 1) for place in range(n_panels)]
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
@@ -51,12 +55,18 @@ def new_figure(n_panels: int, columns: int = 2) -> tuple[Any, list[Any]]:
 
 
 def save(figure: Any, path: str | os.PathLike[str]) -> None:
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            figure.savefig(path, dpi=110)
-    except OSError as error:
-        raise InputError(f"{shown(path)} cannot be written: {error.strerror or error}.") from None
+    drawn = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        # The whole figure is saved whatever matplotlib's settings say, since purex knows its own
+        # plots by their size.
+        figure.savefig(
+            drawn,
+            format=Path(path).suffix[1:].lower(),
+            dpi=DOTS_PER_INCH,
+            bbox_inches=figure.bbox_inches,
+        )
+    save_bytes(path, drawn.getvalue())
 
 
 def _label(text: str) -> str:

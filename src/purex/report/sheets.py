@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ _LATEX = {
     "ω": r"$\omega$",
     "–": "--",
 }
+
+_PLAIN_SIGNS = {"±": "+/-", "–": "-"}
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,15 @@ class Sheet:
         alignment = "l" * self.left + "r" * (len(self.header) - self.left)
         lines = [r"\hline", header, r"\hline", *rows, r"\hline"]
         return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *lines, "\\end{tabular}\n"])
+
+
+def for_stdout(text: str) -> str:
+    """The text, with whatever standard output cannot encode spelt in ASCII."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    for sign, plain in _PLAIN_SIGNS.items():
+        if not sign.encode(encoding, "ignore"):
+            text = text.replace(sign, plain)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def markdown(text: str) -> str:

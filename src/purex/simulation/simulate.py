@@ -78,9 +78,11 @@ class Simulation:
         return np.asarray(self.counts.sum(axis=0) / self.samples.sum())
 
     def __repr__(self) -> str:
+        # It is all printable ASCII, so it suits any terminal and any encoding.
+        rules = f"{self.sampling}, {self.stopping}".encode("unicode_escape").decode("ascii")
         return (
-            f"Simulation({self.sampling}, {self.stopping}, delta={self.delta:g}: {self.runs} runs, "
-            f"{self.mean_samples:.1f} ± {self.stderr:.1f} samples, {self.errors} errors, "
+            f"Simulation({rules}, delta={self.delta:g}: {self.runs} runs, "
+            f"{self.mean_samples:.1f} +/- {self.stderr:.1f} samples, {self.errors} errors, "
             f"{self.undecided} undecided)"
         )
 

@@ -49,6 +49,11 @@ def text_of(cell: str) -> str:
     return text
 
 
+def spells(cell: str, name: str) -> bool:
+    """Whether a cell is this name as purex writes it, in a file or for a terminal."""
+    return cell == name or text_of(cell) in (tidy(name), printable(name), text_of(guard(name)))
+
+
 def folded(name: str) -> str:
     """A name without the differences that a person would overlook: case and spacing."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

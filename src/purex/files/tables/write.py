@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import csv
 import io
 import itertools
-import os
-import shutil
-import uuid
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from purex.errors import InputError
+from purex.files.saving import save_bytes
 from purex.files.tables.cells import guard
 from purex.files.text import FilePath, shown
 
@@ -47,24 +44,4 @@ def write_rows(path: FilePath, header: Sequence[str], rows: Iterable[Sequence[ob
     text = format_rows(header, rows, "\t" if suffix in (".tsv", ".tab") else ",")
     # Excel takes a file for UTF-8 only if it has the mark, which some other programs trip over.
     data = text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")
-    try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(data)  # a pipe or a device must not be replaced
-        else:
-            _replace(Path(path).resolve(), data)
-    except OSError as error:
-        raise InputError(f"{shown(path)} cannot be written: {error.strerror or error}.") from None
-
-
-def _replace(target: Path, data: bytes) -> None:
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-    finally:
-        draft.unlink(missing_ok=True)
+    save_bytes(path, data)

@@ -1,0 +1,87 @@
+"""Telling purex's own reports, plots and tables of simulations from other files.
+
+These can be made again, so a command may write over them. Text with anything added is not one.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+import struct
+import zlib
+
+#: The width and height of one panel of a plot, in inches, and the resolution of a PNG file.
+PANEL_INCHES = (5.6, 3.9)
+DOTS_PER_INCH = 110
+_POINTS_PER_INCH = 72
+_PNG_SIZE = struct.Struct(">16xII")  # The width and height follow the signature and a chunk's head.
+_VECTOR_SIZE = re.compile(
+    rb'<svg [^>]*viewBox="0 0 (\d+\.?\d*) (\d+\.?\d*)"|/MediaBox \[ 0 0 (\d+\.?\d*) (\d+\.?\d*) \]'
+)
+
+_SEAL = re.compile(r"<!-- purex ([0-9a-f]{8}) -->\n")
+_MARKDOWN_TABLE = r"(?:\| .* \|\n)+"
+_LATEX_TABLE = r"\\begin\{tabular\}\{[lr]+\}\n(?:\\hline\n|.* \\\\\n)+\\end\{tabular\}\n"
+
+
+def _remarks(lead: str) -> str:
+    """The pattern of the lines under the table of a comparison."""
+    return (
+        rf"{lead}[\d,]+ runs? each, seed \d+; ± is one standard error\.\n"
+        rf"{lead}Stopping rule: .*\)\.\n"
+        rf"(?:{lead}Undecided runs count at the budget, [\d,]+ samples\.\n)?"
+    )
+
+
+_TEXTS = (
+    # A report of release 0.1, which has no seal.
+    r'(?s)<!doctype html>\n.*<p class="soft">Made by purex, [^<]*</p>\n</body></html>\n',
+    # A comparison, as Markdown, LaTeX, and CSV or TSV.
+    rf"{_MARKDOWN_TABLE}\n{_remarks('')}",
+    _LATEX_TABLE + _remarks("% "),
+    r'"?sampling"?(?P<mark>[,\t])"?stopping"?(?P=mark)"?delta"?(?P=mark).*(?P=mark)"?seed"?'
+    r'(?:(?P=mark)(?:"share of (?:[^"]|"")*"|share of (?:(?!(?P=mark)).)*))+\n'
+    r'(?:(?:"(?:[^"]|"")*+"|[^"\n])*(?P=mark)"?\d[\d.e-]*"?\n)+',
+    # The paper's tables, as Markdown and LaTeX.
+    rf".*published mean.*\n\n± is one standard error\..*\n"
+    rf"(?:\n### Table \d+\. .*\n\n{_MARKDOWN_TABLE}(?:\n(?:- .*\n)+)?)+",
+    rf"(?:\n?% Table \d+\. .*\n{_LATEX_TABLE})+",
+)
+
+
+def sealed(page: str) -> bytes:
+    """An HTML page with its checksum in a comment on line 2, which shows any later edit."""
+    first, newline, rest = page.encode("utf-8", "backslashreplace").partition(b"\n")
+    checksum = zlib.crc32(first + newline + rest)
+    return first + newline + f"<!-- purex {checksum:08x} -->\n".encode() + rest
+
+
+def is_own_output(data: bytes) -> bool:
+    """Whether these are the bytes of a report, a plot or a table that purex wrote."""
+    if _is_plot(data):
+        return True
+    try:
+        text = data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        return False
+    if seal := _SEAL.search(text):
+        page = text[: seal.start()] + text[seal.end() :]
+        return zlib.crc32(page.encode()) == int(seal[1], 16)
+    return any(re.fullmatch(pattern, text) for pattern in _TEXTS)
+
+
+def _is_plot(data: bytes) -> bool:
+    """purex's plots are the files of matplotlib's that measure a whole number of its panels."""
+    if b"Matplotlib" not in data:
+        return False
+    if data.startswith(b"\x89PNG") and len(data) >= _PNG_SIZE.size:
+        inches = [dots / DOTS_PER_INCH for dots in _PNG_SIZE.unpack_from(data)]
+    elif data.startswith((b"<?xml", b"%PDF")) and (size := _VECTOR_SIZE.search(data)):
+        inches = [float(points) / _POINTS_PER_INCH for points in size.groups() if points]
+    else:
+        return False
+    # A PNG file is rounded down to whole dots.
+    return all(
+        abs(math.remainder(length, panel)) < 1.5 / DOTS_PER_INCH
+        for length, panel in zip(inches, PANEL_INCHES, strict=True)
+    )
