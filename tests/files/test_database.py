@@ -54,7 +54,7 @@ def test_a_flipped_or_cut_store_opens_whole_or_is_refused(tmp_path, count):
         try:
             assert content(copy) == whole
         except purex.InputError as error:
-            assert "damaged" in str(error) or "newer purex" in str(error)
+            assert "damaged" in str(error)
         assert copy.read_bytes() == data
 
 

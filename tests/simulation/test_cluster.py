@@ -50,13 +50,14 @@ def test_a_scheduler_without_purex():
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGSTOP"])
-def test_a_scheduler_that_stops(name, monkeypatch):
+def test_a_scheduler_that_stops(name, monkeypatch, caplog):
     with scheduler("whole") as (process, address), cluster.dask_workers(address) as (executor, _):
         monkeypatch.setattr(cluster, "_SILENCE", 1)
         waiting = executor.submit(time.sleep, 0)
         process.send_signal(getattr(signal, name))
         with pytest.raises(purex.SolverError, match="has stopped"):
             waiting.result(timeout=90)
+    assert not caplog.records
 
 
 def test_windows_gets_no_more_workers_than_it_allows(monkeypatch):

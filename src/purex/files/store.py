@@ -122,8 +122,8 @@ class Store:
         [(version,)] = self._query("PRAGMA user_version")
         if version > FORMAT:
             raise InputError(
-                f"{self.name} has format {version}, from a newer purex; this one reads up to "
-                f"format {FORMAT}. Upgrade purex-bandits to open it."
+                f"{self.name} has format {version}, so it is from a newer purex or is damaged; "
+                f"this one reads up to format {FORMAT}. Upgrade purex-bandits to open it."
             )
         if version < 1 or not all(intact):
             raise self.damaged("its tables are not those of a store")

@@ -121,7 +121,7 @@ class Checkpoint:
         if (version := number("PRAGMA user_version")) > FORMAT:
             raise InputError(
                 f"{self.path} has format {version}, and this purex reads up to {FORMAT}. "
-                "Upgrade purex to go on with it."
+                "It is newer, or damaged. Upgrade purex to go on with it."
             )
         if not self._verified:
             self._verify_rows()

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import logging
+import pickle
 import pkgutil
 import threading
 from collections.abc import Callable, Iterator
@@ -46,8 +48,9 @@ def dask_workers(address: str) -> Iterator[tuple[Executor, int]]:
 @contextlib.contextmanager
 def _quiet_logs() -> Iterator[None]:
     """Dask logs a traceback for each thing that fails, where purex gives one message."""
+    names = ("distributed", "distributed.client", "tornado.application", "asyncio")
     with contextlib.ExitStack() as undo:
-        for logger in map(logging.getLogger, ("distributed", "tornado.application", "asyncio")):
+        for logger in map(logging.getLogger, names):
             undo.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL + 1)
         yield
@@ -71,12 +74,18 @@ class _Watched(Executor):
         return self._threads()
 
     def submit(self, function: Callable[..., Any], /, *given: Any, **named: Any) -> Future[Any]:
+        # A worker dies of a task that it cannot load. So the task is a local function, which is
+        # sent whole, and a worker that joins without purex raises an ordinary error inside it.
+        def unpack_and_call(packed: bytes) -> Any:
+            return pickle.loads(packed)()
+
         future: Future[Any] = Future()
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
         if self._ended.is_set() or self._client.status != "running":
             raise self._stopped()
-        task = self._executor.submit(function, *given, **named)
+        packed = pickle.dumps(functools.partial(function, *given, **named))
+        task = self._executor.submit(unpack_and_call, packed)
         task.add_done_callback(lambda done: self._pass_on(done, future))
         return future
 

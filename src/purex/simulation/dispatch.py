@@ -101,8 +101,9 @@ def _result_of(future: Future[Batch]) -> Batch:
         ) from None
     except (ModuleNotFoundError, RuntimeError) as error:
         # Dask's scheduler wraps the error of a task that it cannot load.
-        signs = ("No module named 'purex'", "deserialization of the task graph")
-        if not any(sign in str(error) for sign in signs):
+        wrapped = "deserialization of the task graph" in str(error)
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if not wrapped and (missing or "").partition(".")[0] != "purex":
             raise
         raise PluginError(
             "The scheduler or a worker cannot load purex. Install purex-bandits for the "
