@@ -14,11 +14,11 @@ from scipy.stats import binomtest
 
 import purex
 from purex.engine.engine import Engine
-from purex.engine.replication import Replicator
-from purex.native.hooks import bind
+from purex.native.callbacks import bind
 from purex.native.kernels import kernel
-from purex.sampling.base import Sampler
+from purex.sampling.base import CompiledSamplingRule
 from purex.simulation.executors import local_workers
+from purex.simulation.replication import Replicator
 
 TINY = 1e-6
 GREEDY = "threshold, 300 arms, pulling the least evidence"
@@ -82,7 +82,7 @@ class LeastEvidence(purex.SamplingRule):
 
     def compile(self, monitor, truth):
         choose = bind(least_evidence, monitor.tally)
-        return Sampler(start=choose, choose=choose)
+        return CompiledSamplingRule(start=choose, choose=choose)
 
 
 def cases():

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from purex.bound import LowerBound as LowerBound
     from purex.bound import lower_bound as lower_bound
-    from purex.engine.ledger import Ticket as Ticket
     from purex.engine.result import Result as Result
     from purex.errors import InputError as InputError
     from purex.errors import PluginError as PluginError
@@ -28,23 +27,24 @@ if TYPE_CHECKING:
     from purex.forecasting import Forecast as Forecast
     from purex.forecasting import forecast as forecast
     from purex.live.experiment import Experiment as Experiment
-    from purex.live.running import run as run
+    from purex.live.run import run as run
     from purex.registry import load_plugin as load_plugin
     from purex.registry import make as make
     from purex.registry.hookspecs import hookimpl as hookimpl
     from purex.report.comparison import Comparison as Comparison
     from purex.report.comparison import compare as compare
     from purex.sampling.base import SamplingRule as SamplingRule
+    from purex.sampling.baselines.lingame_c import ConvexLinGame as ConvexLinGame
+    from purex.sampling.baselines.mirror_ascent import MirrorAscent as MirrorAscent
+    from purex.sampling.baselines.track_and_stop import TrackAndStop as TrackAndStop
+    from purex.sampling.baselines.xy_adaptive import XYAdaptive as XYAdaptive
     from purex.sampling.fws import FWS as FWS
     from purex.sampling.fws_guarded import GuardedFWS as GuardedFWS
-    from purex.sampling.lingame_c import ConvexLinGame as ConvexLinGame
-    from purex.sampling.mirror_ascent import MirrorAscent as MirrorAscent
     from purex.sampling.plain import Round as Round
-    from purex.sampling.track_and_stop import TrackAndStop as TrackAndStop
-    from purex.sampling.xy_adaptive import XYAdaptive as XYAdaptive
     from purex.simulation.simulate import Simulation as Simulation
     from purex.simulation.simulate import simulate as simulate
     from purex.stopping.base import StoppingRule as StoppingRule
+    from purex.storage.tickets import Ticket as Ticket
     from purex.structure import Structure as Structure
     from purex.structures.best_arm import BestArm as BestArm
     from purex.structures.dueling_top_m import DuelingTopM as DuelingTopM
@@ -74,20 +74,20 @@ _EXPORTS = {
     ],
     "families": ["Bernoulli", "Bounded", "Exponential", "Family", "Gaussian", "Poisson"],
     "forecasting": ["Forecast", "forecast"],
-    "engine.ledger": ["Ticket"],
+    "storage.tickets": ["Ticket"],
     "live.experiment": ["Experiment"],
-    "live.running": ["run"],
+    "live.run": ["run"],
     "registry": ["load_plugin", "make"],
     "registry.hookspecs": ["hookimpl"],
     "report.comparison": ["Comparison", "compare"],
     "sampling.base": ["SamplingRule"],
     "sampling.fws": ["FWS"],
     "sampling.fws_guarded": ["GuardedFWS"],
-    "sampling.lingame_c": ["ConvexLinGame"],
-    "sampling.mirror_ascent": ["MirrorAscent"],
+    "sampling.baselines.lingame_c": ["ConvexLinGame"],
+    "sampling.baselines.mirror_ascent": ["MirrorAscent"],
     "sampling.plain": ["Round"],
-    "sampling.track_and_stop": ["TrackAndStop"],
-    "sampling.xy_adaptive": ["XYAdaptive"],
+    "sampling.baselines.track_and_stop": ["TrackAndStop"],
+    "sampling.baselines.xy_adaptive": ["XYAdaptive"],
     "stopping.base": ["StoppingRule"],
     "structure": ["Structure"],
     "structures.best_arm": ["BestArm"],

@@ -17,8 +17,8 @@ from scipy import sparse
 
 from purex.arrays import Floats, as_delta
 from purex.errors import SolverError
-from purex.evidence.view import Gradients, new_gradients
-from purex.native.hooks import Hook
+from purex.evidence.objective import ActivePieces, new_active_pieces
+from purex.native.callbacks import Callback
 from purex.native.kernels import kernel
 from purex.projection.calls import project
 from purex.projection.projector import Projector
@@ -102,7 +102,7 @@ def optimal_allocation(
 
 
 @kernel
-def _measure(p: Projection, hook: Hook, first: int, count: int, found: Gradients) -> int:
+def _measure(p: Projection, hook: Callback, first: int, count: int, found: ActivePieces) -> int:
     """Append pieces from `first` until there is no more room; return the next."""
     for piece in range(first, count):
         at = found.start[found.count]
@@ -124,7 +124,7 @@ class _Cuts:
 
     def __init__(self, projector: Projector, mu: Floats) -> None:
         self._projector, self._mu, self._n_arms = projector, mu, projector.structure.n_arms
-        self._found = new_gradients(100_000, 1_000_000 + self._n_arms)
+        self._found = new_active_pieces(100_000, 1_000_000 + self._n_arms)
         self._gradients: Any = None
 
     def measure(self, weights: Floats) -> float:

@@ -7,7 +7,7 @@
 A structure returns `ClosedForm(project=project, rows=...)` from its `closed_form` method.
 """
 
-from purex.families.model import divergence, variance
+from purex.families.divergence import divergence, variance
 from purex.native.kernels import kernel
 from purex.projection.closed_form import ClosedForm, Comparisons
 from purex.projection.workspace import Projection, clear, half_space, move, swap

@@ -120,7 +120,7 @@ class Structure:
         This default solves the constraints with cvxpy. Override it with a closed form, which may
         assume that `mu` is in the domain.
         """
-        from purex.projection.reference import project_with_cvxpy
+        from purex.projection.constraints.reference import project_with_cvxpy
 
         return project_with_cvxpy(self, answer, piece, weights, mu)
 
@@ -177,7 +177,7 @@ def defines(structure: Structure, hook: str) -> bool:
     return hook in vars(structure) or getattr(type(structure), hook) is not getattr(Structure, hook)
 
 
-def vouches_for(structure: Structure, shortcut: str) -> bool:
+def shortcut_applies(structure: Structure, shortcut: str) -> bool:
     """Whether a shortcut is defined no further up the class tree than the question it shortens.
 
     A subclass that changes the pieces must not inherit a closed form written for its parent's.

@@ -6,7 +6,7 @@ from problems import BERNOULLI, GAUSSIAN, L2, LINEAR_THRESHOLD, PlainBestArm
 
 import purex
 from purex.engine.engine import Engine
-from purex.evidence.view import scan
+from purex.evidence.objective import scan
 
 LINE = np.arange(6.0)
 PROBLEMS = {

@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 
 import purex
-from purex.engine.ledger import ASKED
-from purex.files import database, store
-from purex.files.store import Store
+from purex.storage import database, store
+from purex.storage.store import Store
+from purex.storage.tickets import ASKED
 
 NOBODY = 65534
 

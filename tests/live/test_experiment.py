@@ -11,7 +11,7 @@ from problems import BERNOULLI, GAUSSIAN, LINEAR, PlainBestArm
 
 import purex
 from purex.engine.engine import Engine
-from purex.engine.replication import Replicator
+from purex.simulation.replication import Replicator
 
 
 def coins(means, seed=0):

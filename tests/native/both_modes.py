@@ -11,8 +11,8 @@ import numpy as np
 
 import purex
 from purex.engine.engine import Engine
-from purex.engine.replication import Replicator
 from purex.registry.builtin import purex_sampling_rules, purex_stopping_rules
+from purex.simulation.replication import Replicator
 
 BUDGET = 150
 

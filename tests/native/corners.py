@@ -9,7 +9,7 @@ from math import log
 import numpy as np
 
 from purex.arrays import Ints
-from purex.native.hooks import bind, bind_python, enter, fire
+from purex.native.callbacks import bind, bind_python, call_from_python, run_kernel
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -67,7 +67,7 @@ def choose_right(tree, number):
 
 def nested():
     tree = Tree(right=Leaf(value=1.0))
-    fire(bind(choose_right, tree), 3)
+    call_from_python(bind(choose_right, tree), 3)
     return tree.right.value
 
 
@@ -81,12 +81,12 @@ def callback():
         seen.extend([type(number).__name__, type(leaf.value).__name__, np.geterr()["divide"]])
         return number + 1
 
-    return enter(fire, bind_python(look), 7), seen
+    return run_kernel(call_from_python, bind_python(look), 7), seen
 
 
 def exception():
     try:
-        return enter(fire, bind_python({}.__getitem__), 3)
+        return run_kernel(call_from_python, bind_python({}.__getitem__), 3)
     except KeyError as error:
         return error
 
@@ -98,8 +98,8 @@ def freed():
     def python(number):
         return number
 
-    fire(bind(choose_right, tree), 0)
-    fire(bind_python(python), 0)
+    call_from_python(bind(choose_right, tree), 0)
+    call_from_python(bind_python(python), 0)
     references = [weakref.ref(tree), weakref.ref(python)]
     del tree, python
     gc.collect()

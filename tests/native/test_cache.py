@@ -101,7 +101,7 @@ def printed(process):
 FACTORY = """
 import sys
 import numba
-from purex.native.hooks import bind, fire
+from purex.native.callbacks import bind, fire
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 

@@ -9,7 +9,7 @@ import pytest
 from problems import OnePiece
 
 import purex
-from purex.projection import cone
+from purex.projection.constraints import cone
 from purex.projection.projector import Projector
 
 SETS = {

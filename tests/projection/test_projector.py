@@ -161,7 +161,7 @@ def test_a_broken_projection_is_an_error_and_never_evidence(point):
 
 
 def test_a_solver_failure_names_the_piece(monkeypatch):
-    from purex.projection import cone
+    from purex.projection.constraints import cone
 
     monkeypatch.setattr(cone, "_SETTINGS", [cone._settings({"max_iter": 1})] * 3)
     with pytest.raises(purex.SolverError, match=r"OnePiece, piece 'set'.*MaxIterations"):

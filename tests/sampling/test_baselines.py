@@ -7,7 +7,7 @@ from problems import BERNOULLI, GAUSSIAN, LINEAR, LINEAR_THRESHOLD, PlainBestArm
 import purex
 from purex.engine.engine import Engine
 from purex.registry import Registry
-from purex.sampling.xy_adaptive import PhaseEnd
+from purex.sampling.baselines.xy_adaptive import PhaseEnd
 
 GENERIC = [
     "oracle",
@@ -76,7 +76,7 @@ def test_the_tutorials_plugin_runs_under_every_generic_rule():
 
 @pytest.mark.parametrize(("rule", "problem"), EVERY)
 def test_a_run_leaves_nothing_for_the_next(rule, problem):
-    from purex.engine.replication import Replicator
+    from purex.simulation.replication import Replicator
 
     used, fresh = (Replicator(Engine(problem[0], 0.1, rule, truth=problem[1])) for _ in range(2))
     used.run(1, [0.1], 10**5)

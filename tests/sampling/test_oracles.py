@@ -7,14 +7,14 @@ from scipy import stats
 
 import purex
 from purex.evidence.monitor import Monitor
-from purex.families.model import model_of
-from purex.native.hooks import fire
+from purex.families.divergence import compile_family
+from purex.native.callbacks import call_from_python
 from purex.native.kernels import kernel
+from purex.native.random import SplitMix64, draw
 from purex.registry import stopping_rule
-from purex.sampling.allocation import new_allocator
-from purex.sampling.chance import Chance, draw
-from purex.sampling.confidence import new_confidence, reset_confidence, update_confidence
-from purex.sampling.newton import best_arm_time, new_newton
+from purex.sampling.baselines.best_arm_weights import best_arm_time, new_newton
+from purex.sampling.baselines.confidence import new_confidence, reset_confidence, update_confidence
+from purex.sampling.baselines.optimal_weights import new_allocator
 
 FAMILIES = [
     purex.Gaussian([1, 0.01, 4, 100, 1]),
@@ -34,7 +34,7 @@ def random_means(family, rng):
 
 @pytest.mark.parametrize("family", FAMILIES, ids=repr)
 def test_newton_steps_find_the_bound_from_any_start(family):
-    rng, newton, x = np.random.default_rng(0), new_newton(model_of(family, 5)), np.ones(5)
+    rng, newton, x = np.random.default_rng(0), new_newton(compile_family(family, 5)), np.ones(5)
     for trial in range(20):
         means, lowest = random_means(family, rng), bool(trial % 2)
         bound = purex.lower_bound(purex.BestArm(5, family, minimize=lowest), means)
@@ -61,8 +61,8 @@ def test_the_ascent_reaches_the_bound(problem):
     monitor, ones = Monitor(structure, stopping_rule("heuristic"), 0.01), np.ones(structure.n_arms)
     monitor.add(ones, structure.arm_means(mu), 0 * ones)
     allocator = new_allocator(monitor, 1e-3)
-    monitor.run(fire, allocator.reset, 0)
-    assert monitor.run(fire, allocator.solve, 1000)
+    monitor.run(call_from_python, allocator.reset, 0)
+    assert monitor.run(call_from_python, allocator.solve, 1000)
     projector = monitor.projector
     projector.pose(allocator.weights, mu)
     value = min(projector.solve(piece).value for piece in range(len(projector.labels())))
@@ -71,7 +71,7 @@ def test_the_ascent_reaches_the_bound(problem):
 
 @pytest.mark.parametrize("family", FAMILIES, ids=repr)
 def test_interval_ends_are_at_the_stated_divergence(family):
-    rng, confidence = np.random.default_rng(0), new_confidence(model_of(family, 5))
+    rng, confidence = np.random.default_rng(0), new_confidence(compile_family(family, 5))
     reset_confidence(confidence)
     for _ in range(100):
         means, pulls = random_means(family, rng), rng.integers(1, 1000, 5).astype(float)
@@ -90,6 +90,6 @@ def _draws(chance, out):
 
 def test_random_numbers_are_uniform():
     out = np.zeros(10_000)
-    _draws(Chance(state=0), out)
+    _draws(SplitMix64(state=0), out)
     assert out[0] == (0xE220A8397B1DCDAF >> 11) / 2**53  # SplitMix64's first output
     assert stats.kstest(out, "uniform").pvalue > 0.01

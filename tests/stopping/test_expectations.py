@@ -15,7 +15,7 @@ from scipy import integrate, special, stats
 import purex
 from purex.evidence.monitor import Monitor
 from purex.registry import stopping_rule
-from purex.stopping import student, tilts
+from purex.stopping.mixture import student, tilts
 
 
 class OnDemand(OnePiece):

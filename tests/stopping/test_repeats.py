@@ -8,8 +8,8 @@ from scipy import stats
 
 import purex
 from purex.engine.engine import Engine
-from purex.engine.replication import Replicator
-from purex.evidence.repeats import ENOUGH_DIFFERENT, ENOUGH_EQUAL
+from purex.estimation.repeats import ENOUGH_DIFFERENT, ENOUGH_EQUAL
+from purex.simulation.replication import Replicator
 
 UNKNOWN = purex.Gaussian("unknown")
 UNITS = [(1.0, 0.0), (1e-6, 0.0), (1e9, 0.0), (1.0, 1e9), (1e-3, -7.3)]

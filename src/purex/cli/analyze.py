@@ -14,17 +14,17 @@ from purex.cli.output import Output, progress, warn
 from purex.cli.rows import rows_in
 from purex.cli.verdicts import check_target, present, write_report
 from purex.engine.diagnostics import Context
-from purex.engine.drift import new_timeline, note_rows
-from purex.engine.outlook import more_samples
+from purex.engine.diagnostics.drift import new_timeline, note_rows
+from purex.engine.outlook import remaining_samples
 from purex.engine.result import fill, result_of
 from purex.errors import InputError
+from purex.estimation.repeats import count_rows, new_repeats
 from purex.evidence.monitor import Monitor
-from purex.evidence.repeats import count_rows, new_repeats
 from purex.files.matching import history_in, match, totals_in
 from purex.files.tables import Dataset
 from purex.report.groups import Verdicts
+from purex.report.json import PlainList, plain
 from purex.report.page import group_page
-from purex.report.plain import PlainList, plain
 from purex.report.verdict import Finding, fields
 
 # Building a test's problem leaves some 30 kB of garbage in a few objects that refer to each other.
@@ -52,7 +52,7 @@ def execute(options: argparse.Namespace) -> Output:
     if options.by is not None:
         return _many(analyst, tests, options)
     finding = analyst.finding(tests[None])
-    more = more_samples(finding.structure, finding.result, options.stopping)
+    more = remaining_samples(finding.structure, finding.result, options.stopping)
     return present(dataclasses.replace(finding, more=more), options)
 
 

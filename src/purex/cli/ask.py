@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 from purex.cli.output import Output, warn
 from purex.cli.targets import check_place
-from purex.engine.ledger import Ticket
 from purex.errors import InputError
 from purex.files.exports import SHEET_HEADER
 from purex.files.saving import refuse_database
@@ -17,6 +16,7 @@ from purex.files.text import printable, shown
 from purex.live.experiment import Experiment
 from purex.report.columns import columns
 from purex.report.verdict import counted
+from purex.storage.tickets import Ticket
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

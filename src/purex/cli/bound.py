@@ -13,7 +13,7 @@ from purex.errors import SolverError
 from purex.files.problem import Problem, build_problem
 from purex.forecasting import Forecast, forecast
 from purex.report.columns import columns
-from purex.report.plain import plain
+from purex.report.json import plain
 from purex.report.verdict import advice_on_ties, counted, in_words, paragraph, roughly
 
 _ROWS = 60

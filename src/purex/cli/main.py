@@ -129,7 +129,7 @@ def _load_plugins(files: list[str]) -> None:
 
 def _print(output: Output, as_json: bool, stdout: TextIO) -> None:
     if as_json:
-        from purex.report.plain import plain
+        from purex.report.json import plain
 
         print(json.dumps(plain(output.data), allow_nan=False), file=stdout)
     elif output.verbatim and isinstance(stdout, io.TextIOWrapper):

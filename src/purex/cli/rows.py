@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from purex.arrays import Matrix
-from purex.engine.totals import MOST_APART, stretches_with_repeats
+from purex.estimation.totals import MOST_APART, stretches_with_repeats
 from purex.families import Family
 from purex.files.matching import history_in, totals_in
 from purex.files.tables import Dataset

@@ -21,17 +21,17 @@ from purex.cli.output import Output, progress
 from purex.cli.verdicts import check_target, present
 from purex.engine.diagnostics import Context, Sign, diagnose
 from purex.engine.engine import Engine
-from purex.engine.outlook import more_samples
-from purex.engine.replication import Draw, Replicator
+from purex.engine.outlook import remaining_samples
 from purex.engine.result import Result, fill, result_of
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor
 from purex.files.matching import match, totals_in
 from purex.files.problem import Problem, build_problem
 from purex.files.tables import Dataset
-from purex.live.plan import generator
+from purex.live.config import generator
 from purex.projection.projector import Projector
 from purex.report.verdict import Finding
+from purex.simulation.replication import Draw, Replicator
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +74,7 @@ def execute(options: argparse.Namespace) -> Output:
     if correct is not None and result.decided:
         basis = "the problem's means" if draw is None else "the whole table"
         notes += (f"By {basis}, this answer is {'right' if correct else 'wrong'}.",)
-    more = more_samples(structure, result, options.stopping)
+    more = remaining_samples(structure, result, options.stopping)
     finding = Finding(structure, result, problem.arms, problem.items, more, notes)
     return present(finding, options, correct=correct)
 

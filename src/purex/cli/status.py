@@ -7,7 +7,7 @@ import argparse
 from purex.cli.options import add_shared
 from purex.cli.output import Output
 from purex.cli.verdicts import check_target, present
-from purex.engine.outlook import more_samples
+from purex.engine.outlook import remaining_samples
 from purex.live.experiment import Experiment
 from purex.report.verdict import Finding
 
@@ -24,6 +24,6 @@ def execute(options: argparse.Namespace) -> Output:
     notes = []
     if not result.decided and room is not None:
         notes.append(f"The budget allows {room:,} more tickets, of {plan.budget:,}.")
-    more = more_samples(plan.structure, result, plan.stopping)
+    more = remaining_samples(plan.structure, result, plan.stopping)
     finding = Finding(plan.structure, result, plan.arms, plan.items, more, tuple(notes))
     return present(finding, options, budget=plan.budget)

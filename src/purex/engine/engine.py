@@ -6,9 +6,9 @@ from typing import Any
 
 from purex import registry
 from purex.arrays import Floats
-from purex.engine.loop import Loop, ask, withdraw
+from purex.engine.round import Loop, ask, withdraw
 from purex.evidence.monitor import Monitor
-from purex.evidence.watch import observe
+from purex.evidence.schedule import observe
 from purex.structure import Structure
 
 

@@ -11,7 +11,7 @@ def intervals_of(monitor: Monitor, delta: float) -> Matrix:
     tally = monitor.tally
     # Imported here so that a run compiles and loads only the construction that it uses.
     if monitor.structure.family.estimates_variance:
-        from purex.stopping import student
+        from purex.stopping.mixture import student
 
         return student.intervals(tally, delta)
     from purex.stopping.intervals import intervals

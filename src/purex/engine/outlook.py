@@ -10,17 +10,17 @@ import numpy as np
 from purex import registry
 from purex.arrays import Floats
 from purex.engine.result import Result, fill
-from purex.engine.totals import Totals
 from purex.errors import PurexError
+from purex.estimation.repeats import has_no_spread
+from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
-from purex.evidence.repeats import has_no_spread
 from purex.families import Gaussian
 from purex.structure import Structure
 
 _MOST_ARMS = 300  # beyond this the forecast would take longer than a glance at the status should
 
 
-def more_samples(structure: Structure, result: Result, stopping: Any = None) -> Floats | None:
+def remaining_samples(structure: Structure, result: Result, stopping: Any = None) -> Floats | None:
     """For each arm, if the present estimates are the truth; infinite on a tie.
 
     None if the estimates are too thin to go on, or are no model of the structure.

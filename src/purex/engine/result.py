@@ -12,10 +12,10 @@ import numpy as np
 from purex.arrays import Floats, Ints, Matrix
 from purex.engine.diagnostics import Context, diagnose
 from purex.engine.intervals import intervals_of
-from purex.engine.totals import Totals
+from purex.estimation.repeats import Repeats, copy_repeats
+from purex.estimation.tally import record_summaries, withholds
+from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor, Reading
-from purex.evidence.repeats import Repeats, copy_repeats
-from purex.evidence.tally import record_summaries, withholds
 from purex.structure import defines
 
 

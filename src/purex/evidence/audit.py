@@ -19,7 +19,7 @@ import numpy as np
 
 from purex.arrays import Floats, Matrix, brief
 from purex.errors import SolverError, StructureError
-from purex.structure import Structure, defines, vouches_for
+from purex.structure import Structure, defines, shortcut_applies
 
 # A point refutes a verdict only if it is clearly nearer than was claimed.
 _CLEARLY_NEARER = 0.98
@@ -170,7 +170,7 @@ def _examine(claim: Claim, point: Floats) -> None:
             return
     if defines(structure, "domain") and not _satisfies(structure.domain, point):
         return
-    if vouches_for(structure, "pieces_within"):
+    if shortcut_applies(structure, "pieces_within"):
         hook = "pieces_within"
         listed = structure.pieces_within(answer, np.ones(structure.n_arms), point.copy(), 1e-9)
     else:

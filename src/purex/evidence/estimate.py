@@ -7,12 +7,12 @@ import math
 import numpy as np
 
 from purex.arrays import Floats
-from purex.evidence.tally import Tally
-from purex.native.hooks import Hook, call
+from purex.estimation.tally import Tally
+from purex.native.callbacks import Callback, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.projection.calls import EmptyDomainError, project
-from purex.projection.design import Design, add, invert, new_design, predict
+from purex.projection.design_matrix import DesignMatrix, add, invert, new_design_matrix, predict
 from purex.projection.projector import Projector
 from purex.projection.workspace import Projection
 
@@ -24,7 +24,7 @@ _REFIT, _HURRIED_REFIT = 1 / 128, 1 / 4096
 class Estimate(Struct):
     tally: Tally
     p: Projection
-    design: Design  # at the counts
+    design: DesignMatrix  # at the counts
     means: Floats  # ignoring the domain; with features, from least squares
     theta: Floats
     fitted: Floats  # the closest in the domain; the same arrays if there is no domain
@@ -33,11 +33,11 @@ class Estimate(Struct):
 
     has_domain: bool
     flat_domain: bool
-    fit: Hook
+    fit: Callback
     misfit: float  # the weighted divergence from `means` to `fitted`
     refit_at: float
     widens: bool
-    widen: Hook
+    widen: Callback
 
     usable: bool  # False while the counts leave θ undetermined
     version: int  # changes whenever `fitted` may have
@@ -47,7 +47,7 @@ class Estimate(Struct):
 
 def new_estimate(tally: Tally, projector: Projector) -> Estimate:
     model = projector.p.model
-    e = Estimate(tally=tally, p=projector.p, design=new_design(model))
+    e = Estimate(tally=tally, p=projector.p, design=new_design_matrix(model))
     e.means = e.fitted = np.zeros(len(model.scale)) if model.dimension else tally.means
     e.theta = e.fitted_theta = np.zeros(model.dimension)
     e.moments = np.zeros(model.dimension)

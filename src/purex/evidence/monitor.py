@@ -12,15 +12,15 @@ import numpy as np
 
 from purex.arrays import Floats, as_delta, brief, ints
 from purex.errors import InputError, StructureError, blaming
+from purex.estimation.tally import Tally, new_tally, record_summaries
+from purex.evidence.answer_test import Lane
 from purex.evidence.audit import Claim, audit
 from purex.evidence.estimate import new_estimate
-from purex.evidence.lane import Lane
-from purex.evidence.tally import Tally, new_tally, record_summaries
-from purex.evidence.view import View, new_view
-from purex.evidence.watch import Watch, restart, review, review_in_full, survey_lanes
-from purex.native.hooks import bind, bind_python
-from purex.projection.projector import Projector, run_kernel
-from purex.structure import Structure, defines, vouches_for
+from purex.evidence.objective import View, new_view
+from purex.evidence.schedule import Watch, restart, review, review_in_full, survey_lanes
+from purex.native.callbacks import bind, bind_python
+from purex.projection.projector import Projector, run_projecting
+from purex.structure import Structure, defines, shortcut_applies
 
 if TYPE_CHECKING:
     from purex.stopping.base import StoppingRule
@@ -205,7 +205,7 @@ class Monitor:
 
     def run(self, function: Callable[..., Value], *arguments: Any) -> Value:
         """Enter a kernel that may project, or call back to Python."""
-        return run_kernel(self.projectors, function, *arguments)
+        return run_projecting(self.projectors, function, *arguments)
 
     def add(self, counts: Floats, means: Floats, squares: Floats) -> bool:
         """Take in summaries of rewards. True if the stopping rule now accepts an answer."""
@@ -257,7 +257,7 @@ def relaxation_of(projector: Projector) -> Structure | None:
     structure = projector.structure
     where = f"{type(structure).__name__}.relaxation"
     with blaming(where):
-        own = structure.relaxation() if vouches_for(structure, "relaxation") else None
+        own = structure.relaxation() if shortcut_applies(structure, "relaxation") else None
     if own is not None and not (
         isinstance(own, Structure) and getattr(own, "n_arms", None) == structure.n_arms
     ):

@@ -46,7 +46,7 @@ class Family:
 
     def divergence(self, mu: Any, lam: Any) -> Floats:
         """The Kullback-Leibler divergence d(mu_k, lam_k) of each arm."""
-        from purex.families.model import divergences
+        from purex.families.divergence import divergences
 
         return divergences(self, mu, lam)
 

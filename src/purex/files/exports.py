@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from purex.engine.ledger import EARLIER, TOLD, Ticket
-from purex.files.store import Store
 from purex.files.tables.cells import spells
+from purex.storage.store import Store
+from purex.storage.tickets import EARLIER, TOLD, Ticket
 
 SHEET_HEADER = ["ticket", "arm", "reward"]
 TICKETS_HEADER = ["ticket", "arm", "reward", "state"]

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from purex.arrays import Matrix
-from purex.engine.totals import Totals, check_rewards, checked_summary, stretches
 from purex.errors import InputError
+from purex.estimation.totals import Totals, check_rewards, checked_summary, stretches
 from purex.files.problem import Problem, as_names, build_problem, is_dueling
 from purex.files.tables import Dataset
 from purex.structures.best_arm import BestArm

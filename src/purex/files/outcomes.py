@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from purex.engine.ledger import Ticket
 from purex.errors import InputError
 from purex.families import Family
 from purex.files.tables import Numbers, Table, find_names, is_missing, read_rows
 from purex.files.tables.cells import spells
 from purex.files.text import FilePath
+from purex.storage.tickets import Ticket
 
 _FAILED = ("failed", "lost")
 _OPPOSITES = ("passed", "pass", "success", "succeeded")  # beside these, "failed" may mean 0

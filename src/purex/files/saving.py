@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from purex.errors import InputError
-from purex.files.database import is_companion, is_database
 from purex.files.text import FilePath, printable_lines, shown
+from purex.storage.database import is_companion, is_database
 
 
 @contextlib.contextmanager

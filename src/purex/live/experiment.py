@@ -11,16 +11,16 @@ import numpy as np
 
 from purex import limits
 from purex.arrays import as_count, brief
-from purex.engine.ledger import ASKED, EARLIER, FAILED, TOLD, Event, Ticket
 from purex.engine.result import Result
-from purex.engine.totals import checked_summary, stretches, stretches_with_repeats
 from purex.errors import InputError, suggestion
-from purex.files.store import Store
+from purex.estimation.totals import checked_summary, stretches, stretches_with_repeats
 from purex.files.text import FilePath
-from purex.live.judge import Verdict
-from purex.live.plan import Plan, new_plan, stored_plan
+from purex.live.config import ExperimentConfig, new_plan, stored_plan
 from purex.live.pulling import pull_until_done
 from purex.live.state import State, encoded
+from purex.live.tester import Verdict
+from purex.storage.store import Store
+from purex.storage.tickets import ASKED, EARLIER, FAILED, TOLD, Event, Ticket
 from purex.structure import Structure
 
 
@@ -80,7 +80,7 @@ class Experiment:
             raise
         return self
 
-    def _attach(self, plan: Plan, store: Store | None) -> None:
+    def _attach(self, plan: ExperimentConfig, store: Store | None) -> None:
         self._plan, self._store, self._lock = plan, store, threading.RLock()
         self._state, self._stale = State(plan), False
 

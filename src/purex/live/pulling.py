@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from purex import limits
 from purex.arrays import as_count, brief
-from purex.engine.ledger import Ticket
 from purex.engine.result import Result
 from purex.errors import InputError
+from purex.storage.tickets import Ticket
 
 if TYPE_CHECKING:
     from purex.live.experiment import Experiment

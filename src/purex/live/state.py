@@ -10,29 +10,29 @@ import numpy as np
 
 from purex.arrays import Ints, ints
 from purex.engine.diagnostics import Context
-from purex.engine.ledger import ASKED, DECIDED, EARLIER, FAILED, TOLD, Ledger
 from purex.engine.result import Result, fill, result_of
-from purex.engine.totals import check_rewards, stretches_with_repeats, totals_of
 from purex.errors import InputError
+from purex.estimation.repeats import count_rows
+from purex.estimation.totals import check_rewards, stretches_with_repeats, totals_of
 from purex.evidence.monitor import Monitor, Reading
-from purex.evidence.repeats import count_rows
-from purex.files.descriptions import decode_answer, encode_answer
-from purex.files.store import Store
-from purex.live.judge import Judge, Verdict, record_rows
-from purex.live.plan import Plan
-from purex.live.planner import Planner
+from purex.live.config import ExperimentConfig
+from purex.live.sampler import LiveSampler
+from purex.live.tester import InOrderTester, Verdict, record_rows
+from purex.storage.descriptions import decode_answer, encode_answer
+from purex.storage.store import Store
+from purex.storage.tickets import ASKED, DECIDED, EARLIER, FAILED, TOLD, TicketLog
 
 
 class State:
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.ledger = plan, Ledger()
-        self.planner = Planner(plan.engine, plan.seed)
+    def __init__(self, plan: ExperimentConfig) -> None:
+        self.plan, self.ledger = plan, TicketLog()
+        self.planner = LiveSampler(plan.engine, plan.seed)
         self.verdict: Verdict | None = None
         self._choosing = False
 
     @functools.cached_property
-    def judge(self) -> Judge:
-        return Judge(self.plan.monitor(), self.ledger)
+    def judge(self) -> InOrderTester:
+        return InOrderTester(self.plan.monitor(), self.ledger)
 
     @functools.cached_property
     def _scratch(self) -> Monitor:

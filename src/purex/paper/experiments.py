@@ -10,9 +10,9 @@ import numpy as np
 from purex.arrays import Floats, Matrix
 from purex.bound import lower_bound
 from purex.families import Bernoulli
-from purex.sampling.lingame_c import ConvexLinGame
-from purex.sampling.mirror_ascent import MirrorAscent
-from purex.sampling.xy_adaptive import PhaseEnd
+from purex.sampling.baselines.lingame_c import ConvexLinGame
+from purex.sampling.baselines.mirror_ascent import MirrorAscent
+from purex.sampling.baselines.xy_adaptive import PhaseEnd
 from purex.structure import Structure
 from purex.structures.best_arm import BestArm
 from purex.structures.linear_best_arm import LinearBestArm

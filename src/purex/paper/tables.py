@@ -10,7 +10,7 @@ from typing import Any
 from purex.paper.published import BOUND, OPTIMUM, TABLES
 from purex.paper.replay import SHOWN_DELTA, Replay
 from purex.report.comparison import fewest, mean_and_error
-from purex.report.sheets import Sheet, count, markdown
+from purex.report.text_tables import Sheet, count, markdown
 
 _AGREES = 3  # combined standard errors
 _KEY = (

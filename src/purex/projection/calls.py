@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from purex.arrays import IntTable
-from purex.native.hooks import Hook, call, invoke
+from purex.native.callbacks import Callback, call, invoke
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.projection.workspace import Projection, clear
@@ -22,7 +22,7 @@ class BrokenPromiseError(Exception):
 
 
 @inline
-def project(p: Projection, hook: Hook, piece: int) -> float:
+def project(p: Projection, hook: Callback, piece: int) -> float:
     """The value of a piece, for the question in `p`. The closest point is left in `p`."""
     clear(p)
     p.piece = piece
@@ -33,7 +33,7 @@ def project(p: Projection, hook: Hook, piece: int) -> float:
 
 
 @kernel
-def project_once(p: Projection, hook: Hook, piece: int) -> float:
+def project_once(p: Projection, hook: Callback, piece: int) -> float:
     """`project`, for Python to enter."""
     return project(p, hook, piece)
 

@@ -15,7 +15,7 @@ import numpy as np
 from purex import limits
 from purex.arrays import Floats, IntTable, brief, ints
 from purex.errors import InputError, SolverError, StructureError, blaming, suggestion
-from purex.native.hooks import Hook, bind, bind_python, enter
+from purex.native.callbacks import Callback, bind, bind_python, run_kernel
 from purex.projection.calls import (
     BrokenPromiseError,
     EmptyDomainError,
@@ -25,20 +25,20 @@ from purex.projection.calls import (
     project_once,
 )
 from purex.projection.closed_form import ClosedForm, Comparisons
-from purex.projection.question import (
+from purex.projection.inputs import (
     as_model,
     centre_of,
     closest_point,
     gradient_of,
     pose,
-    reply_with,
+    set_closest_point,
     workspace_for,
 )
-from purex.structure import Structure, check_structure_type, defines, vouches_for
+from purex.structure import Structure, check_structure_type, defines, shortcut_applies
 
 if TYPE_CHECKING:
-    from purex.projection.compiler import Compiler
-    from purex.projection.reference import ConicProjection
+    from purex.projection.constraints.compiler import Compiler
+    from purex.projection.constraints.reference import ConicProjection
 
 METHODS = ("auto", "constraints", "cvxpy")
 KERNEL = "kernel"  # the compiled closed form alone, with no fitting to the domain
@@ -56,8 +56,8 @@ class _Table:
     rows: IntTable | None = None
     labels: list[Hashable] | None = None
     targets: IntTable | None = None
-    solvers: dict[int, tuple[str, Hook]] = field(default_factory=dict)
-    confirming: dict[int, Hook] = field(default_factory=dict)  # For pieces said to be empty.
+    solvers: dict[int, tuple[str, Callback]] = field(default_factory=dict)
+    confirming: dict[int, Callback] = field(default_factory=dict)  # For pieces said to be empty.
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class Projector:
         if method not in (*METHODS, KERNEL):
             raise InputError(f"Unknown projector {method!r}. {suggestion(str(method), METHODS)}")
         self.structure, self.method, self.p = structure, method, workspace_for(structure)
-        compiled = vouches_for(structure, "closed_form") and not _overrides_kernel(structure)
-        self.on_demand = vouches_for(structure, "pieces_within")
+        compiled = shortcut_applies(structure, "closed_form") and not _overrides_kernel(structure)
+        self.on_demand = shortcut_applies(structure, "pieces_within")
         compiled = method == KERNEL or (method == "auto" and compiled and not self.on_demand)
         self.closed_form = _closed_form_of(structure) if compiled else None
         self.answer: Any = None
@@ -90,12 +90,16 @@ class Projector:
         self._switch, self._comparisons_only = Switch(), False
         self._made_compiler: Compiler | None = None
         self._unseen: ConicProjection | None = None
-        self.widen: Hook | None = None
-        self.fit: Hook | None = None
+        self.widen: Callback | None = None
+        self.fit: Callback | None = None
         self.domain_kind = ""
 
         form = self.closed_form
-        plain = method == "auto" and vouches_for(structure, "project") and not _is_kernel(structure)
+        plain = (
+            method == "auto"
+            and shortcut_applies(structure, "project")
+            and not _is_kernel(structure)
+        )
         if form is not None and form.widen is not None:
             self.widen = bind(form.widen, self.p)
         elif method != KERNEL and defines(structure, "domain") and self._compiler.restricts:
@@ -161,7 +165,7 @@ class Projector:
             self._table.labels = self._list(self.answer)
         return self._table.labels
 
-    def generate(self, hook: Hook) -> int:
+    def generate(self, hook: Callback) -> int:
         """Extend the pieces listed so far until they hold the hardest for the question in `p`.
 
         For structures that give their pieces on demand. Returns the new number of pieces.
@@ -213,7 +217,7 @@ class Projector:
 
     def run(self, function: Callable[..., Value], *arguments: Any) -> Value:
         """Enter a kernel that projects, and name the piece if a projection is not a number."""
-        return run_kernel([self], function, *arguments)
+        return run_projecting([self], function, *arguments)
 
     def pose(self, weights: Any, mu: Any) -> None:
         """Set the question for `solve`."""
@@ -248,7 +252,7 @@ class Projector:
 
     def fill_unseen(self, theta: Floats) -> Floats:
         """A fitted θ, with the directions that no arm sees set so that it is in the domain."""
-        from purex.projection.reference import ConicProjection
+        from purex.projection.constraints.reference import ConicProjection
 
         if self._unseen is None:
             self._unseen = ConicProjection(self.structure)
@@ -265,7 +269,7 @@ class Projector:
     @property
     def _compiler(self) -> Compiler:
         if self._made_compiler is None:
-            from purex.projection.compiler import Compiler
+            from purex.projection.constraints.compiler import Compiler
 
             self._made_compiler = Compiler(self.structure, self.p)
         return self._made_compiler
@@ -306,7 +310,7 @@ class Projector:
             for piece, (_, hook) in table.solvers.items():
                 table.targets[piece] = hook.function, hook.state
 
-    def _solver(self, piece: int) -> tuple[str, Hook]:
+    def _solver(self, piece: int) -> tuple[str, Callback]:
         table = self._table
         if piece not in table.solvers:
             label = self.labels()[piece]
@@ -340,7 +344,7 @@ class Projector:
         if point is None and defines(self.structure, "constraints"):
             self._confirm_empty(piece)
         else:
-            reply_with(p, point, where)
+            set_closest_point(p, point, where)
 
     def _confirm_empty(self, piece: int) -> None:
         """`project` says that a piece is empty. Only the constraints can prove that."""
@@ -361,12 +365,12 @@ class Projector:
             )
 
 
-def run_kernel(
+def run_projecting(
     projectors: list[Projector], function: Callable[..., Value], *arguments: Any
 ) -> Value:
     """Enter a kernel that uses any of these projectors."""
     try:
-        return enter(function, *arguments)
+        return run_kernel(function, *arguments)
     except NotANumberError:
         failed = next(each for each in projectors if not each.p.value >= 0)
         value, failed.p.value = failed.p.value, math.inf

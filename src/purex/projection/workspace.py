@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from purex.arrays import Floats, Ints, IntTable, Matrix, ints
-from purex.families.model import GAUSSIAN, Model, derivatives, divergence
+from purex.families.divergence import GAUSSIAN, CompiledFamily, derivatives, divergence
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -15,7 +15,7 @@ from purex.native.structs import Struct
 class Projection(Struct):
     """One projection: its inputs, and the closest point as a list of moved arms."""
 
-    model: Model
+    model: CompiledFamily
     mu: Floats  # the arm means
     weights: Floats
     theta: Floats  # with features: the parameter, and the inverse of Σ w_k a_k a_kᵀ/σ_k²
@@ -37,7 +37,7 @@ class Projection(Struct):
     separable: bool  # the piece is a box, so any of the arms alone gives a valid bound
 
 
-def new_projection(model: Model) -> Projection:
+def new_projection(model: CompiledFamily) -> Projection:
     """A workspace with room for any reply."""
     n_arms = len(model.scale)
     return Projection(

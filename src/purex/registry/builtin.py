@@ -5,30 +5,20 @@ from __future__ import annotations
 from purex.registry.hookspecs import hookimpl
 
 
-def _in(package: str, classes: dict[str, str]) -> dict[str, str]:
-    """Each class is in the module that is named as it is registered."""
-    return {
-        name: f"purex.{package}.{name.replace('-', '_')}:{cls}" for name, cls in classes.items()
-    }
-
-
 @hookimpl
 def purex_structures() -> dict[str, str]:
-    return _in(
-        "structures",
-        {
-            "best-arm": "BestArm",
-            "top-m": "TopM",
-            "ranking": "Ranking",
-            "threshold": "Threshold",
-            "linear-best-arm": "LinearBestArm",
-            "linear-top-m": "LinearTopM",
-            "linear-threshold": "LinearThreshold",
-            "lipschitz-best-arm": "LipschitzBestArm",
-            "monotone-threshold": "MonotoneThreshold",
-            "dueling-top-m": "DuelingTopM",
-        },
-    )
+    return {
+        "best-arm": "purex.structures.best_arm:BestArm",
+        "top-m": "purex.structures.top_m:TopM",
+        "ranking": "purex.structures.ranking:Ranking",
+        "threshold": "purex.structures.threshold:Threshold",
+        "linear-best-arm": "purex.structures.linear_best_arm:LinearBestArm",
+        "linear-top-m": "purex.structures.linear_top_m:LinearTopM",
+        "linear-threshold": "purex.structures.linear_threshold:LinearThreshold",
+        "lipschitz-best-arm": "purex.structures.lipschitz_best_arm:LipschitzBestArm",
+        "monotone-threshold": "purex.structures.monotone_threshold:MonotoneThreshold",
+        "dueling-top-m": "purex.structures.dueling_top_m:DuelingTopM",
+    }
 
 
 @hookimpl
@@ -39,29 +29,30 @@ def purex_families() -> dict[str, str]:
 
 @hookimpl
 def purex_sampling_rules() -> dict[str, str]:
-    rules = {
-        "fws": "FWS",
-        "fws-guarded": "GuardedFWS",
-        "uniform": "Uniform",
-        "oracle": "Oracle",
-        "best-challenger": "BestChallenger",
-        "top-two": "TopTwo",
-        "track-and-stop": "TrackAndStop",
-        "lazy-track-and-stop": "LazyTrackAndStop",
-        "optimistic-track-and-stop": "OptimisticTrackAndStop",
-        "game": "Game",
-        "mirror-ascent": "MirrorAscent",
-        "lingame": "LinGame",
-        "lingame-c": "ConvexLinGame",
-        "xy-adaptive": "XYAdaptive",
+    baselines = "purex.sampling.baselines"
+    return {
+        "fws": "purex.sampling.fws:FWS",
+        "fws-guarded": "purex.sampling.fws_guarded:GuardedFWS",
+        "uniform": "purex.sampling.uniform:Uniform",
+        "oracle": f"{baselines}.oracle:Oracle",
+        "best-challenger": f"{baselines}.best_challenger:BestChallenger",
+        "top-two": f"{baselines}.top_two:TopTwo",
+        "track-and-stop": f"{baselines}.track_and_stop:TrackAndStop",
+        "lazy-track-and-stop": f"{baselines}.lazy_track_and_stop:LazyTrackAndStop",
+        "optimistic-track-and-stop": f"{baselines}.optimistic_track_and_stop:OptimisticTrackAndStop",
+        "game": f"{baselines}.game:Game",
+        "mirror-ascent": f"{baselines}.mirror_ascent:MirrorAscent",
+        "lingame": f"{baselines}.lingame:LinGame",
+        "lingame-c": f"{baselines}.lingame_c:ConvexLinGame",
+        "xy-adaptive": f"{baselines}.xy_adaptive:XYAdaptive",
+        "track-and-stop-c": f"{baselines}.track_and_stop:CumulativeTrackAndStop",
     }
-    cumulative = "purex.sampling.track_and_stop:CumulativeTrackAndStop"
-    return {**_in("sampling", rules), "track-and-stop-c": cumulative}
 
 
 @hookimpl
 def purex_stopping_rules() -> dict[str, str]:
-    return _in(
-        "stopping",
-        {"mixture": "Mixture", "kaufmann-koolen": "KaufmannKoolen", "heuristic": "Heuristic"},
-    )
+    return {
+        "mixture": "purex.stopping.mixture:Mixture",
+        "kaufmann-koolen": "purex.stopping.kaufmann_koolen:KaufmannKoolen",
+        "heuristic": "purex.stopping.heuristic:Heuristic",
+    }

@@ -18,7 +18,7 @@ from purex.bound import LowerBound, lower_bound
 from purex.errors import InputError, PluginError, SolverError, suggestion
 from purex.files.tables.write import format_rows
 from purex.files.text import printable
-from purex.report.sheets import Sheet, count, for_stdout, markdown
+from purex.report.text_tables import Sheet, count, for_stdout, markdown
 from purex.sampling.base import SamplingRule
 from purex.simulation.checkpoint import Checkpoint
 from purex.simulation.fingerprint import describe

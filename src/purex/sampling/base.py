@@ -10,16 +10,16 @@ from purex.errors import InputError
 
 if TYPE_CHECKING:
     from purex.evidence.monitor import Monitor
-    from purex.native.hooks import Hook
+    from purex.native.callbacks import Callback
     from purex.sampling.plain import Round
 
 
 @dataclass(frozen=True)
-class Sampler:
+class CompiledSamplingRule:
     """A rule made ready for one engine. All its state is in the structs bound to these hooks."""
 
-    start: Hook  # takes a seed; called in each run once every arm has been asked for
-    choose: Hook  # returns the next arm
+    start: Callback  # takes a seed; called in each run once every arm has been asked for
+    choose: Callback  # returns the next arm
 
 
 class SamplingRule:
@@ -33,7 +33,7 @@ class SamplingRule:
         """The next arm, once each has been pulled. Every run calls a fresh copy of the rule."""
         raise InputError(f"{type(self).__name__} must define choose(self, now).")
 
-    def compile(self, monitor: Monitor, truth: Floats | None) -> Sampler:
+    def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         """Make the rule ready. Built-in rules override this with kernels.
 
         `truth` is the true model in a simulation, and otherwise None.

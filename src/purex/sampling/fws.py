@@ -14,13 +14,13 @@ import numpy as np
 from purex.arrays import Floats, as_number
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor
-from purex.evidence.view import View, add_evenly, add_weight, forget, scan
-from purex.evidence.watch import Watch
-from purex.native.hooks import Hook, bind, bind_python, call
+from purex.evidence.objective import View, add_evenly, add_weight, forget, scan
+from purex.evidence.schedule import Watch
+from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
-from purex.sampling.base import Sampler, SamplingRule
-from purex.sampling.zero_sum import Game, new_game, solve
+from purex.sampling.base import CompiledSamplingRule, SamplingRule
+from purex.sampling.matrix_game import MatrixGame, new_matrix_game, solve
 
 
 class State(Struct):
@@ -30,14 +30,14 @@ class State(Struct):
     aimed: View  # of the lane that is sampled for
     spare: View  # of the other, if there is one
     on_relaxed: bool
-    game: Game
-    plain: Hook  # `choose`, for a rule that wraps it
+    game: MatrixGame
+    plain: Callback  # `choose`, for a rule that wraps it
 
     r: float
     r_scale: float
     r_exponent: float
     custom_r: bool
-    set_r: Hook
+    set_r: Callback
 
     n_active: int  # in the last round; 0 if it was forced
 
@@ -118,9 +118,9 @@ class FWS(SamplingRule):
             raise InputError(f"r must be a function of the round t; got {r!r}.")
         self.r = r
 
-    def compile(self, monitor: Monitor, truth: Floats | None) -> Sampler:
+    def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         state = self._state(monitor)
-        return Sampler(start=bind(start, state), choose=bind(choose, state))
+        return CompiledSamplingRule(start=bind(start, state), choose=bind(choose, state))
 
     def _state(self, monitor: Monitor) -> State:
         n_arms = monitor.structure.n_arms
@@ -131,7 +131,7 @@ class FWS(SamplingRule):
             target=target,
             aimed=views[0],
             spare=views[-1],
-            game=new_game(n_arms, len(views[0].active.pieces)),
+            game=new_matrix_game(n_arms, len(views[0].active.pieces)),
             r_scale=self.r_scale / n_arms,
             r_exponent=self.r_exponent,
         )

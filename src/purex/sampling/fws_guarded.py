@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from purex.arrays import Floats
 from purex.evidence.monitor import Monitor
-from purex.evidence.view import add_weight, forget
-from purex.native.hooks import bind, call
+from purex.evidence.objective import add_weight, forget
+from purex.native.callbacks import bind, call
 from purex.native.kernels import inline, kernel
 from purex.sampling import fws
-from purex.sampling.base import Sampler
+from purex.sampling.base import CompiledSamplingRule
 
 _EVERY = 10  # rounds
 _STARVED = 1 / 8  # of the most pulls
@@ -52,7 +52,7 @@ class GuardedFWS(fws.FWS):
 
     name, follows_threshold = "fws-guarded", True
 
-    def compile(self, monitor: Monitor, truth: Floats | None) -> Sampler:
+    def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         state = self._state(monitor)
         state.plain = bind(fws.choose, state)
-        return Sampler(start=bind(fws.start, state), choose=bind(_choose, state))
+        return CompiledSamplingRule(start=bind(fws.start, state), choose=bind(_choose, state))

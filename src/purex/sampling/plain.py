@@ -11,9 +11,9 @@ import numpy as np
 from purex.arrays import Floats, Ints, as_array, brief
 from purex.errors import InputError, blaming
 from purex.evidence.monitor import Monitor
-from purex.native.hooks import bind_python
+from purex.native.callbacks import bind_python
 from purex.native.kernels import kernel
-from purex.sampling.base import Sampler, SamplingRule
+from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.sight import Sight, find_hardest, hardest_gradient, new_sight
 from purex.structure import Structure
 
@@ -88,7 +88,7 @@ class Round:
         return gradient
 
 
-def compile_plain(rule: SamplingRule, monitor: Monitor) -> Sampler:
+def compile_plain(rule: SamplingRule, monitor: Monitor) -> CompiledSamplingRule:
     """Each run gets its own deep copy of the rule, so whatever it keeps on itself starts afresh."""
     name, now, n_arms = type(rule).__name__, Round(monitor), monitor.structure.n_arms
     try:
@@ -109,4 +109,4 @@ def compile_plain(rule: SamplingRule, monitor: Monitor) -> Sampler:
             )
         return int(arm)
 
-    return Sampler(start=bind_python(start), choose=bind_python(choose))
+    return CompiledSamplingRule(start=bind_python(start), choose=bind_python(choose))

@@ -11,8 +11,8 @@ import numpy as np
 
 from purex.arrays import Floats
 from purex.evidence.monitor import Monitor
-from purex.evidence.view import View, add_weight, forget, scan
-from purex.native.hooks import Hook, bind, call
+from purex.evidence.objective import View, add_weight, forget, scan
+from purex.native.callbacks import Callback, bind, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -20,7 +20,7 @@ from purex.native.structs import Struct
 class Sight(Struct):
     pieces: View
     weights: Floats
-    scan: Hook
+    scan: Callback
 
 
 @kernel

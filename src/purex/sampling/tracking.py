@@ -12,33 +12,6 @@ from purex.native.kernels import inline
 
 
 @inline
-def total(values: Floats) -> float:
-    found = 0.0
-    for value in values:
-        found += value
-    return found
-
-
-@inline
-def fill(values: Floats, value: float) -> None:
-    for i in range(len(values)):
-        values[i] = value
-
-
-@inline
-def assign(values: Floats, source: Floats) -> None:
-    for i in range(len(values)):
-        values[i] = source[i]
-
-
-@inline
-def normalise(values: Floats) -> None:
-    unit = 1.0 / total(values)
-    for i in range(len(values)):
-        values[i] *= unit
-
-
-@inline
 def furthest_behind(pulls: Floats, target: Floats, scale: float) -> int:
     """The arm with the least pulls − scale·target. With scale t this is D-tracking."""
     best, least = 0, math.inf
@@ -50,19 +23,19 @@ def furthest_behind(pulls: Floats, target: Floats, scale: float) -> int:
 
 
 @inline
-def poorest(pulls: Floats) -> int:
+def least_pulled(pulls: Floats) -> int:
     return furthest_behind(pulls, pulls, 0.0)
 
 
 @inline
-def starved(pulls: Floats, t: float) -> bool:
+def needs_forced_exploration(pulls: Floats, t: float) -> bool:
     """Whether exploration is forced: some arm has at most √t − K/2 pulls."""
-    return bool(pulls[poorest(pulls)] <= math.sqrt(t) - 0.5 * len(pulls))
+    return bool(pulls[least_pulled(pulls)] <= math.sqrt(t) - 0.5 * len(pulls))
 
 
 @inline
-def c_track(pulls: Floats, owed: Floats, weights: Floats) -> int:
+def c_track(pulls: Floats, cumulative_target: Floats, weights: Floats) -> int:
     """Add the weights to what each arm is owed, and choose the arm furthest behind."""
-    for arm in range(len(owed)):
-        owed[arm] += weights[arm]
-    return furthest_behind(pulls, owed, 1.0)
+    for arm in range(len(cumulative_target)):
+        cumulative_target[arm] += weights[arm]
+    return furthest_behind(pulls, cumulative_target, 1.0)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from purex.arrays import Floats
+from purex.estimation.tally import Tally
 from purex.evidence.monitor import Monitor
-from purex.evidence.tally import Tally
-from purex.native.hooks import bind
+from purex.native.callbacks import bind
 from purex.native.kernels import kernel
-from purex.sampling.base import Sampler, SamplingRule
+from purex.sampling.base import CompiledSamplingRule, SamplingRule
 
 
 @kernel
@@ -24,6 +24,6 @@ class Uniform(SamplingRule):
 
     name = "uniform"
 
-    def compile(self, monitor: Monitor, truth: Floats | None) -> Sampler:
+    def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         choose = bind(least_pulled, monitor.tally)
-        return Sampler(start=choose, choose=choose)
+        return CompiledSamplingRule(start=choose, choose=choose)

@@ -10,8 +10,8 @@ import numpy as np
 
 from purex.arrays import Floats, ints
 from purex.engine.engine import Engine
-from purex.engine.replication import Replicator
 from purex.sampling.base import SamplingRule
+from purex.simulation.replication import Replicator
 from purex.stopping.base import StoppingRule
 from purex.structure import Structure
 

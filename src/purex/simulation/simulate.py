@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from purex import limits, registry
 from purex.arrays import Floats, Ints, IntTable, as_count, as_delta
 from purex.errors import InputError
-from purex.projection.question import as_model
+from purex.projection.inputs import as_model
 from purex.simulation.dispatch import dispatch
 from purex.simulation.jobs import CORRECT, UNDECIDED, Job, Logbook
 from purex.structure import Structure, check_structure_type

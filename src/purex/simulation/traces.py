@@ -8,14 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from purex.arrays import Floats, Ints, ints
-from purex.engine.replication import Replicator
 from purex.evidence.monitor import Monitor
-from purex.native.hooks import Hook, bind, call
+from purex.native.callbacks import Callback, bind, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.sampling import fws
-from purex.sampling.base import Sampler
+from purex.sampling.base import CompiledSamplingRule
 from purex.simulation.jobs import Job
+from purex.simulation.replication import Replicator
 
 _POINTS = 200
 
@@ -60,7 +60,7 @@ def trace_evidence(job: Job, run: int = 0) -> Evidence:
 
 class _Census(Struct):
     state: fws.State
-    choose: Hook
+    choose: Callback
     rounds: Ints  # by the number of active pieces
 
 
@@ -76,10 +76,12 @@ class _CountedFWS(fws.FWS):
         super().__init__()
         self.rounds = rounds
 
-    def compile(self, monitor: Monitor, truth: Floats | None) -> Sampler:
+    def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         state = self._state(monitor)
         census = _Census(state=state, choose=bind(fws.choose, state), rounds=self.rounds)
-        return Sampler(start=bind(fws.start, state), choose=bind(_choose_and_count, census))
+        return CompiledSamplingRule(
+            start=bind(fws.start, state), choose=bind(_choose_and_count, census)
+        )
 
 
 def trace_steps(job: Job, runs: int) -> Steps:

@@ -13,8 +13,8 @@ from purex.arrays import Floats, brief
 from purex.errors import InputError, SolverError, blaming
 
 if TYPE_CHECKING:
-    from purex.evidence.lane import Lane
-    from purex.native.hooks import Hook
+    from purex.evidence.answer_test import Lane
+    from purex.native.callbacks import Callback
     from purex.projection.projector import Projector
 
 
@@ -23,10 +23,10 @@ def _surprise(delta: float) -> float:
 
 
 @dataclass(frozen=True)
-class Criterion:
+class CompiledStoppingRule:
     """A rule made ready for one structure: a piece passes above `level(δ) + overhead`."""
 
-    price: Hook  # sets `lane.overhead`
+    price: Callback  # sets `lane.overhead`
     level: Callable[[float], float] = _surprise
     steady: bool = False  # the overhead never falls, and is the same for every piece
     threshold: Callable[[float], float] | None = None  # at another δ, if the overhead depends on δ
@@ -48,9 +48,9 @@ class StoppingRule:
         """What the generalised log-likelihood ratio must exceed, at these counts of rewards."""
         raise NotImplementedError(f"{type(self).__name__} must define threshold(counts, delta).")
 
-    def compile(self, projector: Projector, lane: Lane) -> Criterion:
+    def compile(self, projector: Projector, lane: Lane) -> CompiledStoppingRule:
         """Make the rule ready for a structure. Built-in rules override this with a kernel."""
-        from purex.native.hooks import bind_python
+        from purex.native.callbacks import bind_python
 
         self.require_known_variance(projector)
         counts = lane.estimate.tally.counts
@@ -66,7 +66,7 @@ class StoppingRule:
         def price(_: int) -> None:
             lane.overhead = threshold(math.exp(-lane.level)) - lane.level
 
-        return Criterion(bind_python(price), threshold=threshold)
+        return CompiledStoppingRule(bind_python(price), threshold=threshold)
 
     def require_known_variance(self, projector: Projector) -> None:
         if projector.structure.family.estimates_variance:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from purex.evidence.lane import Lane
-from purex.native.hooks import bind
+from purex.evidence.answer_test import Lane
+from purex.native.callbacks import bind
 from purex.native.kernels import kernel
 from purex.projection.projector import Projector
-from purex.stopping.base import Criterion, StoppingRule
+from purex.stopping.base import CompiledStoppingRule, StoppingRule
 
 
 @kernel
@@ -21,6 +21,6 @@ class Heuristic(StoppingRule):
 
     name = "heuristic"
 
-    def compile(self, projector: Projector, lane: Lane) -> Criterion:
+    def compile(self, projector: Projector, lane: Lane) -> CompiledStoppingRule:
         self.require_known_variance(projector)
-        return Criterion(bind(_price, lane), steady=True)
+        return CompiledStoppingRule(bind(_price, lane), steady=True)

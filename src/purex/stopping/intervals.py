@@ -7,13 +7,15 @@ import math
 import numpy as np
 
 from purex.arrays import Floats
-from purex.families.model import Model, divergence, variance
+from purex.families.divergence import CompiledFamily, divergence, variance
 from purex.native.kernels import kernel
-from purex.stopping.tilts import arm_cost, size_cost
+from purex.stopping.mixture.tilts import arm_cost, size_cost
 
 
 @kernel
-def _rejects(model: Model, arm: int, count: float, mean: float, other: float, level: float) -> bool:
+def _rejects(
+    model: CompiledFamily, arm: int, count: float, mean: float, other: float, level: float
+) -> bool:
     cost, tilt = arm_cost(model, arm, count, mean, other, True)
     cost += size_cost(int(tilt >= 0.0), tilt)
     return bool(count * divergence(model, arm, mean, other) - cost > level)
@@ -21,7 +23,7 @@ def _rejects(model: Model, arm: int, count: float, mean: float, other: float, le
 
 @kernel
 def _search(
-    model: Model, counts: Floats, means: Floats, level: float, end: float, out: Floats
+    model: CompiledFamily, counts: Floats, means: Floats, level: float, end: float, out: Floats
 ) -> None:
     """For each arm, a mean on the way to `end` such that all beyond it are rejected."""
     for arm in range(len(counts)):
@@ -46,7 +48,7 @@ def _search(
         out[arm] = far
 
 
-def intervals(model: Model, counts: Floats, means: Floats, delta: float) -> Floats:
+def intervals(model: CompiledFamily, counts: Floats, means: Floats, delta: float) -> Floats:
     """Intervals that hold all the means at all times, with probability 1 − δ."""
     ends, level = np.zeros((2, len(counts))), math.log(2 * len(counts)) - math.log(delta)
     _search(model, counts, means, level, model.low, ends[0])

@@ -9,12 +9,12 @@ from __future__ import annotations
 import functools
 import math
 
-from purex.evidence.lane import Lane
-from purex.families.model import GAUSSIAN
-from purex.native.hooks import bind
+from purex.evidence.answer_test import Lane
+from purex.families.divergence import GAUSSIAN
+from purex.native.callbacks import bind
 from purex.native.kernels import inline, kernel
 from purex.projection.projector import Projector
-from purex.stopping.base import Criterion, StoppingRule
+from purex.stopping.base import CompiledStoppingRule, StoppingRule
 
 
 @functools.lru_cache(maxsize=1024)
@@ -73,7 +73,7 @@ class KaufmannKoolen(StoppingRule):
 
     name, guarantee, subtracts_misfit = "kaufmann-koolen", "proven", False
 
-    def compile(self, projector: Projector, lane: Lane) -> Criterion:
+    def compile(self, projector: Projector, lane: Lane) -> CompiledStoppingRule:
         self.require_known_variance(projector)
         hint = projector.comparisons
         n_sets, size = hint or (1, projector.structure.n_arms)
@@ -82,6 +82,6 @@ class KaufmannKoolen(StoppingRule):
         def level(delta: float) -> float:
             return size * calibration((math.log(n_sets) - math.log(delta)) / size)
 
-        return Criterion(
+        return CompiledStoppingRule(
             bind(_price_compared if hint else _price_all, lane), level, steady=not hint
         )

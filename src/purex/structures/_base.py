@@ -12,14 +12,14 @@ from purex.compiled import Projection, half_space, kernel, swap
 from purex.errors import InputError
 from purex.families import Family
 from purex.projection.projector import KERNEL, Projector
-from purex.structure import Structure, vouches_for
+from purex.structure import Structure, shortcut_applies
 
 
 class Builtin(Structure):
     """A structure whose `project` runs its compiled closed form."""
 
     def project(self, answer: Any, piece: Any, weights: Floats, mu: Floats) -> Floats | None:
-        if not vouches_for(self, "closed_form"):
+        if not shortcut_applies(self, "closed_form"):
             return super().project(answer, piece, weights, mu)
         projector = Projector(self, KERNEL)
         projector.load(answer)

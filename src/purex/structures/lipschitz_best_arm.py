@@ -13,7 +13,7 @@ from purex.arrays import IntTable, Matrix, as_array, as_count, as_flag, as_numbe
 from purex.compiled import ClosedForm, Projection, clear, kernel, move, swap
 from purex.errors import InputError
 from purex.families import Family
-from purex.families.model import GAUSSIAN, derivatives
+from purex.families.divergence import GAUSSIAN, derivatives
 from purex.structures.best_arm import Best, BestArm
 
 # The kernels' constants: the constant in force, the stated one, then (arm, arm, 1/distance) for

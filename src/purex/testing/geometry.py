@@ -16,11 +16,11 @@ from purex import limits
 from purex.arrays import Floats
 from purex.errors import InputError
 from purex.families import Gaussian
-from purex.projection.canonical import collect
-from purex.projection.compiler import name_piece
+from purex.projection.constraints.canonical import collect
+from purex.projection.constraints.compiler import name_piece
+from purex.projection.inputs import closest_point
 from purex.projection.projector import Projected, Projector
-from purex.projection.question import closest_point
-from purex.structure import Structure, defines, vouches_for
+from purex.structure import Structure, defines, shortcut_applies
 
 _SAMPLED = 64  # pieces of one answer, when they come on demand
 
@@ -68,7 +68,7 @@ class Geometry:
 
     def __init__(self, structure: Structure) -> None:
         self.structure, self.even = structure, np.ones(structure.n_arms)
-        self.on_demand = vouches_for(structure, "pieces_within")
+        self.on_demand = shortcut_applies(structure, "pieces_within")
         self._labels: dict[Hashable, tuple[list[Hashable], bool]] = {}
         self._projectors: dict[tuple[str, bool, bool], Projector] = {}
         family, features = structure.family, structure.features

@@ -10,10 +10,16 @@ from typing import Any
 from hypothesis import strategies as st
 
 from purex.arrays import Floats
-from purex.projection.compiler import name_piece
+from purex.projection.constraints.compiler import name_piece
+from purex.projection.inputs import (
+    closest_point,
+    gradient_of,
+    pose,
+    set_closest_point,
+    workspace_for,
+)
 from purex.projection.projector import Projected, Projector
-from purex.projection.question import closest_point, gradient_of, pose, reply_with, workspace_for
-from purex.structure import Structure, vouches_for
+from purex.structure import Structure, shortcut_applies
 from purex.testing import strategies
 from purex.testing.findings import NotApplicable, Violation, counterexample
 from purex.testing.search import search
@@ -126,7 +132,7 @@ class Subject:
         p = pose(self.structure, weights, mu, self._workspace)
         p.value, p.size = 0.0, 0
         point = self.structure.project(answer, piece, weights.copy(), mu.copy())
-        reply_with(p, point, name_piece(self.structure, answer, piece))
+        set_closest_point(p, point, name_piece(self.structure, answer, piece))
         return Projected(closest_point(p), p.value, gradient_of(p))
 
     @functools.cached_property
@@ -136,7 +142,9 @@ class Subject:
         if self._automatic.closed_form is not None:
             routes["closed_form"] = self.by_kernel
         structure = self.structure
-        if vouches_for(structure, "project") and not hasattr(structure.project, "runs_closed_form"):
+        if shortcut_applies(structure, "project") and not hasattr(
+            structure.project, "runs_closed_form"
+        ):
             routes["project"] = self.by_override
         return routes
 

@@ -11,7 +11,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from purex.arrays import Floats, brief
-from purex.structure import Structure, vouches_for
+from purex.structure import Structure, shortcut_applies
 from purex.testing.findings import NotApplicable, Violation
 from purex.testing.geometry import Geometry
 from purex.testing.space import Space, last_true
@@ -234,7 +234,7 @@ def check_relaxation(subject: Subject, checks: Iterable[Callable[[Subject], str]
 
 
 def _relaxation(structure: Structure) -> Structure:
-    relaxed = structure.relaxation() if vouches_for(structure, "relaxation") else None
+    relaxed = structure.relaxation() if shortcut_applies(structure, "relaxation") else None
     if relaxed is None:
         raise NotApplicable("there is no relaxation")
     if (

@@ -7,7 +7,7 @@ from scipy import stats
 
 from purex.arrays import Floats
 from purex.engine.engine import Engine
-from purex.engine.replication import Replicator
+from purex.simulation.replication import Replicator
 from purex.testing.findings import NoExample, Violation
 from purex.testing.space import Space, last_true
 from purex.testing.subject import Subject

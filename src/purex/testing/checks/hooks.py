@@ -15,7 +15,7 @@ import numpy as np
 
 from purex.arrays import Floats, brief
 from purex.errors import StructureError
-from purex.projection.canonical import canonicalise
+from purex.projection.constraints.canonical import canonicalise
 from purex.projection.projector import Projector
 from purex.testing.findings import Violation
 from purex.testing.subject import Question, Subject

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 from purex.arrays import Floats
-from purex.families.model import variance
-from purex.projection.canonical import canonicalise
+from purex.families.divergence import variance
 from purex.projection.closed_form import ClosedForm
-from purex.projection.elimination import to_rows
+from purex.projection.constraints.canonical import canonicalise
+from purex.projection.constraints.elimination import to_rows
 from purex.testing.findings import NotApplicable, Violation
 from purex.testing.subject import Question, Subject
 

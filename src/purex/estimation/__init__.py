@@ -1,0 +1,1 @@
+"""From rewards to the model that best explains them."""

@@ -1,0 +1,90 @@
+"""The choice of arms for an experiment. It uses every outcome as soon as it arrives."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable
+
+import numpy as np
+
+from purex.arrays import Floats, Ints, Matrix, ints
+from purex.engine.engine import Engine
+from purex.engine.round import Loop, ask, withdraw
+from purex.estimation.repeats import Repeats, copy_repeats
+from purex.estimation.totals import Totals
+from purex.evidence.schedule import observe, review
+from purex.live.tester import record_rows
+from purex.native.kernels import kernel
+from purex.storage.tickets import ASKED, FAILED, TOLD
+
+_STEP = 1024  # events between chances to hear Ctrl-C
+
+
+@kernel
+def _step(loop: Loop, events: Floats, start: int, end: int, chosen: Ints) -> None:
+    """Replay (kind, arm, reward) triples, and then fill `chosen` with new arms."""
+    for i in range(start, end, 3):
+        kind, arm = events[i], int(events[i + 1])
+        if kind == TOLD:
+            observe(loop.watch, arm, events[i + 2])
+        elif kind == FAILED:
+            withdraw(loop, arm)
+        elif kind == ASKED:
+            own = ask(loop)
+            if own != arm:  # another release, or another machine's rounding, chose the ticket
+                withdraw(loop, own)
+                loop.watch.tally.pulls[arm] += 1.0
+    for i in range(len(chosen)):
+        chosen[i] = ask(loop)
+
+
+class LiveSampler:
+    """Events are queued, and the engine is built and brought up to date only to choose arms."""
+
+    def __init__(self, build: Callable[[], Engine], seed: int) -> None:
+        self._build, self._seed = build, seed
+        self._engine: Engine | None = None
+        self._queue, self._nothing = array("d"), ints(0)
+
+    @property
+    def started(self) -> bool:
+        return self._engine is not None
+
+    def hear(self, kind: int, arm: int, reward: float) -> None:
+        self._queue.extend((kind, arm, reward))
+
+    def hear_all(self, events: Matrix) -> None:
+        self._queue.frombytes(events.tobytes())
+
+    def start(self, earlier: Matrix) -> None:
+        """Begin with rows of (arm, count, mean, squares), before any event."""
+        engine = self._build()
+        engine.restart(self._seed)
+        monitor = engine.monitor
+        record_rows(monitor.tally, earlier)
+        if not monitor.tally.unseen:
+            monitor.run(review, monitor.watch)
+        self._engine = engine
+
+    def start_over(self, arrived: Totals, repeats: Repeats, open_arms: Ints) -> None:
+        """Begin again from totals, after an exception left the engine half way through a step."""
+        rows = np.column_stack([np.arange(len(arrived.counts)), *arrived])
+        self._queue = array("d")
+        self.start(rows[arrived.counts > 0])
+        assert self._engine is not None
+        copy_repeats(repeats, self._engine.monitor.tally.repeats)
+        np.add.at(self._engine.monitor.tally.pulls, open_arms, 1.0)
+
+    def choose(self, count: int) -> Ints:
+        """The next arms, each counted as pulled."""
+        assert self._engine is not None
+        run, loop = self._engine.monitor.run, self._engine.loop
+        events, self._queue = np.frombuffer(self._queue), array("d")
+        chosen, done = ints(count), 0
+        while len(events) - done > 3 * _STEP:
+            run(_step, loop, events, done, done + 3 * _STEP, self._nothing)
+            done += 3 * _STEP
+        for first in range(0, max(count, 1), _STEP):
+            run(_step, loop, events, done, len(events), chosen[first : first + _STEP])
+            done = len(events)
+        return chosen

@@ -1,0 +1,102 @@
+"""Calls from a kernel to code chosen at run time: another kernel, or a Python function.
+
+Every callback takes one integer and returns one. All else travels in the struct bound to it. Because
+the caller holds only an address, it is compiled and cached once, whatever is plugged in.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from purex.native.addresses import PythonEntry, address_of, invoke, run_python
+from purex.native.kernels import inline, kernel
+from purex.native.structs import Struct
+
+__all__ = ["Callback", "bind", "bind_python", "call", "call_from_python", "invoke", "run_kernel"]
+
+State = TypeVar("State", bound=Struct)
+Value = TypeVar("Value")
+
+
+class Callback(Struct):
+    """The address of a compiled `function(state, number)`, and of its state."""
+
+    function: int
+    state: int
+
+
+def bind(function: Callable[[State, int], int | None], state: State) -> Callback:
+    """A callback that calls the kernel `function(state, number)`."""
+    callback = Callback(function=address_of(function, state), state=state.address)
+    callback._held["bound"] = (function, state)
+    return callback
+
+
+@inline
+def call(callback: Callback, number: int) -> int:
+    """Call a callback from a kernel. Its exceptions propagate."""
+    return invoke(callback.function, callback.state, number)
+
+
+@kernel
+def call_from_python(callback: Callback, number: int) -> int:
+    """Call a callback; from Python, as `run_kernel(call_from_python, callback, number)`."""
+    return call(callback, number)
+
+
+class _PythonCall(Struct):
+    """The state of a callback that calls Python."""
+
+    entry: int  # This is the address of a `PythonEntry`.
+    number: int  # This carries the argument in and the result out.
+    finished: bool  # This stays false if the function raises.
+
+
+class _CallbackError(Exception):
+    """Unwinds the kernels above a Python callback that raised."""
+
+
+# An exception cannot pass through machine code, so it waits here until `run_kernel` raises it again.
+_raised = threading.local()
+
+
+@kernel
+def _call_python(python: _PythonCall, number: int) -> int:
+    python.number = number
+    python.finished = False
+    run_python(python.entry)
+    if not python.finished:
+        raise _CallbackError
+    return python.number
+
+
+def bind_python(function: Callable[[int], int | None]) -> Callback:
+    """A callback that calls Python. Kernels that may reach it must be started through `run_kernel`."""
+    python = _PythonCall()
+
+    def guarded() -> None:
+        try:
+            python.number = function(python.number) or 0
+            python.finished = True
+        except BaseException as error:
+            # ctypes would print the exception and carry on.
+            _raised.error = error
+
+    entry = PythonEntry(guarded)
+    python.entry = ctypes.cast(entry, ctypes.c_void_p).value or 0
+    callback = bind(_call_python, python)
+    callback._held["entry"] = entry
+    return callback
+
+
+def run_kernel(function: Callable[..., Value], *arguments: Any) -> Value:
+    """Run a kernel, and re-raise whatever a Python callback raised inside it."""
+    try:
+        return function(*arguments)
+    except _CallbackError:
+        # Only a signal can strike outside the guard, and so leave no exception behind.
+        error = vars(_raised).pop("error", None) or KeyboardInterrupt()
+    raise error

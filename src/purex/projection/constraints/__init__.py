@@ -1,0 +1,1 @@
+"""From cvxpy constraints to a projector: the constraint compiler, and the solvers it chooses."""

@@ -1,0 +1,46 @@
+"""Projection by the conic solver alone, for callers that want a whole model in return."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from purex.arrays import Floats
+from purex.native.callbacks import run_kernel
+from purex.projection.calls import project_once
+from purex.projection.constraints.compiler import Compiler
+from purex.projection.inputs import closest_point, pose, workspace_for
+from purex.structure import Structure
+
+
+class ConicProjection:
+    """The closest model of one piece cut with the domain, or of the domain if no piece is given."""
+
+    def __init__(
+        self, structure: Structure, answer_and_piece: tuple[Any, Any] | None = None
+    ) -> None:
+        self._structure = structure
+        self._p = workspace_for(structure)
+        compiler = Compiler(structure, self._p)
+        if answer_and_piece is None:
+            self._hook, self._cone = compiler.domain_by_solver()
+        else:
+            self._hook, self._cone = compiler.piece_by_solver(*answer_and_piece)
+
+    def closest(self, weights: Any, mu: Any) -> Floats | None:
+        """None if the set is empty."""
+        self._cone.forget()
+        pose(self._structure, weights, mu, self._p)
+        run_kernel(project_once, self._p, self._hook, 0)
+        point = closest_point(self._p)
+        hidden = self._p.model.hidden
+        if point is not None and len(hidden):
+            # The directions of θ that no arm sees are the last of the auxiliary variables.
+            point += self._cone.extra[-len(hidden) :] @ hidden
+        return point
+
+
+def project_with_cvxpy(
+    structure: Structure, answer: Any, piece: Any, weights: Any, mu: Any
+) -> Floats | None:
+    """The default of `Structure.project`."""
+    return ConicProjection(structure, (answer, piece)).closest(weights, mu)

@@ -1,0 +1,129 @@
+"""The design matrix V = Σ w_k a_k a_kᵀ/σ_k² of a linear model, and its inverse."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from purex.arrays import Floats, Matrix
+from purex.families.divergence import CompiledFamily
+from purex.native.kernels import inline, kernel
+from purex.native.structs import Struct
+
+
+class DesignMatrix(Struct):
+    model: CompiledFamily
+    inverse: Matrix
+    factor: Matrix  # scratch
+    column: Floats  # after `add`: the new inverse times the arm's features
+    valid: bool  # False if the weighted arms do not span what all the arms span
+
+
+def new_design_matrix(model: CompiledFamily) -> DesignMatrix:
+    d = model.dimension
+    return DesignMatrix(
+        model=model, inverse=np.zeros((d, d)), factor=np.zeros((d, d)), column=np.zeros(d)
+    )
+
+
+@kernel
+def assemble(model: CompiledFamily, weights: Floats, extra: float, out: Matrix) -> None:
+    """The lower triangle of V at `weights + extra`, made definite where no arm sees."""
+    features, hidden, d = model.features, model.hidden, model.dimension
+    for i in range(d):
+        for j in range(d):
+            out[i, j] = 0.0
+    for arm in range(len(features)):
+        weight = (weights[arm] + extra) * model.scale[arm]
+        for i in range(d):
+            factor = weight * features[arm, i]
+            if factor != 0.0:
+                for j in range(i + 1):
+                    out[i, j] += factor * features[arm, j]
+    # The unseen directions get the average curvature, measured at features of unit size.
+    sizes = model.feature_sizes
+    average = 0.0
+    for i in range(d):
+        average += out[i, i] / sizes[i] ** 2 / d
+    for h in range(len(hidden)):
+        for i in range(d):
+            for j in range(i + 1):
+                out[i, j] += (
+                    average * (hidden[h, i] * sizes[i] ** 2) * (hidden[h, j] * sizes[j] ** 2)
+                )
+
+
+@kernel
+def cholesky(matrix: Matrix) -> bool:
+    """Factor the lower triangle in place. False if it is too near singular to trust."""
+    for i in range(len(matrix)):
+        for j in range(i + 1):
+            rest = matrix[i, j]
+            for k in range(j):
+                rest -= matrix[i, k] * matrix[j, k]
+            if j < i:
+                matrix[i, j] = rest / matrix[j, j]
+            elif rest > 1e-13 * matrix[i, i]:
+                matrix[i, i] = math.sqrt(rest)
+            else:
+                return False
+    return True
+
+
+@kernel
+def invert(design: DesignMatrix, weights: Floats) -> None:
+    """Compute the inverse afresh."""
+    factor, inverse, d = design.factor, design.inverse, design.model.dimension
+    assemble(design.model, weights, 0.0, factor)
+    design.valid = cholesky(factor)
+    if not design.valid:
+        return
+    for c in range(d):
+        x = inverse[c]
+        for i in range(d):
+            rest = 1.0 if i == c else 0.0
+            for k in range(i):
+                rest -= factor[i, k] * x[k]
+            x[i] = rest / factor[i, i]
+        for i in range(d - 1, -1, -1):
+            rest = x[i]
+            for k in range(i + 1, d):
+                rest -= factor[k, i] * x[k]
+            x[i] = rest / factor[i, i]
+
+
+@inline
+def add(design: DesignMatrix, arm: int, weight: float) -> None:
+    """Update the inverse for more weight on one arm (Sherman-Morrison)."""
+    inverse, column, features = design.inverse, design.column, design.model.features
+    d = len(column)
+    weight *= design.model.scale[arm]
+    for j in range(d):
+        column[j] = 0.0
+    for i in range(d):
+        if features[arm, i] != 0.0:
+            for j in range(d):
+                column[j] += inverse[i, j] * features[arm, i]
+    leverage = 0.0
+    for i in range(d):
+        leverage += column[i] * features[arm, i]
+    shrink = 1.0 / (1.0 + weight * leverage)
+    for i in range(d):
+        factor = weight * shrink * column[i]
+        if factor != 0.0:
+            for j in range(d):
+                inverse[i, j] -= factor * column[j]
+    for i in range(d):
+        column[i] *= shrink
+
+
+@inline
+def predict(model: CompiledFamily, theta: Floats, means: Floats) -> None:
+    """The arm means under θ."""
+    features = model.features
+    for arm in range(len(features)):
+        mean = 0.0
+        for i in range(len(theta)):
+            mean += features[arm, i] * theta[i]
+        means[arm] = mean

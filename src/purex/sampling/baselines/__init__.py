@@ -1,0 +1,1 @@
+"""The sampling rules that FWS is compared with, one a file, and what they share."""

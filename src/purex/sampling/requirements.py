@@ -1,0 +1,43 @@
+"""What some rules need of a problem, and how they say so."""
+
+from __future__ import annotations
+
+from purex.arrays import Floats, Matrix
+from purex.errors import InputError
+from purex.evidence.monitor import Monitor
+from purex.projection.projector import Projector
+from purex.sampling.base import SamplingRule
+from purex.structure import Structure, shortcut_applies
+
+
+def contest_of(structure: Structure) -> tuple[int, Matrix | None] | None:
+    """What `Structure.contest` declares, unless a subclass has since changed the question."""
+    return structure.contest() if shortcut_applies(structure, "contest") else None
+
+
+def best_arm_sign(structure: Structure) -> int:
+    """1 or −1 if the question is plain best arm, with no features; otherwise 0."""
+    contest = contest_of(structure)
+    return contest[0] if contest is not None and structure.features is None else 0
+
+
+def unsupported(rule: SamplingRule, need: str, advice: str) -> InputError:
+    return InputError(f"The sampling rule {rule.name!r} needs {need}. {advice}")
+
+
+def require_features(rule: SamplingRule, structure: Structure) -> None:
+    if structure.features is None:
+        need = f"a linear model, and {type(structure).__name__} has no features"
+        raise unsupported(rule, need, "'game' is the same idea for any structure.")
+
+
+def true_optimum(
+    rule: SamplingRule, monitor: Monitor, truth: Floats | None, advice: str
+) -> tuple[float, Floats]:
+    """T* and the optimal allocation, which only a simulation can know."""
+    if truth is None:
+        raise unsupported(rule, "the true means, which only a simulation has", advice)
+    from purex.bound import optimal_allocation
+
+    projector = Projector(monitor.structure, monitor.projector.method)
+    return optimal_allocation(projector, truth, tolerance=1e-3)[:2]
