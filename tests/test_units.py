@@ -260,7 +260,7 @@ def test_means_exactly_epsilon_apart_give_no_evidence_for_the_lower(family, proj
         engine = Projector(purex.BestArm(2, family, epsilon=tenths / 10), projector)
         engine.load(1)
         for hundredths in range(70):
-            engine.pose([100, 100], [(hundredths + 10 * tenths) / 100, hundredths / 100])
+            engine.set_inputs([100, 100], [(hundredths + 10 * tenths) / 100, hundredths / 100])
             assert engine.solve(0).value < 1e-12
 
 

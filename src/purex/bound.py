@@ -109,8 +109,7 @@ def _measure(p: Projection, hook: Callback, first: int, count: int, found: Activ
         if found.count == len(found.pieces) or at + len(p.arms) > len(found.arms):
             return piece
         if project(p, hook, piece) < math.inf:
-            if p.model.dimension:
-                list_arms(p)
+            list_arms(p)
             for i in range(p.size):
                 found.arms[at + i], found.entries[at + i] = p.arms[i], p.gradient[i]
             found.values[found.count] = p.value
@@ -130,14 +129,14 @@ class _Cuts:
     def measure(self, weights: Floats) -> float:
         """The least value of a piece."""
         projector, found = self._projector, self._found
-        projector.pose(weights, self._mu)
+        projector.set_inputs(weights, self._mu)
         count = projector.load(projector.answer)
         if projector.on_demand:
-            count = projector.generate(projector.hook)
+            count = projector.generate(projector.in_domain)
         least, piece, blocks = math.inf, 0, []
         while piece < count:
             found.count = 0
-            piece = projector.run(_measure, projector.p, projector.hook, piece, count, found)
+            piece = projector.run(_measure, projector.p, projector.in_domain, piece, count, found)
             start = found.start[: found.count + 1]
             rows = (found.entries[: start[-1]], found.arms[: start[-1]], start)
             blocks.append(sparse.csr_array(rows, shape=(found.count, self._n_arms), copy=True))

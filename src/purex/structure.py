@@ -10,6 +10,7 @@ from purex import limits
 from purex.arrays import Floats, Matrix, as_array, as_count, brief
 from purex.errors import InputError, StructureError
 from purex.families import Family, Gaussian
+from purex.families.distributions import distribution_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -64,7 +65,7 @@ class Structure:
             as_count("The number of features", columns, 1, limits.MAX_FEATURES)
             if not self.features.any():
                 raise InputError("features are all zero, so no arm says anything about θ.")
-            if self.family.divergence_name != "gaussian" or self.family.estimates_variance:
+            if not distribution_of(self.family).is_quadratic or self.family.estimates_variance:
                 raise InputError(
                     f"Linear models need Gaussian rewards of known variance; got {self.family!r}."
                 )

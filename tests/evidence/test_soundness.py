@@ -226,5 +226,5 @@ def test_large_terms_that_cancel_do_not_empty_a_piece():
 
     projector = Projector(OnePiece(2, chain))
     projector.load("outside")
-    projector.pose([1, 1], [0, 0])
+    projector.set_inputs([1, 1], [0, 0])
     assert projector.solve(0).value == pytest.approx(0.5)

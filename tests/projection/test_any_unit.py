@@ -88,7 +88,7 @@ def projector_for(name, family, unit, origin, method):
 
 
 def value_at(projector, weights, mu):
-    projector.pose(weights, mu)
+    projector.set_inputs(weights, mu)
     return projector.solve(0).value
 
 

@@ -22,7 +22,7 @@ SETS = {
 def _value(name, family):
     projector = Projector(OnePiece(2, SETS[name], family))
     projector.load("outside")
-    projector.pose([40, 10], [0.5, 0.7])
+    projector.set_inputs([40, 10], [0.5, 0.7])
     return projector.solve(0).value
 
 
@@ -56,7 +56,7 @@ def test_an_order_constraint_has_a_dual_bound_in_every_family(family):
     weights, mu = np.array([3, 1, 2.0]), np.array([0.1, 0.7, 0.4])
     projector = Projector(OnePiece(3, lambda x: [x[0] >= x[1], x[0] >= x[2]], family))
     projector.load("outside")
-    projector.pose(weights, mu)
+    projector.set_inputs(weights, mu)
     pooled = weights @ family.divergence(mu, weights @ mu / weights.sum())
     assert pooled * (1 - 1e-12) < projector.solve(0).value <= pooled * (1 + 1e-15)
 
@@ -64,5 +64,5 @@ def test_an_order_constraint_has_a_dual_bound_in_every_family(family):
 def test_a_piece_that_forces_a_rate_to_zero_has_a_large_value():
     projector = Projector(OnePiece(2, lambda x: [x[0] <= 0, x[1] <= x[0]], purex.Bernoulli()))
     projector.load("outside")
-    projector.pose([10, 10], [0, 0.5])
+    projector.set_inputs([10, 10], [0, 0.5])
     assert projector.solve(0).value > 100

@@ -92,7 +92,7 @@ def test_the_value_is_accurate_and_never_high(name, at_ends, shape, method):
         family, weights, mu, lam, gradient, value = plant(rng, name, at_ends)
         projector = Projector(OnePiece(len(mu), shape(rng, lam, gradient), family), method)
         projector.load("outside")
-        projector.pose(weights, mu)
+        projector.set_inputs(weights, mu)
         try:
             errors[seed] = projector.solve(0).value / value - 1
         except purex.SolverError as error:
@@ -116,7 +116,7 @@ def test_constraints_on_theta(shape, method):
             OnePiece(d + 3, constraints, purex.Gaussian(variances), features), method
         )
         projector.load("outside")
-        projector.pose(weights, theta)
+        projector.set_inputs(weights, theta)
         assert -1e-6 < projector.solve(0).value / (gradient @ (lam - theta) / 2) - 1 < 1e-9
 
 
@@ -127,7 +127,7 @@ def test_warm_starts_do_not_change_values():
     warm = Projector(structure)
     warm.load("outside")
     for _ in range(100):
-        warm.pose(10 ** rng.uniform(-4, 0, 8), rng.random(8))
+        warm.set_inputs(10 ** rng.uniform(-4, 0, 8), rng.random(8))
         value = warm.solve(0).value
         warm.forget()
         assert warm.solve(0).value == pytest.approx(value, rel=1e-9)
@@ -145,6 +145,6 @@ def test_a_cone_followed_from_a_nearby_question(shape, scale):
         projector.load("outside")
         for nearby in (scale, scale / 2, 0):
             noise = nearby * rng.normal(size=(2, len(mu)))
-            projector.pose(weights * np.exp(noise[0]), mu + noise[1] * (lam - mu))
+            projector.set_inputs(weights * np.exp(noise[0]), mu + noise[1] * (lam - mu))
             found = projector.solve(0).value
         assert -1e-6 < found / value - 1 < 1e-9

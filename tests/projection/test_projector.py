@@ -13,7 +13,7 @@ SHARED_LATENT = cp.Variable()
 def solved(structure, weights, mu, method="auto", answer="outside"):
     projector = Projector(structure, method)
     projector.load(answer)
-    projector.pose(weights, mu)
+    projector.set_inputs(weights, mu)
     return projector.solve(0), next(iter(projector.kinds()))
 
 
@@ -73,7 +73,7 @@ def test_no_stale_parameters(method):
         ([0.5, 0.5], [1, 0], 0.125, 0.5),
         ([0.9, 0.1], [3, 0], 0.405, 2.7),
     ]:
-        projector.pose(weights, mu)
+        projector.set_inputs(weights, mu)
         found = projector.solve(0)
         assert found.value == pytest.approx(value) and found.point == pytest.approx([level] * 2)
 

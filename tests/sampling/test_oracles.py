@@ -64,7 +64,7 @@ def test_the_ascent_reaches_the_bound(problem):
     monitor.run(call_from_python, allocator.reset, 0)
     assert monitor.run(call_from_python, allocator.solve, 1000)
     projector = monitor.projector
-    projector.pose(allocator.weights, mu)
+    projector.set_inputs(allocator.weights, mu)
     value = min(projector.solve(piece).value for piece in range(len(projector.labels())))
     assert value * purex.lower_bound(*problem).characteristic_time == pytest.approx(1, abs=3e-3)
 

@@ -53,7 +53,7 @@ def test_closed_forms_agree_with_the_constraints(name, arguments, family):
         mu, weights = model(name, structure, rng), 10 ** rng.uniform(-3, 3, 5)
         for projector in projectors:
             count = projector.load(structure.answer(mu))
-            projector.pose(weights, mu)
+            projector.set_inputs(weights, mu)
         for piece in range(count):
             closed = projectors[0].solve(piece)
             for projector in projectors[1 : 2 + (case < 2 and piece < 2)]:
@@ -76,7 +76,7 @@ def test_lipschitz_errs_low_outside_its_domain():
         )
         for projector in (closed, exact):
             projector.load(answer)
-            projector.pose(weights, mu)
+            projector.set_inputs(weights, mu)
         assert closed.solve(0).value <= (found := exact.solve(0)).value * (1 + 1e-6)
         reach = 0.2 * np.abs(POSITIONS[:, None] - POSITIONS).max(axis=2)
         assert (np.abs(found.point[:, None] - found.point) <= reach + 1e-5).all()
@@ -97,7 +97,7 @@ def test_dueling_pieces_give_the_distance_to_the_nearest_wrong_order():
         )
         projector = Projector(structure, method)
         assert projector.load(answer) == 6
-        projector.pose(weights, mu)
+        projector.set_inputs(weights, mu)
         assert min(projector.solve(j).value for j in range(6)) == pytest.approx(nearest)
 
 

@@ -15,7 +15,7 @@ from purex.estimation.repeats import (
     is_withheld,
     new_repeats,
 )
-from purex.families.divergence import GAUSSIAN, CompiledFamily
+from purex.families.divergence import CompiledFamily
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -62,7 +62,7 @@ def record(tally: Tally, arm: int, count: float, mean: float, squares: float) ->
     model, before = tally.model, tally.counts[arm]
     if before == 0.0:
         tally.unseen -= 1
-        tally.origin[arm] = mean if model.kind == GAUSSIAN else model.low
+        tally.origin[arm] = mean if model.is_quadratic else model.low
     share = 1.0 / (before + count)
     tally.squares[arm] += squares + (mean - tally.means[arm]) ** 2 * before * count * share
     tally.excess[arm] += count * (mean - tally.origin[arm])

@@ -11,6 +11,7 @@ from purex.arrays import Floats, Matrix, as_count, as_number
 from purex.errors import InputError
 from purex.estimation.repeats import ENOUGH_DIFFERENT, are_equal
 from purex.families import Family
+from purex.families.distributions import distribution_of
 
 _STRETCHES = 64
 #: The most rewards of one arm that get rows of their own, so that its repeats show.
@@ -112,19 +113,18 @@ def checked_summary(
         return count, mean, as_number(f"The sd of arm {name}", sd, least=0) ** 2 * (count - 1)
     if family.estimates_variance and count > 1:
         raise InputError(f"The variances are unknown, so the summary of arm {name} needs its sd.")
-    if family.divergence_name == "bernoulli":  # the most that it can be
+    if distribution_of(family).limits_variance:  # Take the most that the spread can be.
         return count, mean, count * (mean - family.low) * (family.high - mean)
     return count, mean, 0.0
 
 
 def spread_warnings(totals: Totals, family: Family, names: Any) -> tuple[str, ...]:
     """A sentence if an arm's rewards vary far more than the family allows; otherwise nothing."""
-    kind = family.divergence_name
-    if kind == "bernoulli" or family.estimates_variance:
+    distribution = distribution_of(family)
+    if distribution.limits_variance or family.estimates_variance:
         return ()
-    power = {"gaussian": 0, "poisson": 1, "exponential": 2}[kind]
-    allowed = totals.means**power / family.scales(len(names))
-    informative = totals.counts * (np.minimum(totals.means, 1) if kind == "poisson" else 1)
+    allowed = distribution.variance(totals.means) / family.scales(len(names))
+    informative = distribution.informative_rewards(totals.counts, totals.means)
     with np.errstate(all="ignore"):
         excess = totals.variances() / allowed / (1.25 + 12 / np.sqrt(informative))
     arm = np.where((informative >= 5) & (excess > 1), excess, 0).argmax()

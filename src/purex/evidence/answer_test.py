@@ -124,8 +124,7 @@ def _measure(lane: Lane, piece: int, fitted: bool) -> float:
 def _less_rounding(p: Projection) -> float:
     """The value, less all that rounding in the means and in the design matrix could have added."""
     model = p.model
-    if model.dimension:
-        list_arms(p)
+    list_arms(p)
     recomputed, charge = 0.0, 0.0
     for i in range(p.size):
         arm = p.arms[i]
@@ -157,8 +156,7 @@ def _keep_witness(lane: Lane) -> None:
     lane.gate = -math.inf
     if not lane.screening or e.refit_at > 0.0:
         return
-    if p.model.dimension:
-        list_arms(p)
+    list_arms(p)
     for arm in range(len(lane.witness)):
         lane.witness[arm], lane.terms[arm] = e.means[arm], 0.0
     for i in range(p.size):
@@ -280,8 +278,7 @@ def survey(lane: Lane, exact: bool) -> None:
 @kernel
 def _neediest(p: Projection) -> int:
     """The arm with the largest gradient in the reply."""
-    if p.model.dimension:
-        list_arms(p)
+    list_arms(p)
     best = 0
     for i in range(p.size):
         if p.gradient[i] > p.gradient[best]:

@@ -19,6 +19,7 @@ import numpy as np
 
 from purex.arrays import Floats, Matrix, brief
 from purex.errors import SolverError, StructureError
+from purex.families.distributions import Distribution, distribution_of
 from purex.structure import Structure, defines, shortcut_applies
 
 # A point refutes a verdict only if it is clearly nearer than was claimed.
@@ -67,7 +68,7 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
     """The centre, then two arms pushed past each other, and then each arm pushed up and down."""
     structure, centre = claim.structure, claim.centre
     features = structure.features
-    low, high = _range_of(structure)
+    distribution = distribution_of(structure.family)
     yield centre.copy()
 
     # With too many arms to try, the most sampled are the contested ones, and the least sampled are
@@ -80,7 +81,8 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
     means = dict(zip(arms, structure.arm_means(centre)[arms].tolist(), strict=True))
     pulls = (claim.counts[arms] * claim.scales[arms]).tolist()
     variances = {
-        arm: _variance(structure, means[arm], pull) for arm, pull in zip(arms, pulls, strict=True)
+        arm: _variance(distribution, means[arm], pull)
+        for arm, pull in zip(arms, pulls, strict=True)
     }
 
     def pushed(signs: dict[int, float], further_than: float) -> Iterator[Floats]:
@@ -99,7 +101,8 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
             return
         point = centre.copy()
         for arm, sign in signs.items():
-            point[arm] = min(max(means[arm] + sign * step * variances[arm], low), high)
+            moved = means[arm] + sign * step * variances[arm]
+            point[arm] = min(max(moved, distribution.low), distribution.high)
         yield point
 
     ranked = sorted(arms, key=means.__getitem__)
@@ -111,37 +114,24 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
         yield from pushed({arm: -1.0}, 0.0)
 
 
-def _range_of(structure: Structure) -> tuple[float, float]:
-    kind = structure.family.divergence_name
-    if kind == "bernoulli":
-        return structure.family.low, structure.family.high
-    return {"gaussian": -math.inf, "poisson": 0.0, "exponential": 1e-150}[kind], math.inf
-
-
-def _variance(structure: Structure, mean: float, pulls: float) -> float:
+def _variance(distribution: Distribution, mean: float, pulls: float) -> float:
     """Roughly the variance of an arm's mean. It is kept positive at the ends of the range."""
-    kind = structure.family.divergence_name
     pulls = max(pulls, 1e-300)
-    if kind == "bernoulli":
-        low, high = _range_of(structure)
-        return max((mean - low) * (high - mean), (high - low) ** 2 / (4 + pulls)) / pulls
-    return {"gaussian": 1.0, "poisson": max(mean, 1 / pulls), "exponential": mean**2}[kind] / pulls
+    if distribution.ends:
+        width = distribution.high - distribution.low
+        margin = width / (2 + pulls) if width < math.inf else 1 / pulls
+        mean = min(max(mean, distribution.low + margin), distribution.high - margin)
+    return float(distribution.variance(mean)) / pulls
 
 
 def _distance_to(claim: Claim, point: Floats) -> float:
-    from scipy.special import kl_div
-
-    x, y = claim.means, claim.structure.arm_means(point)
-    kind = claim.structure.family.divergence_name
-    if kind == "gaussian":
-        divergences = (x - y) ** 2 / 2
-    elif kind == "bernoulli":
-        low, high = _range_of(claim.structure)
-        divergences = (kl_div(x - low, y - low) + kl_div(high - x, high - y)) / (high - low)
-    else:
-        divergences = kl_div(x, y) if kind == "poisson" else kl_div(y, x) / y
+    structure = claim.structure
+    with np.errstate(all="ignore"):  # A point at the end of the range is infinitely far.
+        terms = distribution_of(structure.family).plain_divergence(
+            claim.means, structure.arm_means(point)
+        )
     seen = claim.counts > 0
-    return float((claim.counts * claim.scales)[seen] @ divergences[seen])
+    return float((claim.counts * claim.scales)[seen] @ terms[seen])
 
 
 def _is_wrong_at(claim: Claim, point: Floats) -> bool:

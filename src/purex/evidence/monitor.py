@@ -69,7 +69,7 @@ class Candidate:
         anywhere = form is not None and form.valid_outside_domain and not stopping.subtracts_misfit
         anywhere = anywhere or promise is not None
         lane.most_moved = 0 if promise is None else promise.arms
-        lane.inside, lane.outside = projector.hook, projector.hook if anywhere else projector.exact
+        lane.inside, lane.outside = projector.in_domain, projector.in_domain if anywhere else projector.anywhere
         restricted = defines(structure, "domain") or defines(structure, "is_model")
         lane.loose = restricted or structure.is_tolerant()
         if projector.on_demand:

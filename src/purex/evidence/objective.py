@@ -14,7 +14,6 @@ import numpy as np
 
 from purex.arrays import Floats, Ints, ints
 from purex.evidence.answer_test import Lane, rename
-from purex.families.divergence import GAUSSIAN
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.projection.calls import project
@@ -157,8 +156,7 @@ def _visit(view: View, piece: int, slack: float) -> None:
         return
     if value < view.least:
         view.least, view.first = value, piece
-    if p.model.dimension:
-        list_arms(p)
+    list_arms(p)
     if _full(active, p.size):
         _prune(active, view.least + slack)
     while _full(active, p.size):  # more ties than there is room for: only the least must be kept
@@ -194,7 +192,7 @@ def _sweep(view: View, slack: float) -> None:
             changed |= _bits(arm)
             drift += 0.5 * view.weights[arm] * model.scale[arm] * (means[arm] - seen[arm]) ** 2
             seen[arm] = means[arm]
-    drift = math.sqrt(drift) if model.kind == GAUSSIAN else 1e300
+    drift = math.sqrt(drift) if model.is_quadratic else 1e300
     epoch = lane.epoch + lane.estimate.growth
     if view.epoch != epoch or not lane.screening:
         view.first = view.first if view.first < lane.count and view.epoch >= 0 else 0

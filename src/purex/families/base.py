@@ -10,8 +10,9 @@ import numpy as np
 
 from purex.arrays import Floats, Ints, brief
 from purex.errors import InputError
-
-LARGEST_REWARD = 1e150  # its square is still finite
+from purex.families.distributions import distribution_of
+from purex.families.distributions.base import LARGEST_REWARD
+from purex.families.divergence import divergences
 
 
 class Family:
@@ -46,8 +47,6 @@ class Family:
 
     def divergence(self, mu: Any, lam: Any) -> Floats:
         """The Kullback-Leibler divergence d(mu_k, lam_k) of each arm."""
-        from purex.families.divergence import divergences
-
         return divergences(self, mu, lam)
 
     def check_reward(self, reward: Any, arm: object) -> float:
@@ -58,8 +57,8 @@ class Family:
             problem = "is not a number"
         elif not abs(reward) <= LARGEST_REWARD:  # type: ignore[operator]
             problem = f"is not a finite number of size at most {LARGEST_REWARD:g}"
-        elif not self._holds(value := float(reward)):
-            problem = f"is outside the range of {self!r}, {self._range()}"
+        elif not distribution_of(self).allows(value := float(reward)):
+            problem = f"is outside the range of {self!r}, {distribution_of(self).range_in_words()}"
         elif self.integral and not value.is_integer():
             problem = f"is not a whole number, as {self!r} requires"
         else:
@@ -69,22 +68,13 @@ class Family:
 
     def check_means(self, means: Floats) -> None:
         """Refuse means that no distribution of the family has."""
+        distribution = distribution_of(self)
         for arm, mean in enumerate(means.tolist()):
-            if not self._holds(mean):
+            if not distribution.allows(mean):
                 raise InputError(
                     f"The mean {mean:g} of arm {arm} is outside the range of {self!r}, "
-                    f"{self._range()}."
+                    f"{distribution.range_in_words()}."
                 )
-
-    def _holds(self, value: float) -> bool:
-        if self.divergence_name == "exponential":  # a mean of 0 would be infinite evidence
-            return 1 / LARGEST_REWARD < value <= LARGEST_REWARD
-        return self.low <= value <= self.high and abs(value) <= LARGEST_REWARD
-
-    def _range(self) -> str:
-        if self.divergence_name == "exponential":
-            return "which is positive"
-        return f"which runs from {self.low:g} to {self.high:g}"
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

@@ -27,39 +27,55 @@ _kernels: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _states: weakref.WeakValueDictionary[int, Struct] = weakref.WeakValueDictionary()
 
 
-def address_of(function: Any, state: Struct) -> int:
-    """Where `invoke` finds the kernel `function(state, number)`. The caller keeps both alive."""
+def locate(function: Any, takes: tuple[Any, ...]) -> tuple[int, Any]:
+    """A kernel's address for these types of argument, and the type that it then returns."""
     if interpreted.ENABLED:
         _kernels[id(function)] = function
+        return id(function), None
+    if takes not in function.overloads:
+        function.compile(takes)
+    compiled = function.overloads[takes]
+    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+    return int(address), types.unliteral(compiled.signature.return_type)
+
+
+def kernel_at(address: int) -> Any:
+    """In the interpreted mode, the kernel that `locate` gave this address."""
+    return _kernels[address]
+
+
+def address_of(function: Any, state: Struct) -> int:
+    """Where `invoke` finds the kernel `function(state, number)`. The caller keeps both alive."""
+    address, returned = locate(function, (state._numba_type_, types.int64))
+    if interpreted.ENABLED:
         _states[state.address] = state
-        return id(function)
-    signature = (state._numba_type_, types.int64)
-    if signature not in function.overloads:
-        function.compile(signature)
-    compiled = function.overloads[signature]
-    returned = types.unliteral(compiled.signature.return_type)
-    if returned not in (types.none, types.int64):
+    elif returned not in (types.none, types.int64):
         raise _wrong_return_type(function, returned)
-    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+    return address
 
 
 def _wrong_return_type(function: Any, returned: object) -> TypeError:
     return TypeError(f"{function.__name__} must return an int or nothing, not {returned}")
 
 
+def call_address(
+    context: Any, builder: Any, address: Any, returns: Any, takes: tuple[Any, ...], values: Any
+) -> Any:
+    """Emit the machine code for a call to the kernel at an address. Its exceptions propagate."""
+    pointer = context.call_conv.get_function_type(returns, takes).as_pointer()
+    callee = builder.inttoptr(address, pointer)
+    status, result = context.call_conv.call_function(builder, callee, returns, takes, values)
+    with cgutils.if_unlikely(builder, status.is_error):
+        context.call_conv.return_status_propagate(builder, status)
+    return result
+
+
 def _invoke_compiled(typing_context: Any, function: Any, state: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         function, state, number = arguments
-        takes = (types.voidptr, types.int64)
-        pointer = context.call_conv.get_function_type(types.int64, takes).as_pointer()
-        callee = builder.inttoptr(function, pointer)
         values = (builder.inttoptr(state, cgutils.voidptr_t), number)
-        status, result = context.call_conv.call_function(
-            builder, callee, types.int64, takes, values
-        )
-        with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
-        return result
+        takes = (types.voidptr, types.int64)
+        return call_address(context, builder, function, types.int64, takes, values)
 
     return types.int64(types.int64, types.int64, types.int64), generate
 

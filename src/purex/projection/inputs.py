@@ -30,7 +30,7 @@ def as_model(structure: Structure, mu: Any) -> Floats:
     return model
 
 
-def pose(structure: Structure, weights: Any, mu: Any, p: Projection | None = None) -> Projection:
+def set_inputs(structure: Structure, weights: Any, mu: Any, p: Projection | None = None) -> Projection:
     """A workspace that asks for the closest point to `mu`."""
     p = p or workspace_for(structure)
     weights, mu = as_array("weights", weights, 1), as_model(structure, mu)
@@ -66,8 +66,7 @@ def closest_point(p: Projection) -> Floats | None:
 
 def gradient_of(p: Projection) -> Floats:
     """The reply in `p`, as every arm's divergence."""
-    if p.model.dimension:
-        list_arms(p)
+    list_arms(p)
     gradient = np.zeros(len(p.arms))
     gradient[p.arms[: p.size]] = p.gradient[: p.size]
     return gradient

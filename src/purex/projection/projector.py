@@ -30,7 +30,7 @@ from purex.projection.inputs import (
     centre_of,
     closest_point,
     gradient_of,
-    pose,
+    set_inputs,
     set_closest_point,
     workspace_for,
 )
@@ -72,7 +72,7 @@ class Projected:
 class Projector:
     """Projects on the pieces of one structure, one answer at a time.
 
-    `hook` assumes that the point is in the domain; `exact` solves the constraints wherever it is.
+    `in_domain` assumes that the point is in the domain; `anywhere` solves the constraints wherever it is.
     """
 
     def __init__(self, structure: Structure, method: str = "auto") -> None:
@@ -106,43 +106,25 @@ class Projector:
             self.domain_kind, self.fit = self._compiler.domain()
         self._solves = self.fit is not None or not (form or plain)
         if self._solves:
-            self.exact = bind(dispatch, self._switch)
+            self.anywhere = bind(dispatch, self._switch)
             self._uncompiled = bind_python(self._compile_and_project)
         if form is not None:
-            self.source, self.hook = "compiled closed form", bind(form.project, self.p)
+            self.source, self.in_domain = "compiled closed form", bind(form.project, self.p)
             self._constants = np.array(form.constants, dtype=np.float64, ndmin=1)
             self.p.constants = self._constants.copy()
             self.p.data = np.array(form.data, dtype=np.float64, ndmin=2, order="C")
         elif plain:
-            self.source, self.hook = "closed form in Python", bind_python(self._call_override)
+            self.source, self.in_domain = "closed form in Python", bind_python(self._call_override)
         else:
-            self.source, self.hook = "", self.exact
+            self.source, self.in_domain = "", self.anywhere
         if not self._solves:
-            self.exact = self.hook
+            self.anywhere = self.in_domain
 
     @property
     def comparisons(self) -> Comparisons | None:
         """The structure's promise, if it applies. With features, any piece moves every arm."""
         applies = self.closed_form is not None and self.structure.features is None
         return self.closed_form.comparisons if self.closed_form and applies else None
-
-    def answer_at(self, model: Floats) -> Any:
-        """The structure's answer for these means, or this θ."""
-        with blaming(f"{self._name}.answer"):
-            answer = self.structure.answer(model)
-        try:
-            hash(answer)
-        except TypeError:
-            raise StructureError(
-                f"{self._name}.answer returned {brief(answer)}, which is not hashable. "
-                "Return an int, or a sorted tuple of ints."
-            ) from None
-        if answer != answer:
-            raise StructureError(
-                f"{self._name}.answer returned {brief(answer)}, which does not equal itself. "
-                "Return None to say that there is no such arm."
-            )
-        return answer
 
     def load(self, answer: Hashable) -> int:
         """Make the hooks serve this answer; return its number of pieces."""
@@ -202,7 +184,7 @@ class Projector:
         """From now on, solve the constraints, and refuse any piece but a plain comparison."""
         self._comparisons_only = self._solves = True
         self.closed_form, self.method, self.source = None, "constraints", ""
-        self.hook = self.exact = bind(dispatch, self._switch)
+        self.in_domain = self.anywhere = bind(dispatch, self._switch)
         self._uncompiled = bind_python(self._compile_and_project)
         self._tables = {}
 
@@ -219,15 +201,15 @@ class Projector:
         """Enter a kernel that projects, and name the piece if a projection is not a number."""
         return run_projecting([self], function, *arguments)
 
-    def pose(self, weights: Any, mu: Any) -> None:
+    def set_inputs(self, weights: Any, mu: Any) -> None:
         """Set the question for `solve`."""
-        pose(self.structure, weights, mu, self.p)
+        set_inputs(self.structure, weights, mu, self.p)
         if self.widen is not None:
             self.run(project_once, self.p, self.widen, 0)
 
     def solve(self, piece: int) -> Projected:
         """Project the posed question on the piece with this index."""
-        value = self.run(project_once, self.p, self.hook, piece)
+        value = self.run(project_once, self.p, self.in_domain, piece)
         return Projected(closest_point(self.p), value, gradient_of(self.p))
 
     def true_model(self, mu: Any) -> Floats:
@@ -236,7 +218,7 @@ class Projector:
         with blaming(f"{self._name}.is_model"):
             outside = not structure.is_model(model.copy())
         if not outside and defines(structure, "domain") and self._compiler.restricts:
-            pose(structure, np.ones(structure.n_arms), model, self.p)
+            set_inputs(structure, np.ones(structure.n_arms), model, self.p)
             self.run(project_once, self.p, self.fit or self._compiler.domain()[1], 0)
             fitted = closest_point(self.p)
             # Allow for typed decimals, but not so much that a large offset hides a real breach.

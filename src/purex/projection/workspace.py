@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from purex.arrays import Floats, Ints, IntTable, Matrix, ints
-from purex.families.divergence import GAUSSIAN, CompiledFamily, derivatives, divergence
+from purex.families.divergence import CompiledFamily, derivatives, divergence
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -79,7 +79,7 @@ def swap(p: Projection, upper: int, lower: int, margin: float) -> None:
     gap = (top - bottom) + margin
     if gap <= 0.0:
         return
-    if margin != 0.0 and p.model.kind != GAUSSIAN:
+    if margin != 0.0 and not p.model.is_quadratic:
         _swap_apart(p, upper, lower, margin)
         return
     pull_up = p.weights[upper] * p.model.scale[upper]
@@ -160,9 +160,15 @@ def half_space(p: Projection, level: float) -> None:
     p.value = 0.5 * gap * step
 
 
-@kernel
+@inline
 def list_arms(p: Projection) -> None:
-    """With features, fill in the arms' means and divergences from `shift`."""
+    """See that the reply lists the arms that it moves. With features it has only moved θ so far."""
+    if p.model.dimension:
+        _list_arms_from_shift(p)
+
+
+@kernel
+def _list_arms_from_shift(p: Projection) -> None:
     features, shift, scale = p.model.features, p.shift, p.model.scale
     arms, point, gradient, mu = p.arms, p.point, p.gradient, p.mu
     for arm in range(len(features)):

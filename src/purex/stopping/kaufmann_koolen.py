@@ -10,7 +10,6 @@ import functools
 import math
 
 from purex.evidence.answer_test import Lane
-from purex.families.divergence import GAUSSIAN
 from purex.native.callbacks import bind
 from purex.native.kernels import inline, kernel
 from purex.projection.projector import Projector
@@ -49,7 +48,7 @@ def _h_inverse(y: float) -> float:
 @inline
 def _term(lane: Lane, arm: int) -> float:
     count = max(lane.estimate.tally.counts[arm], 1.0)
-    if lane.p.model.kind == GAUSSIAN:
+    if lane.p.model.is_quadratic:
         return 2.0 * math.log(4.0 + math.log(count))
     return 3.0 * math.log(1.0 + math.log(count))
 
@@ -77,7 +76,7 @@ class KaufmannKoolen(StoppingRule):
         self.require_known_variance(projector)
         hint = projector.comparisons
         n_sets, size = hint or (1, projector.structure.n_arms)
-        calibration = gaussian_calibration if lane.p.model.kind == GAUSSIAN else general_calibration
+        calibration = gaussian_calibration if lane.p.model.is_quadratic else general_calibration
 
         def level(delta: float) -> float:
             return size * calibration((math.log(n_sets) - math.log(delta)) / size)

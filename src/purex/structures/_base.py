@@ -25,7 +25,7 @@ class Builtin(Structure):
         projector.load(answer)
         if piece not in projector.labels():
             raise InputError(f"{piece!r} is not a piece of the answer {answer!r}.")
-        projector.pose(weights, mu)
+        projector.set_inputs(weights, mu)
         return projector.solve(projector.labels().index(piece)).point
 
     project.runs_closed_form = True  # type: ignore[attr-defined]

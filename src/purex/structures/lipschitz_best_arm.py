@@ -13,7 +13,7 @@ from purex.arrays import IntTable, Matrix, as_array, as_count, as_flag, as_numbe
 from purex.compiled import ClosedForm, Projection, clear, kernel, move, swap
 from purex.errors import InputError
 from purex.families import Family
-from purex.families.divergence import GAUSSIAN, derivatives
+from purex.families.divergence import derivatives
 from purex.structures.best_arm import Best, BestArm
 
 # The kernels' constants: the constant in force, the stated one, then (arm, arm, 1/distance) for
@@ -26,7 +26,7 @@ def _balance(p: Projection, leader: int, rival: int, level: float) -> tuple[floa
     """The slope and curvature of the value in the level at which the two arms meet."""
     mu, weights, scale, constant = p.mu, p.weights, p.model.scale, p.constants[0]
     from_leader, from_rival = p.data[leader], p.data[rival]
-    slope, bend, gaussian = 0.0, 0.0, p.model.kind == GAUSSIAN
+    slope, bend, gaussian = 0.0, 0.0, p.model.is_quadratic
     for k in range(len(mu)):
         mean = min(max(mu[k], level - constant * from_rival[k]), level + constant * from_leader[k])
         if mean != mu[k]:

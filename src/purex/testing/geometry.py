@@ -164,8 +164,8 @@ class Geometry:
             return mu
         projector.forget()
         fitter = copy.copy(projector)
-        fitter.hook = projector.fit
-        fitter.pose(self.even, mu)
+        fitter.in_domain = projector.fit
+        fitter.set_inputs(self.even, mu)
         fitter.solve(0)
         fitted = closest_point(fitter.p)
         return None if fitted is None else np.clip(fitted, self.low, self.high)
@@ -191,5 +191,5 @@ class Geometry:
 def _solve(projector: Projector, key: Hashable, weights: Floats, mu: Floats) -> Projected:
     projector.forget()  # so that a counterexample does not depend on what came before it
     projector.load(key)
-    projector.pose(weights, mu)
+    projector.set_inputs(weights, mu)
     return projector.solve(0)

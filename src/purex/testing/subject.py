@@ -14,7 +14,7 @@ from purex.projection.constraints.compiler import name_piece
 from purex.projection.inputs import (
     closest_point,
     gradient_of,
-    pose,
+    set_inputs,
     set_closest_point,
     workspace_for,
 )
@@ -122,14 +122,14 @@ class Subject:
 
     def by_kernel(self, question: Question, cutoff: float | None = None) -> Projected:
         projector = self.load_rows(question.answer)
-        projector.pose(question.weights, question.mu)
+        projector.set_inputs(question.weights, question.mu)
         if cutoff is not None:
             projector.p.cutoff = cutoff
         return projector.solve(projector.labels().index(question.piece))
 
     def by_override(self, question: Question) -> Projected:
         answer, piece, weights, mu = vars(question).values()
-        p = pose(self.structure, weights, mu, self._workspace)
+        p = set_inputs(self.structure, weights, mu, self._workspace)
         p.value, p.size = 0.0, 0
         point = self.structure.project(answer, piece, weights.copy(), mu.copy())
         set_closest_point(p, point, name_piece(self.structure, answer, piece))

@@ -14,7 +14,6 @@ from scipy import sparse
 
 from purex.arrays import ints
 from purex.errors import SolverError, StructureError
-from purex.families.divergence import EXPONENTIAL, GAUSSIAN
 from purex.native.callbacks import Callback, bind, bind_python, call_from_python, run_kernel
 from purex.projection.constraints import polyhedron, shapes
 from purex.projection.constraints.active_set import new_solver, reserve
@@ -110,7 +109,7 @@ class Compiler:
         cone = Cone(self._form([*constraints, 0 * self._lam[0] <= 1], where), self._p)
         cone.follower = None
         self._cones.append(cone)
-        if self._p.model.kind == EXPONENTIAL:  # Only the active-set solver has a dual bound there.
+        if self._p.model.in_rates:  # Only the active-set solver has a dual bound there.
             return self._choose(self._rows(constraints, where), constraints, where)[1], cone
         return bind_python(self._cone_projector(lambda: cone, where)), cone
 
@@ -135,7 +134,7 @@ class Compiler:
     def _choose(
         self, rows: Rows | None, constraints: list[Any], where: str
     ) -> tuple[str, Callback]:
-        if self._p.model.kind == EXPONENTIAL:
+        if self._p.model.in_rates:
             refuse_exponential(rows, where)
 
         @functools.cache
@@ -165,9 +164,9 @@ class Compiler:
                 return "half-space", bind(shapes.project_linear_half_space, self._shape(rows))
         elif n_own == 1 and rows.differences():
             return "comparison", bind(shapes.project_difference, self._shape(rows))
-        elif n_own == 1 and model.kind == GAUSSIAN:
+        elif n_own == 1 and model.is_quadratic:
             return "half-space", bind(shapes.project_gaussian_half_space, self._shape(rows))
-        elif model.kind != GAUSSIAN and not rows.orders():
+        elif not model.is_quadratic and not rows.orders():
             solve = polyhedron.project_newton
             rows += Rows.range_of(len(model.scale), model.low, model.high)
         reserve(self._scratch.solver, len(rows))
@@ -232,7 +231,7 @@ class Compiler:
             cone.start_follower(found)
             if found.value == 0:
                 return
-            if p.model.kind == EXPONENTIAL:
+            if p.model.in_rates:
                 raise SolverError("the active-set solver failed")
             if cone.follower is not None:
                 if follow(cone.follower):

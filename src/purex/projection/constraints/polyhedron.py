@@ -6,15 +6,12 @@ import math
 
 from purex.arrays import Floats, Ints
 from purex.families.divergence import (
-    BERNOULLI,
-    EXPONENTIAL,
-    GAUSSIAN,
-    CompiledFamily,
     derivatives,
     divergence,
+    tilted_mean,
 )
 from purex.native.callbacks import Callback, call
-from purex.native.kernels import inline, kernel
+from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.projection.constraints.active_set import Solver, room, solve
 from purex.projection.constraints.shapes import Shape
@@ -115,7 +112,7 @@ def project_least_squares(body: Polyhedron, piece: int) -> None:
     _remember(body)
     for arm in range(len(p.mu)):
         mean, lam = p.mu[arm], p.mu[arm] + solver.step[arm]
-        if model.kind != GAUSSIAN and scratch.involved[arm]:
+        if not model.is_quadratic and scratch.involved[arm]:
             if (
                 max(model.low - lam, lam - model.high)
                 > 1e-9 * math.sqrt(solver.primal) * solver.spread[arm]
@@ -123,12 +120,12 @@ def project_least_squares(body: Polyhedron, piece: int) -> None:
                 call(body.fallback, piece)  # The piece seems to lie outside the family's range.
                 return
             lam = max(lam, model.low + 1e-15 * (mean - model.low))
-            if model.kind == BERNOULLI:
+            if model.high < math.inf:
                 lam = min(lam, model.high - 1e-15 * (model.high - mean))
         scratch.lam[arm] = lam
-    if model.kind == GAUSSIAN:
+    if model.is_quadratic:
         _report(body, solver.dual)
-    elif model.kind == EXPONENTIAL:
+    elif model.in_rates:
         _report(body, _lagrangian_in_rates(body))
     else:
         _divide_multipliers_by_variance(body)
@@ -152,7 +149,7 @@ def _divide_multipliers_by_variance(body: Polyhedron) -> None:
     for i in range(solver.n_active):
         level = scratch.lam[shape.column[shape.start[solver.active[i]]]]
         spread = max(level - model.low, above_low)
-        if model.kind == BERNOULLI:
+        if model.high < math.inf:
             spread *= max(model.high - level, below_high)
         solver.multiplier[i] = solver.multiplier[i] / spread if spread > 0.0 else 0.0
 
@@ -209,18 +206,6 @@ def project_linear(body: Polyhedron, piece: int) -> None:
     p.value = min(solver.primal, solver.dual)
 
 
-@inline
-def _cheapest(model: CompiledFamily, mean: float, tilt: float) -> float:
-    """The y that minimises d(mean, y) − tilt·y at unit scale: (y − mean)/V(y) = tilt."""
-    if model.kind != BERNOULLI:
-        return mean / (1.0 - tilt) if mean > 0.0 else 0.0
-    width = model.high - model.low
-    x, t = (mean - model.low) / width, abs(tilt) * width
-    x = x if tilt < 0.0 else 1.0 - x  # mirror, so that y moves down
-    y = 2.0 * x / (1.0 + t + math.sqrt((1.0 - t) ** 2 + 4.0 * t * (1.0 - x)))
-    return model.low + width * y if tilt < 0.0 else model.high - width * y
-
-
 @kernel
 def _lagrangian(body: Polyhedron) -> float:
     """A lower bound on the value, from the multipliers of the last step."""
@@ -228,7 +213,7 @@ def _lagrangian(body: Polyhedron) -> float:
     model, shrink, bound = p.model, 1.0, 0.0
     for arm in range(len(p.mu)):
         tilt = -scratch.price[arm] / (scratch.weights[arm] * model.scale[arm])
-        if model.kind != BERNOULLI and tilt >= 1.0:  # a Poisson mean could grow without end
+        if model.high == math.inf and tilt >= 1.0:  # a Poisson mean could grow without end
             shrink = min(shrink, (1.0 - 1e-15) / tilt)
     for i in range(solver.n_active):
         row = solver.active[i]
@@ -239,7 +224,7 @@ def _lagrangian(body: Polyhedron) -> float:
     for arm in range(len(p.mu)):
         mean, price, weight = p.mu[arm], shrink * scratch.price[arm], scratch.weights[arm]
         if price != 0.0:
-            y = _cheapest(model, mean, -price / (weight * model.scale[arm]))
+            y = tilted_mean(model, mean, -price / (weight * model.scale[arm]))
             bound += weight * divergence(model, arm, mean, y) + price * (y - mean)
     return bound
 

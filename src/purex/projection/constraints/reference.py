@@ -8,7 +8,7 @@ from purex.arrays import Floats
 from purex.native.callbacks import run_kernel
 from purex.projection.calls import project_once
 from purex.projection.constraints.compiler import Compiler
-from purex.projection.inputs import closest_point, pose, workspace_for
+from purex.projection.inputs import closest_point, set_inputs, workspace_for
 from purex.structure import Structure
 
 
@@ -29,7 +29,7 @@ class ConicProjection:
     def closest(self, weights: Any, mu: Any) -> Floats | None:
         """None if the set is empty."""
         self._cone.forget()
-        pose(self._structure, weights, mu, self._p)
+        set_inputs(self._structure, weights, mu, self._p)
         run_kernel(project_once, self._p, self._hook, 0)
         point = closest_point(self._p)
         hidden = self._p.model.hidden

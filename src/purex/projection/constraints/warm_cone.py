@@ -12,7 +12,6 @@ import math
 import numpy as np
 
 from purex.arrays import Floats, Ints, Matrix, ints
-from purex.families.divergence import GAUSSIAN
 from purex.native.callbacks import Callback, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
@@ -61,7 +60,7 @@ def new_warm_cone(form: ConeForm, p: Projection) -> WarmCone | None:
     n_rows, n = form.on_lam.shape
     n_all = n + form.on_extra.shape[1]
     n_blocks = len(form.block_starts)
-    if p.model.kind != GAUSSIAN or not all(isinstance(c, SecondOrderCone) for c in form.cones):
+    if not p.model.is_quadratic or not all(isinstance(c, SecondOrderCone) for c in form.cones):
         return None
     if n_all > _MOST_UNKNOWNS or n_rows > _MOST_ROWS or not is_small(form):
         return None

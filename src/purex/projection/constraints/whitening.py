@@ -15,7 +15,7 @@ import numpy as np
 
 from purex.arrays import Floats
 from purex.errors import SolverError
-from purex.families.divergence import BERNOULLI, POISSON, derivatives, divergence
+from purex.families.divergence import derivatives, divergence
 from purex.native.kernels import kernel
 from purex.projection.constraints.polyhedron import LEAST_WEIGHT
 from purex.projection.workspace import Projection
@@ -73,7 +73,7 @@ def closest(step: Step, p: Projection, guess: float = 0.0) -> Closest:
         return _least_squares(
             step, p.theta, np.linalg.cholesky(p.inverse).astype(np.float64), radius
         )
-    if p.model.kind in (BERNOULLI, POISSON):
+    if not (p.model.is_quadratic or p.model.in_rates):
         return _newton(step, p, weights, radius)
     # Exponential rewards come here only under order and box constraints, where every Bregman
     # divergence has the same closest point.

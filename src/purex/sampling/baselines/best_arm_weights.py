@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from purex.arrays import Floats
-from purex.families.divergence import GAUSSIAN, CompiledFamily, divergence, variance
+from purex.families.divergence import CompiledFamily, divergence, variance
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.native.vectors import fill, total
@@ -32,7 +32,7 @@ def new_newton(model: CompiledFamily) -> Newton:
 def best_arm_time(newton: Newton, means: Floats, leader: int, x: Floats) -> float:
     """T*, or infinity on a tie. `x` is the guess, and becomes the allocation up to its scale."""
     model, values, slopes = newton.model, newton.values, newton.slopes
-    origin = means[leader] if model.kind == GAUSSIAN else 0.0
+    origin = means[leader] if model.is_quadratic else 0.0
     top, unit = means[leader] - origin, 1.0 / x[leader]
     for arm in range(len(x)):
         x[arm] *= unit

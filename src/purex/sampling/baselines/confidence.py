@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from purex.arrays import Floats
-from purex.families.divergence import GAUSSIAN, CompiledFamily, divergence, variance
+from purex.families.divergence import CompiledFamily, divergence, variance
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.native.vectors import fill
@@ -54,7 +54,7 @@ def update_confidence(confidence: Confidence, means: Floats, pulls: Floats, log_
     model, low, high = confidence.model, confidence.low, confidence.high
     for arm in range(len(means)):
         mean, level = means[arm], log_t / pulls[arm]
-        if model.kind == GAUSSIAN:
+        if model.is_quadratic:
             width = math.sqrt(2.0 * level / model.scale[arm])
             low[arm], high[arm] = mean - width, mean + width
         else:

@@ -14,7 +14,7 @@ import numpy as np
 from purex import limits
 from purex.arrays import Floats
 from purex.evidence.monitor import Monitor
-from purex.families.divergence import BERNOULLI, POISSON, divergence
+from purex.families.divergence import divergence
 from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
@@ -69,16 +69,17 @@ def _interval_gains(gains: Gains, _: int) -> None:
     p, model, log_t = view.lane.p, view.lane.p.model, math.log(total(pulls))
     p.cutoff = math.inf
     project(p, view.lane.inside, view.first)
-    if model.dimension:
-        list_arms(p)
+    list_arms(p)
     assign(point, p.mu)
     for i in range(p.size):
         point[p.arms[i]] = p.point[i]
     update_confidence(gains.confidence, p.mu, pulls, log_t)
     for arm in range(len(pulls)):
         at = point[arm]
-        if model.kind in (BERNOULLI, POISSON):  # at an end of the range the gain would be infinite
-            span = model.high - model.low if model.kind == BERNOULLI else 1.0
+        if not (
+            model.is_quadratic or model.in_rates
+        ):  # at an end of the range the gain would be infinite
+            span = model.high - model.low if model.high < math.inf else 1.0
             margin = 0.5 * span / (pulls[arm] * model.scale[arm] + 1.0)
             at = min(max(at, model.low + margin), model.high - margin)
         below = divergence(model, arm, gains.confidence.low[arm], at)

@@ -10,7 +10,12 @@ import math
 
 from purex.arrays import Ints, ints
 from purex.evidence.answer_test import Lane
-from purex.families.divergence import BERNOULLI, EXPONENTIAL, GAUSSIAN, CompiledFamily
+from purex.families.divergence import (
+    CompiledFamily,
+    standard_form,
+    standard_tilt,
+    standard_variance,
+)
 from purex.native.callbacks import bind
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
@@ -31,62 +36,33 @@ class Tilts(Struct):
     chosen: Ints  # places in the reply
 
 
-@inline
-def _standard(
-    model: CompiledFamily, arm: int, count: float, mean: float, other: float
-) -> tuple[float, float, float]:
-    """(n, x, y) such that the arm counts as n draws of mean x, tested against y, at unit scale."""
-    scale = model.scale[arm]
-    if model.kind == GAUSSIAN:
-        return count, 0.0, (other - mean) * math.sqrt(scale)
-    if model.kind == BERNOULLI:
-        width = model.high - model.low
-        if mean - model.low > model.high - mean:  # mirror, so that x is accurate near the top
-            return count * scale, (model.high - mean) / width, (model.high - other) / width
-        return count * scale, (mean - model.low) / width, (other - model.low) / width
-    if model.kind == EXPONENTIAL:  # waiting times are a Poisson process, seen for their sum
-        return count * scale * mean, 1.0 / mean, 1.0 / other
-    return count * scale, mean, other
-
-
-@inline
-def _variance(kind: int, x: float) -> float:
-    return 1.0 if kind == GAUSSIAN else x * (1.0 - x) if kind == BERNOULLI else x
-
-
-@inline
-def _tilt(kind: int, x: float, y: float) -> float:
-    """The size of the tilt that moves the mean y to x."""
-    if kind == GAUSSIAN:
-        return abs(x - y)
-    return abs(math.log(x * (1.0 - y) / (y * (1.0 - x)) if kind == BERNOULLI else x / y))
-
-
 @kernel
 def arm_cost(
     model: CompiledFamily, arm: int, count: float, mean: float, other: float, signed: bool
 ) -> tuple[float, float]:
     """One arm's part of the overhead, and a bound on its expected tilt (−1 if that is infinite)."""
-    kind = model.kind
-    n, x, y = _standard(model, arm, count, mean, other)
+    n, x, y = standard_form(model, arm, count, mean, other)
     sides = 0.0 if signed else math.log(2.0)
-    if kind != GAUSSIAN and x == 0.0:
+    if not model.is_quadratic and x == 0.0:
         # An arm that stays at its end may be one that a promised comparison would push beyond it.
         return sides - math.log(IDLE if signed and y < 1e-12 else ATOM), -1.0
-    spread = _variance(kind, x)
+    spread = standard_variance(model, x)
     half_width = math.sqrt(3.0 * spread / n)
-    if kind != GAUSSIAN:
+    if not model.is_quadratic:
         half_width = min(half_width, 0.6 * x)
     if signed:
         half_width = min(half_width, abs(x - y))
-    below, above = 1.0 / _variance(kind, x - half_width), 1.0 / _variance(kind, x + half_width)
-    finite = 1.0 if kind == GAUSSIAN else 1.0 - ATOM - IDLE
+    below, above = (
+        1.0 / standard_variance(model, x - half_width),
+        1.0 / standard_variance(model, x + half_width),
+    )
+    finite = 1.0 if model.is_quadratic else 1.0 - ATOM - IDLE
     cost = n * half_width**2 * (below + above) / 12.0 + math.log(
         spread / (2.0 * half_width * finite)
     )
     if half_width <= abs(x - y):
-        return sides + cost, _tilt(kind, x, y) + 0.25 * half_width * abs(above - below)
-    return sides + cost, _tilt(kind, x, y) + 0.25 * half_width * (above + below)
+        return sides + cost, standard_tilt(model, x, y) + 0.25 * half_width * abs(above - below)
+    return sides + cost, standard_tilt(model, x, y) + 0.25 * half_width * (above + below)
 
 
 @kernel
