@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from purex.sampling.baselines.xy_adaptive import XYAdaptive as XYAdaptive
     from purex.sampling.fws import FWS as FWS
     from purex.sampling.fws_guarded import GuardedFWS as GuardedFWS
-    from purex.sampling.plain import Round as Round
+    from purex.sampling.round_view import Round as Round
     from purex.simulation.simulate import Simulation as Simulation
     from purex.simulation.simulate import simulate as simulate
     from purex.stopping.base import StoppingRule as StoppingRule
@@ -85,7 +85,7 @@ _EXPORTS = {
     "sampling.fws_guarded": ["GuardedFWS"],
     "sampling.baselines.lingame_c": ["ConvexLinGame"],
     "sampling.baselines.mirror_ascent": ["MirrorAscent"],
-    "sampling.plain": ["Round"],
+    "sampling.round_view": ["Round"],
     "sampling.baselines.track_and_stop": ["TrackAndStop"],
     "sampling.baselines.xy_adaptive": ["XYAdaptive"],
     "stopping.base": ["StoppingRule"],

@@ -17,7 +17,8 @@ from scipy import sparse
 
 from purex.arrays import Floats, as_delta
 from purex.errors import SolverError
-from purex.evidence.objective import ActivePieces, new_active_pieces
+from purex.evidence.active_pieces import ActivePieces, new_active_pieces
+from purex.evidence.leading_answer import select_answer
 from purex.native.callbacks import Callback
 from purex.native.kernels import kernel
 from purex.projection.calls import project
@@ -70,7 +71,7 @@ def optimal_allocation(
 ) -> tuple[float, Floats, float]:
     """T*, the allocation and the relative gap, for the answer at `mu`."""
     n_arms = projector.structure.n_arms
-    projector.load(projector.answer_at(mu.copy()))
+    projector.load(select_answer(projector.structure, mu))
     best, cuts = np.full(n_arms, 1 / n_arms), _Cuts(projector, mu)
     value = cuts.measure(best)
     if value in (0, math.inf):

@@ -16,6 +16,7 @@ from purex import registry
 from purex.arrays import Floats, as_array
 from purex.bound import optimal_allocation
 from purex.errors import InputError, SolverError
+from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 from purex.structure import Structure
 
@@ -50,8 +51,8 @@ def forecast(
             return np.maximum(taken, np.maximum(total * allocation, max(1.0, forced)))
 
         def passes(total: float) -> bool:
-            monitor.restart()
-            return monitor.add(at(total), means, (at(total) - 1) * variances)
+            monitor.load(Totals(at(total), means, (at(total) - 1) * variances))
+            return monitor.test_now()
 
         failing, passing = 0.5, float(n_arms)
         while not passes(passing):

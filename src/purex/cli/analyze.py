@@ -16,7 +16,7 @@ from purex.cli.verdicts import check_target, present, write_report
 from purex.engine.diagnostics import Context
 from purex.engine.diagnostics.drift import new_timeline, note_rows
 from purex.engine.outlook import remaining_samples
-from purex.engine.result import fill, result_of
+from purex.engine.result import result_of
 from purex.errors import InputError
 from purex.estimation.repeats import count_rows, new_repeats
 from purex.evidence.monitor import Monitor
@@ -70,7 +70,7 @@ class _Analyst:
         if n_arms not in self._monitors:
             rule = registry.stopping_rule(options.stopping)
             self._monitors[n_arms] = Monitor(
-                structure, rule, options.delta, projector=options.projector
+                structure, rule, options.delta, projector=options.projector, for_reading=True
             )
         timeline, repeats, notes = None, None, data.notes
         if (history := history_in(data)) is not None:
@@ -81,7 +81,8 @@ class _Analyst:
             count_rows(repeats, rows_in(data, family))
             if data.layout == "summaries":
                 notes += (_UNSEEN_IN_SUMMARIES,)
-        monitor = fill(self._monitors[n_arms], totals, repeats)
+        monitor = self._monitors[n_arms]
+        monitor.load(totals, repeats)
         context = Context(problem.arms, timeline, order_is_assumed=True)
         result = result_of(monitor, sampling="", context=context)
         return Finding(structure, result, problem.arms, problem.items, notes=notes)

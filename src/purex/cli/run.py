@@ -22,7 +22,7 @@ from purex.cli.verdicts import check_target, present
 from purex.engine.diagnostics import Context, Sign, diagnose
 from purex.engine.engine import Engine
 from purex.engine.outlook import remaining_samples
-from purex.engine.result import Result, fill, result_of
+from purex.engine.result import Result, result_of
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor
 from purex.files.matching import match, totals_in
@@ -85,7 +85,7 @@ def _finish(
     engine = replicator.engine
     while True:
         accepted = replicator.advance(budget, report)
-        result = result_of(engine.monitor, engine.sampling.name, context=context)
+        result = result_of(engine.monitor, engine.sampling.name, engine.monitor.conclude(), context)
         if result.decided or not accepted:
             return result
 
@@ -119,7 +119,8 @@ def _truth_in(
     structure = problem.structure
     if structure.features is not None:
         # A short run may end before it sees the misfit that the whole table shows.
-        monitor = fill(Monitor(structure, registry.stopping_rule(), delta), totals_in(data))
+        monitor = Monitor(structure, registry.stopping_rule(), delta, for_reading=True)
+        monitor.load(totals_in(data))
         signs = diagnose(monitor, monitor.read(), Context(problem.arms))
         return None, tuple(sign for sign in signs if sign.failure)
     try:

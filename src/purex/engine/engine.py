@@ -5,15 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 from purex import registry
+from purex.actions import Actions
 from purex.arrays import Floats
-from purex.engine.round import Loop, ask, withdraw
+from purex.engine.round import Loop, ask, observe, withdraw
 from purex.evidence.monitor import Monitor
-from purex.evidence.schedule import observe
+from purex.sampling.requirements import unsupported
 from purex.structure import Structure
 
 
 class Engine:
-    """Chooses arms and takes in rewards. It checks nothing: callers validate rewards."""
+    """Chooses actions and takes in their rewards, which its callers must have validated.
+
+    `truth` is the true model in a simulation. Without `actions`, there is one for each arm.
+    """
 
     def __init__(
         self,
@@ -24,31 +28,48 @@ class Engine:
         *,
         projector: str = "auto",
         truth: Floats | None = None,
+        actions: Actions | None = None,
     ) -> None:
         self.sampling = registry.sampling_rule(sampling)
         self.stopping = registry.stopping_rule(stopping)
-        follows = self.sampling.follows_threshold
         self.monitor = Monitor(
-            structure, self.stopping, delta, projector=projector, follows=follows
+            structure,
+            self.stopping,
+            delta,
+            projector=projector,
+            actions=actions,
+            may_target_relaxed=self.sampling.follows_threshold,
         )
+        if not (self.monitor.actions.are_the_arms or self.sampling.takes_actions):
+            raise unsupported(self.sampling, "one action for each arm", "'fws' takes any actions.")
         self.truth = None if truth is None else self.monitor.projector.true_model(truth)
-        self.sampler = self.sampling.compile(self.monitor, self.truth)
+        rule = self.sampling.compile(self.monitor, self.truth)
         self.loop = Loop(
-            watch=self.monitor.watch, start=self.sampler.start, choose=self.sampler.choose
+            schedule=self.monitor.schedule,
+            pulls=self.monitor.pulls,
+            start=rule.start,
+            choose=rule.choose,
         )
 
     def restart(self, seed: int) -> None:
         """Begin a new run. `seed`, below 2⁶³, is for sampling rules that draw at random."""
         self.monitor.restart()
-        self.loop.seed, self.loop.started, self.loop.unpulled = seed, False, 0
-        self.loop.turn = 0
+        self.loop.seed = seed
+        self.loop.started = False
+        self.loop.first_unpulled = 0
+        self.loop.rounds_withheld = 0
 
     def ask(self) -> int:
+        """The next action."""
         return self.monitor.run(ask, self.loop)
 
-    def withdraw(self, arm: int) -> None:
-        withdraw(self.loop, arm)
+    def withdraw(self, action: int) -> None:
+        """Take back a pull whose rewards will never come."""
+        withdraw(self.loop, action)
 
-    def observe(self, arm: int, reward: float) -> bool:
-        """True if the stopping rule now accepts an answer: `monitor.accepted()`."""
-        return self.monitor.run(observe, self.monitor.watch, arm, reward)
+    def observe(self, action: int, *rewards: float) -> bool:
+        """Take in a reward for each arm of an action. If True, `monitor.accepted()` is the verdict."""
+        observation = self.monitor.schedule.observation
+        observation.action = action
+        observation.rewards[: len(rewards)] = rewards
+        return self.monitor.run(observe, self.monitor.schedule)

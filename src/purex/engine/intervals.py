@@ -16,4 +16,4 @@ def intervals_of(monitor: Monitor, delta: float) -> Matrix:
         return student.intervals(tally, delta)
     from purex.stopping.intervals import intervals
 
-    return intervals(tally.model, tally.counts, tally.means, delta)
+    return intervals(tally.family, tally.counts, tally.means, delta)

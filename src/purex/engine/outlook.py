@@ -9,12 +9,13 @@ import numpy as np
 
 from purex import registry
 from purex.arrays import Floats
-from purex.engine.result import Result, fill
+from purex.engine.result import Result
 from purex.errors import PurexError
 from purex.estimation.repeats import has_no_spread
 from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 from purex.families import Gaussian
+from purex.forecasting import forecast
 from purex.structure import Structure
 
 _MOST_ARMS = 300  # beyond this the forecast would take longer than a glance at the status should
@@ -25,8 +26,6 @@ def remaining_samples(structure: Structure, result: Result, stopping: Any = None
 
     None if the estimates are too thin to go on, or are no model of the structure.
     """
-    from purex.forecasting import forecast
-
     counts = result.counts.astype(np.float64)
     if result.decided:
         return np.zeros(len(counts))
@@ -38,10 +37,14 @@ def remaining_samples(structure: Structure, result: Result, stopping: Any = None
                 return None
             structure = copy.copy(structure)
             structure.family = Gaussian("unknown", true_variances=result.variances)
-        monitor = Monitor(structure, registry.stopping_rule(stopping), result.delta)
-        fill(monitor, Totals(counts, result.means, (counts - 1) * result.variances)).read()
-        estimate = monitor.lanes[0].estimate
-        model = estimate.fitted if structure.features is None else estimate.fitted_theta
+        monitor = Monitor(
+            structure, registry.stopping_rule(stopping), result.delta, for_reading=True
+        )
+        monitor.load(Totals(counts, result.means, (counts - 1) * result.variances))
+        estimator = monitor.fitted()
+        if estimator is None:
+            return None
+        model = estimator.fitted_model
         expected = forecast(structure, model, result.delta, stopping=stopping, counts=counts)
     except PurexError:
         return None

@@ -12,10 +12,10 @@ import numpy as np
 from purex.arrays import Floats, Ints, Matrix
 from purex.engine.diagnostics import Context, diagnose
 from purex.engine.intervals import intervals_of
-from purex.estimation.repeats import Repeats, copy_repeats
-from purex.estimation.tally import record_summaries, withholds
+from purex.estimation.tally import withholds
 from purex.estimation.totals import Totals
-from purex.evidence.monitor import Monitor, Reading
+from purex.evidence.monitor import Monitor
+from purex.evidence.owner import Reading
 from purex.structure import defines
 
 
@@ -61,15 +61,6 @@ class Result:
     withheld_arms: tuple[int, ...] = ()
 
 
-def fill(monitor: Monitor, totals: Totals, repeats: Repeats | None = None) -> Monitor:
-    """The monitor, holding these rewards and no others; and their repeats, if those are known."""
-    monitor.restart()
-    record_summaries(monitor.tally, *totals)
-    if repeats is not None:
-        copy_repeats(repeats, monitor.tally.repeats)
-    return monitor
-
-
 def result_of(
     monitor: Monitor, sampling: str, reading: Reading | None = None, context: Context | None = None
 ) -> Result:
@@ -80,8 +71,8 @@ def result_of(
         monitor, reading, context or Context([str(k) for k in range(structure.n_arms)])
     )
     withheld: tuple[int, ...] = ()
-    if tally.counts_repeats:
-        reading = _on_the_scale_of_the_test(reading, monitor.lanes[0].level)
+    if tally.estimates_variance:
+        reading = _on_the_scale_of_the_test(reading, monitor.tests[0].evidence.level)
         if not reading.passed:
             withheld = tuple(arm for arm in range(structure.n_arms) if withholds(tally, arm))
     assumptions = [

@@ -1,100 +1,108 @@
-"""One round, and many. Ask/tell, `run` and `simulate` all step these kernels."""
+"""One round: `ask` for an action, and `observe` its rewards.
+
+Ask and tell, `run` and `simulate` all step these two kernels, so each rule has one implementation.
+"""
 
 from __future__ import annotations
 
-from purex.arrays import Ints, Matrix
+from purex.actions import arms_of
+from purex.arrays import Floats
 from purex.errors import InputError
 from purex.estimation.repeats import ENOUGH_DIFFERENT
-from purex.estimation.tally import Tally, withholds
-from purex.evidence.schedule import Watch, observe
+from purex.estimation.tally import record, withholds
+from purex.evidence.schedule import Schedule, test_if_due
 from purex.native.callbacks import Callback, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
 # While an arm's rewards are too alike to be evidence, the sampling rule has one round in this many.
 # The others go to that arm: a rule would take it for precisely known, yet the verdict waits for it.
-_RULES_TURN = 4
+_ROUNDS_PER_RULES_TURN = 4
 
 
 class Loop(Struct):
-    watch: Watch
-    start: Callback
+    """What `ask` needs. It joins a sampling rule to a monitor."""
+
+    schedule: Schedule
+    pulls: Floats  # The monitor's.
+    start: Callback  # These two are the sampling rule's.
     choose: Callback
     seed: int
     started: bool
-    unpulled: int  # every arm before this one has been asked for
-    turn: int  # the rounds in which some arm was withheld
-
-
-class Rewards(Struct):
-    """Rewards drawn ahead of time: a row for each arm."""
-
-    drawn: Matrix
-    used: Ints
-    refill: Callback
-
-
-@kernel
-def _withheld_arm(tally: Tally) -> int:
-    """The least pulled arm whose rewards are too alike to be evidence; −1 if there is none."""
-    found = -1
-    for arm in range(len(tally.pulls)):
-        # A large batch may only double an arm's rewards, since the next few may well differ.
-        has_room = tally.pulls[arm] < 2.0 * tally.counts[arm] + ENOUGH_DIFFERENT
-        is_poorer = found < 0 or tally.pulls[arm] < tally.pulls[found]
-        if has_room and is_poorer and withholds(tally, arm):
-            found = arm
-    return found
-
-
-@inline
-def _choose(loop: Loop) -> int:
-    """The sampling rule's choice, unless it is the turn of a withheld arm."""
-    tally = loop.watch.tally
-    if tally.counts_repeats:
-        arm = _withheld_arm(tally)
-        if arm >= 0:
-            loop.turn += 1
-            if loop.turn % _RULES_TURN:
-                return arm
-    return call(loop.choose, 0)
+    first_unpulled: int  # Every action before this one has been asked for.
+    rounds_withheld: int  # The rounds in which some arm was withheld.
 
 
 @kernel
 def ask(loop: Loop) -> int:
-    """Choose the next arm, and count it as pulled. Each arm is first pulled once."""
-    pulls = loop.watch.tally.pulls
-    while loop.unpulled < len(pulls) and pulls[loop.unpulled] > 0.0:
-        loop.unpulled += 1
-    arm = loop.unpulled
-    if arm == len(pulls):
+    """Choose the next action, and count it as pulled. Each action is first pulled once."""
+    pulls = loop.pulls
+    while loop.first_unpulled < len(pulls) and pulls[loop.first_unpulled] > 0.0:
+        loop.first_unpulled += 1
+    action = loop.first_unpulled
+    if action == len(pulls):
         if not loop.started:
             call(loop.start, loop.seed)
             loop.started = True
-        arm = _choose(loop)
-        if not 0 <= arm < len(pulls):
+        action = _withheld_action(loop) if loop.schedule.tally.estimates_variance else -1
+        if action < 0:
+            action = call(loop.choose, 0)
+        if not 0 <= action < len(pulls):
             raise InputError("The sampling rule chose an arm that does not exist.")
-    pulls[arm] += 1.0
-    return arm
+    pulls[action] += 1.0
+    return action
 
 
 @kernel
-def withdraw(loop: Loop, arm: int) -> None:
+def observe(schedule: Schedule) -> bool:
+    """Take in the schedule's observation. True if the stopping rule now accepts an answer."""
+    means_changed = record_observation(schedule)
+    arms = arms_of(schedule.actions, schedule.observation.action)
+    return test_if_due(schedule, arms, means_changed)
+
+
+@inline
+def record_observation(schedule: Schedule) -> bool:
+    """Add the observation to the tally, and show it to the stopping rule. True if a mean moved."""
+    tally, observation = schedule.tally, schedule.observation
+    means_changed = False
+    for i, arm in enumerate(arms_of(schedule.actions, observation.action)):
+        before = tally.means[arm]
+        record(tally, arm, 1.0, observation.rewards[i], 0.0)
+        means_changed = means_changed or tally.means[arm] != before
+    if schedule.rules_observe:
+        call(schedule.observe, 0)
+    return means_changed
+
+
+@inline
+def set_observation(schedule: Schedule, action: int, reward: float) -> None:
+    """Fill in the observation for an action that reveals one arm."""
+    schedule.observation.action = action
+    schedule.observation.rewards[0] = reward
+
+
+@kernel
+def withdraw(loop: Loop, action: int) -> None:
     """A pull that was asked for will never give a reward."""
-    loop.watch.tally.pulls[arm] -= 1.0
-    if loop.watch.tally.pulls[arm] == 0.0:
-        loop.unpulled = min(loop.unpulled, arm)
+    loop.pulls[action] -= 1.0
+    if loop.pulls[action] == 0.0:
+        loop.first_unpulled = min(loop.first_unpulled, action)
 
 
 @kernel
-def advance(loop: Loop, rewards: Rewards, until: int) -> bool:
-    """Play rounds until the stopping rule accepts (True), or there are `until` samples."""
-    while loop.watch.tally.total < until:
-        arm = ask(loop)
-        if rewards.used[arm] == rewards.drawn.shape[1]:
-            call(rewards.refill, arm)
-            rewards.used[arm] = 0
-        rewards.used[arm] += 1
-        if observe(loop.watch, arm, rewards.drawn[arm, rewards.used[arm] - 1]):
-            return True
-    return False
+def _withheld_action(loop: Loop) -> int:
+    """The least pulled action with an arm that is withheld; −1 if the sampling rule may choose."""
+    tally, pulls = loop.schedule.tally, loop.pulls
+    found = -1
+    for action in range(len(pulls)):
+        for arm in arms_of(loop.schedule.actions, action):
+            # A large batch may only double an arm's rewards, since the next few may well differ.
+            has_room = pulls[action] < 2.0 * tally.counts[arm] + ENOUGH_DIFFERENT
+            is_least = found < 0 or pulls[action] < pulls[found]
+            if has_room and is_least and withholds(tally, arm):
+                found = action
+    if found < 0:
+        return -1
+    loop.rounds_withheld += 1
+    return found if loop.rounds_withheld % _ROUNDS_PER_RULES_TURN else -1

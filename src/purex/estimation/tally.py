@@ -1,4 +1,4 @@
-"""Counts and means."""
+"""The count, mean and spread of each arm's rewards."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from purex.arrays import Floats
+from purex.arrays import Floats, Matrix
+from purex.estimation.moments import added_squares
 from purex.estimation.repeats import (
     Repeats,
     clear_repeats,
@@ -19,58 +20,72 @@ from purex.families.divergence import CompiledFamily
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
-_TINY = 1e-280  # the precision of a smaller variance could overflow
+# The precision of a smaller variance than this could overflow.
+_TINY_VARIANCE = 1e-280
+# An arm's estimated variance is shrunk toward the pooled one, as if by this many more rewards.
+_POOLED_REWARDS = 4.0
 
 
 class Tally(Struct):
-    model: CompiledFamily
-    pulls: Floats  # asked for, whether or not the reward has come
-    counts: Floats  # rewards received
+    """All that the engine keeps of the rewards. Each array has an entry for each arm."""
+
+    family: CompiledFamily
+    counts: Floats
     means: Floats
-    squares: Floats  # sums of squared deviations from the mean
+    squares: Floats  # The sum of the squared deviations from the mean.
     # A mean is origin + excess/count. Whole-number sums then tie exactly, and an offset of 1e9
     # costs no accuracy.
     origin: Floats
     excess: Floats
-    total: float  # of counts
-    unseen: int  # arms with no reward yet
-    counts_repeats: bool  # only where variances are unknown
+    total: float  # The sum of the counts.
+    unseen: int  # The number of arms with no reward yet.
+    estimates_variance: bool  # Repeats are counted only if this is true.
     repeats: Repeats
 
 
-def new_tally(model: CompiledFamily, counts_repeats: bool = False) -> Tally:
-    pulls, counts, means, squares, origin, excess = np.zeros((6, len(model.scale)))
-    tally = Tally(model=model, pulls=pulls, counts=counts, means=means, squares=squares)
-    tally.origin, tally.excess, tally.unseen = origin, excess, len(pulls)
-    tally.counts_repeats = counts_repeats
-    tally.repeats = new_repeats(len(pulls) if counts_repeats else 0)
-    return tally
+def new_tally(family: CompiledFamily, estimates_variance: bool = False) -> Tally:
+    n_arms = len(family.scale)
+    per_arm = ("counts", "means", "squares", "origin", "excess")
+    return Tally(
+        family=family,
+        unseen=n_arms,
+        estimates_variance=estimates_variance,
+        repeats=new_repeats(n_arms if estimates_variance else 0),
+        **{name: np.zeros(n_arms) for name in per_arm},
+    )
 
 
 @kernel
-def empty(tally: Tally) -> None:
+def clear_tally(tally: Tally) -> None:
     for arm in range(len(tally.counts)):
-        tally.pulls[arm] = tally.counts[arm] = tally.means[arm] = 0.0
-        tally.squares[arm] = tally.excess[arm] = 0.0
-    tally.total, tally.unseen = 0.0, len(tally.counts)
+        tally.counts[arm] = tally.means[arm] = tally.squares[arm] = tally.excess[arm] = 0.0
+    tally.total = 0.0
+    tally.unseen = len(tally.counts)
     clear_repeats(tally.repeats)
 
 
 @inline
 def record(tally: Tally, arm: int, count: float, mean: float, squares: float) -> None:
     """Add `count` rewards of one arm, given their mean and squared deviations."""
-    model, before = tally.model, tally.counts[arm]
+    family = tally.family
+    before = tally.counts[arm]
     if before == 0.0:
         tally.unseen -= 1
-        tally.origin[arm] = mean if model.is_quadratic else model.low
-    share = 1.0 / (before + count)
-    tally.squares[arm] += squares + (mean - tally.means[arm]) ** 2 * before * count * share
+        tally.origin[arm] = family.low if family.low > -math.inf else mean
+    tally.squares[arm] += added_squares(before, count, mean - tally.means[arm], squares)
     tally.excess[arm] += count * (mean - tally.origin[arm])
     tally.counts[arm] = before + count
-    tally.means[arm] = min(tally.origin[arm] + tally.excess[arm] / (before + count), model.high)
+    tally.means[arm] = min(tally.origin[arm] + tally.excess[arm] / (before + count), family.high)
     tally.total += count
-    if tally.counts_repeats:
+    if tally.estimates_variance:
         count_summary(tally.repeats, arm, count, mean, squares)
+
+
+@kernel
+def record_rows(tally: Tally, rows: Matrix) -> None:
+    """Add rows of (arm, count, mean, squares)."""
+    for i in range(len(rows)):
+        record(tally, int(rows[i, 0]), rows[i, 1], rows[i, 2], rows[i, 3])
 
 
 @inline
@@ -88,19 +103,12 @@ def withholds(tally: Tally, arm: int) -> bool:
 
 
 @kernel
-def record_summaries(tally: Tally, counts: Floats, means: Floats, squares: Floats) -> None:
-    """Add rewards that were gathered elsewhere."""
-    for arm in range(len(counts)):
-        if counts[arm] > 0.0:
-            record(tally, arm, counts[arm], means[arm], squares[arm])
-            tally.pulls[arm] += counts[arm]
-
-
-@kernel
 def estimate_scales(tally: Tally, scale: Floats) -> None:
-    """Precisions to sample by when variances are unknown, shrunk toward the pooled one."""
-    squares, freedom = 0.0, 0.0
-    lowest, highest = math.inf, -math.inf
+    """Write each arm's estimated precision, which steers the sampling if variances are unknown."""
+    squares = 0.0
+    freedom = 0.0
+    lowest = math.inf
+    highest = -math.inf
     for arm in range(len(scale)):
         if not has_no_spread(tally.counts[arm], tally.means[arm], tally.squares[arm]):
             squares += tally.squares[arm]
@@ -108,8 +116,9 @@ def estimate_scales(tally: Tally, scale: Floats) -> None:
         lowest = min(lowest, tally.means[arm])
         highest = max(highest, tally.means[arm])
     # While no arm has a spread, only the distance between the arms gives the unit.
-    pooled = squares / freedom if squares > _TINY else (highest - lowest) ** 2
-    if pooled <= _TINY:
+    pooled = squares / freedom if squares > _TINY_VARIANCE else (highest - lowest) ** 2
+    if pooled <= _TINY_VARIANCE:
         pooled = 1.0
     for arm in range(len(scale)):
-        scale[arm] = (max(tally.counts[arm], 1.0) + 3.0) / (tally.squares[arm] + 4.0 * pooled)
+        degrees = max(tally.counts[arm], 1.0) + (_POOLED_REWARDS - 1.0)
+        scale[arm] = degrees / (tally.squares[arm] + _POOLED_REWARDS * pooled)

@@ -9,6 +9,7 @@ import numpy as np
 
 from purex.arrays import Floats, Matrix, as_count, as_number
 from purex.errors import InputError
+from purex.estimation.moments import added_squares
 from purex.estimation.repeats import ENOUGH_DIFFERENT, are_equal
 from purex.families import Family
 from purex.families.distributions import distribution_of
@@ -29,7 +30,13 @@ class Totals(NamedTuple):
         share = other.counts / np.maximum(counts, 1)
         gap = other.means - self.means
         means = np.where(self.counts > 0, self.means + share * gap, other.means)
-        return Totals(counts, means, self.squares + other.squares + gap**2 * self.counts * share)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            added = added_squares(self.counts, other.counts, gap, other.squares)
+        return Totals(counts, means, self.squares + np.where(counts > 0, added, 0.0))
+
+    def rows(self) -> Matrix:
+        """A row of (arm, count, mean, squares) for each arm that has rewards."""
+        return np.column_stack([np.arange(len(self.counts)), *self])[self.counts > 0].astype(float)
 
     def variances(self) -> Floats:
         return np.where(self.counts > 1, self.squares / np.maximum(self.counts - 1, 1), np.nan)
@@ -52,7 +59,7 @@ def stretches(n_arms: int, arms: np.ndarray, rewards: Floats) -> Matrix:
     rows, length = [np.zeros((0, 4))], max(1, math.ceil(len(arms) / _STRETCHES))
     for start in range(0, len(arms), length):
         totals = totals_of(n_arms, arms[start : start + length], rewards[start : start + length])
-        rows.append(np.column_stack([np.arange(n_arms), *totals])[totals.counts > 0])
+        rows.append(totals.rows())
     return np.vstack(rows)
 
 

@@ -1,152 +1,62 @@
-"""The Python side of the evidence: it builds the lanes, names answers, and reads the verdict."""
+"""The monitor: a run's rewards, and the tests that say whether they are enough."""
 
 from __future__ import annotations
 
-import copy
+import functools
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from purex.arrays import Floats, as_delta, brief, ints
-from purex.errors import InputError, StructureError, blaming
-from purex.estimation.tally import Tally, new_tally, record_summaries
-from purex.evidence.answer_test import Lane
-from purex.evidence.audit import Claim, audit
-from purex.evidence.estimate import new_estimate
-from purex.evidence.objective import View, new_view
-from purex.evidence.schedule import Watch, restart, review, review_in_full, survey_lanes
-from purex.native.callbacks import bind, bind_python
+from purex.actions import Actions, new_observation, one_for_each_arm
+from purex.arrays import Floats, Matrix, as_delta
+from purex.errors import InputError
+from purex.estimation.base import Estimator
+from purex.estimation.domain_fit import refit
+from purex.estimation.repeats import Repeats, copy_repeats
+from purex.estimation.tally import clear_tally, new_tally, record_rows
+from purex.estimation.totals import Totals
+from purex.evidence.objective import Objective, find_for_callback
+from purex.evidence.owner import AnswerTestOwner, Reading
+from purex.evidence.relaxation import relaxation_of
+from purex.evidence.schedule import MAIN, NEITHER, Schedule, evaluate_both, run_full_test
+from purex.native.callbacks import Callback, bind, call, call_from_python
+from purex.native.kernels import kernel
+from purex.native.structs import Struct
 from purex.projection.projector import Projector, run_projecting
-from purex.structure import Structure, defines, shortcut_applies
-
-if TYPE_CHECKING:
-    from purex.stopping.base import StoppingRule
+from purex.stopping.base import StoppingRule
+from purex.structure import Structure
 
 Value = TypeVar("Value")
 
-# The audit of a result tries this many points, or fewer if together they would have more entries.
-_AUDIT_POINTS, _AUDIT_ENTRIES = 256, 2_000_000
-# A simulated run can be quicker than that, so it gets a few points, and one for so many rounds.
-_QUICK_AUDIT_POINTS, _ROUNDS_PER_POINT = 6, 1024
+# The shares of δ for the main test and the relaxed one (docs/guarantee.md, section 5).
+_MAIN_SHARE = 1 / 3
+_RELAXED_SHARE = 2 / 3
+# A simulated run can take less time than a whole audit. So its audit has a few points, and one more
+# for so many samples.
+_QUICK_AUDIT_POINTS = 6
+_SAMPLES_PER_AUDIT_POINT = 1024
 
 
-@dataclass(frozen=True)
-class Reading:
-    """How far the evidence for the leading answer has come."""
-
-    answer: Hashable
-    passed: bool
-    statistic: float  # of the piece furthest from passing
-    threshold: float
-    smallest_delta: float
+class _Observers(Struct):
+    main: Callback
+    relaxed: Callback
 
 
-class Candidate:
-    """A lane, and the answer that it is testing."""
-
-    def __init__(self, projector: Projector, tally: Tally, stopping: StoppingRule) -> None:
-        structure, n_arms = projector.structure, projector.structure.n_arms
-        self.projector, self.views = projector, list[View]()
-        self.lane = lane = Lane(
-            p=projector.p,
-            estimate=new_estimate(tally, projector),
-            name=bind_python(self._name),
-            subtracts_misfit=stopping.subtracts_misfit,
-            screening=True,
-            witness=np.zeros(n_arms),
-            terms=np.zeros(n_arms),
-            wanted=ints(n_arms),
-        )
-        self.criterion = stopping.compile(projector, lane)
-        lane.price, lane.steady = self.criterion.price, self.criterion.steady
-        form = projector.closed_form
-        # A promised comparison holds its piece wherever the estimate is. The constraints would also
-        # move arms that the data choose, for which the promised threshold does not pay.
-        promise = None if stopping.subtracts_misfit else projector.comparisons
-        anywhere = form is not None and form.valid_outside_domain and not stopping.subtracts_misfit
-        anywhere = anywhere or promise is not None
-        lane.most_moved = 0 if promise is None else promise.arms
-        lane.inside, lane.outside = projector.in_domain, projector.in_domain if anywhere else projector.anywhere
-        restricted = defines(structure, "domain") or defines(structure, "is_model")
-        lane.loose = restricted or structure.is_tolerant()
-        if projector.on_demand:
-            lane.on_demand, lane.generate = True, bind_python(self._generate)
-        estimate = lane.estimate
-        self.model = estimate.fitted if structure.features is None else estimate.fitted_theta
-        self._fills = defines(structure, "domain") and len(projector.p.model.hidden) > 0
-        self._capacity = 0
-        self.reserve(n_arms)
-
-    def reserve(self, count: int) -> None:
-        """Make room for this many pieces."""
-        self._capacity = max(count, self._capacity)
-        extra = self._capacity - len(self.lane.order)
-        if extra:
-            self.lane.order = np.append(self.lane.order, ints(extra))
-            self.lane.prices = np.append(self.lane.prices, np.zeros(extra))
-        for view in self.views:
-            view.floors, view.supports, view.epoch = (
-                np.zeros(self._capacity),
-                ints(self._capacity),
-                -1,
-            )
-
-    def _name(self, _: int) -> None:
-        projector, lane = self.projector, self.lane
-        model = self.model.copy()
-        answer = projector.answer_at(projector.fill_unseen(model) if self._fills else model)
-        if lane.answer_id == 0 or answer != projector.answer:
-            self._resize(projector.load(answer))
-            lane.answer_id += 1
-
-    def _generate(self, outside: int) -> None:
-        self._resize(self.projector.generate(self.lane.outside if outside else self.lane.inside))
-
-    def _resize(self, count: int) -> None:
-        if count > self._capacity:
-            self.reserve(2 * count if self.projector.on_demand else count)
-        self.lane.count = count
-
-    def audit(self, n_points: int) -> None:
-        """Raise if a simple point refutes the test that has just passed."""
-        estimate, structure = self.lane.estimate, self.projector.structure
-        claim = Claim(
-            structure=structure,
-            answer=self.projector.answer,
-            distance=self.lane.cleared,
-            counts=estimate.tally.counts,
-            scales=self.lane.p.model.scale,
-            means=estimate.means,
-            centre=self.model,
-            covariance=estimate.design.inverse,
-        )
-        audit(claim, min(n_points, _AUDIT_POINTS, _AUDIT_ENTRIES // structure.n_arms))
-
-    def smallest_delta(self, share: float) -> float:
-        """The least δ at which the last survey would have passed."""
-        lane, criterion = self.lane, self.criterion
-        overhead = lane.threshold - lane.level
-
-        def passes(log_delta: float) -> bool:
-            delta = share * math.exp(log_delta)
-            if criterion.threshold is not None:
-                return lane.statistic > criterion.threshold(delta)
-            return lane.statistic > criterion.level(delta) + overhead
-
-        failing, passing = -690.0, 0.0
-        if lane.statistic == 0 or not passes(-1e-9):
-            return 1.0
-        for _ in range(45):
-            middle = (failing + passing) / 2
-            failing, passing = (failing, middle) if passes(middle) else (middle, passing)
-        return math.exp(passing)
+@kernel
+def _observe_in_both(observers: _Observers, _: int) -> None:
+    call(observers.main, 0)
+    call(observers.relaxed, 0)
 
 
 class Monitor:
-    """The evidence about one structure under one stopping rule."""
+    """The evidence about one structure under one stopping rule.
+
+    Rewards come in one pull at a time through `engine.round.observe`, or as totals through `load`
+    and `add_rows`. `read` and `fitted` change nothing, because they work on a copy. A monitor that
+    is only ever loaded and read needs no copy, and says so with `for_reading`.
+    """
 
     def __init__(
         self,
@@ -155,117 +65,190 @@ class Monitor:
         delta: float,
         *,
         projector: str = "auto",
-        follows: bool = False,
+        actions: Actions | None = None,
+        may_target_relaxed: bool = False,
+        for_reading: bool = False,
     ) -> None:
-        self.structure, self.stopping = structure, stopping
+        self.structure = structure
+        self.stopping = stopping
+        self._for_reading = for_reading
         self.projector = Projector(structure, projector)
+        self._method = projector
+        self.actions = one_for_each_arm(structure.n_arms) if actions is None else actions
+        #: The pulls of each action that were asked for, whether or not their rewards have come.
+        self.pulls = np.zeros(len(self.actions.cost))
         self.tally = new_tally(self.projector.p.model, structure.family.estimates_variance)
-        self._candidates = [Candidate(self.projector, self.tally, stopping)]
-        relaxed = relaxation_of(self.projector) if stopping.uses_relaxation else None
-        if relaxed is not None:
-            self._candidates.append(Candidate(Projector(relaxed, projector), self.tally, stopping))
-        self.lanes = [candidate.lane for candidate in self._candidates]
-        self.projectors = [candidate.projector for candidate in self._candidates]
-        self.watch = Watch(
+
+        observation = new_observation(self.actions)
+        main = AnswerTestOwner(self.projector, self.tally, observation, stopping, 1.0)
+        self._owners = [main]
+        if stopping.uses_relaxation and (relaxed := relaxation_of(self.projector)) is not None:
+            main.share = _MAIN_SHARE
+            second = Projector(relaxed, projector)
+            self._owners.append(
+                AnswerTestOwner(second, self.tally, observation, stopping, _RELAXED_SHARE)
+            )
+        #: The main test, and then the relaxed one if there is one.
+        self.tests = [owner.test for owner in self._owners]
+        self.projectors = [owner.projector for owner in self._owners]
+        self.estimator = main.estimator
+
+        self.schedule = Schedule(
             tally=self.tally,
-            main=self.lanes[0],
-            relaxed=self.lanes[-1],
-            has_relaxed=relaxed is not None,
-            follows=follows,
-            estimates_scale=structure.family.estimates_variance,
+            actions=self.actions,
+            observation=observation,
+            main=self.tests[0],
+            relaxed=self.tests[-1],
+            has_relaxed=len(self.tests) > 1,
+            may_target_relaxed=may_target_relaxed,
         )
-        self.watch.review = bind(review_in_full, self.watch)
-        self._shares = (1.0,) if relaxed is None else (1 / 3, 2 / 3)  # of δ
+        self.schedule.test_in_full = bind(run_full_test, self.schedule)
+        self._connect_observers()
         self._levels: dict[float, list[float]] = {}
         self.set_delta(delta)
         self.restart()
 
+    def _connect_observers(self) -> None:
+        observers = [owner.rule.observe for owner in self._owners if owner.rule.observe is not None]
+        self.schedule.rules_observe = bool(observers)
+        if len(observers) == 1:
+            self.schedule.observe = observers[0]
+        elif observers:
+            both = _Observers(main=observers[0], relaxed=observers[1])
+            self.schedule.observe = bind(_observe_in_both, both)
+
     def set_delta(self, delta: float) -> None:
         if delta not in self._levels:
             self._levels[delta] = [
-                each.criterion.level(share * as_delta(delta))
-                for each, share in zip(self._candidates, self._shares, strict=True)
+                owner.rule.level(owner.share * as_delta(delta)) for owner in self._owners
             ]
         self.delta = delta
-        for lane, level in zip(self.lanes, self._levels[delta], strict=True):
-            lane.level, lane.gate = level, -math.inf
+        for owner, level in zip(self._owners, self._levels[delta], strict=True):
+            owner.set_level(level)
 
     def restart(self) -> None:
-        """Forget all rewards."""
-        restart(self.watch)
-        for projector in self.projectors:
-            projector.forget()
+        """Forget all pulls and rewards."""
+        clear_tally(self.tally)
+        self.pulls[:] = 0.0
+        for array in self._rule_state():
+            array[:] = 0
+        self.restart_tests()
 
-    def view(self, weights: Floats, discounted: bool = False, lane: Lane | None = None) -> View:
-        """A view of a lane (by default the main one) at weights that the caller owns."""
-        candidate = self._candidates[0 if lane is None else self.lanes.index(lane)]
-        candidate.views.append(new_view(candidate.lane, weights, discounted))
-        candidate.reserve(0)
-        return candidate.views[-1]
+    def restart_tests(self) -> None:
+        """Keep the rewards, and forget all that the tests worked out from them."""
+        self.schedule.targets_relaxed = False
+        self.schedule.full_test_at = 0.0
+        self.schedule.accepted_by = NEITHER
+        for owner in self._owners:
+            owner.restart()
+
+    def objective(self, weights: Floats, per_threshold: bool = False, test: int = 0) -> Objective:
+        """F for one of `tests`, at weights on the arms that the caller owns."""
+        return self._owners[test].add_objective(weights, per_threshold)
+
+    def free_objective(self) -> Objective:
+        """F for the main test, with weights of its own, ready for `find_hardest` and the like."""
+        objective = self.objective(np.zeros(self.structure.n_arms))
+        objective.find = bind(find_for_callback, objective)
+        return objective
 
     def run(self, function: Callable[..., Value], *arguments: Any) -> Value:
-        """Enter a kernel that may project, or call back to Python."""
+        """Run a kernel that may project, or call back to Python."""
         return run_projecting(self.projectors, function, *arguments)
 
-    def add(self, counts: Floats, means: Floats, squares: Floats) -> bool:
-        """Take in summaries of rewards. True if the stopping rule now accepts an answer."""
-        record_summaries(self.tally, counts, np.where(counts > 0, means, 0.0), squares)
-        return self.tally.unseen == 0 and self.run(review, self.watch)
+    def require_totals(self) -> None:
+        """Refuse if rewards can be taken only one pull at a time."""
+        if self.schedule.rules_observe or not self.actions.are_the_arms:
+            raise InputError(
+                f"The stopping rule {self.stopping.name or type(self.stopping).__name__!r} must see "
+                "each pull of this experiment, so it cannot take totals or earlier data."
+            )
+
+    def add_rows(self, rows: Matrix) -> None:
+        """Take in rows of (arm, count, mean, squares), and count them as pulled."""
+        if len(rows):
+            self.require_totals()
+            record_rows(self.tally, rows)
+            np.add.at(self.pulls, rows[:, 0].astype(np.int64), rows[:, 1])
+
+    def load(self, totals: Totals, repeats: Repeats | None = None) -> None:
+        """Hold these rewards and no others; and their repeats, if those are known."""
+        self.require_totals()
+        self._hold(totals, repeats)
+        self.pulls[:] = totals.counts
+
+    def _hold(self, totals: Totals, repeats: Repeats | None) -> None:
+        self.restart()
+        record_rows(self.tally, totals.rows())
+        if repeats is not None:
+            copy_repeats(repeats, self.tally.repeats)
+
+    def totals(self) -> Totals:
+        """A copy of the rewards' totals."""
+        tally = self.tally
+        return Totals(tally.counts.copy(), tally.means.copy(), tally.squares.copy())
+
+    def test_now(self) -> bool:
+        """Run the tests in full. True if one accepts an answer."""
+        if self.tally.unseen:
+            return False
+        return self.run(call_from_python, self.schedule.test_in_full, 0) != NEITHER
 
     def accepted(self) -> Hashable:
         """The answer that the last test accepted, once it has been audited."""
-        winner = self._candidates[self.watch.winner - 1]
-        winner.audit(_QUICK_AUDIT_POINTS + int(self.tally.total) // _ROUNDS_PER_POINT)
-        return winner.projector.answer  # type: ignore[no-any-return]
+        owner = self._owners[self.schedule.accepted_by - MAIN]
+        owner.audit(_QUICK_AUDIT_POINTS + int(self.tally.total) // _SAMPLES_PER_AUDIT_POINT)
+        return owner.projector.answer  # type: ignore[no-any-return]
 
-    def read(self) -> Reading:
-        """Measure every piece afresh. This may change later choices of a rule that shares it."""
-        tally = self.tally
-        if tally.unseen:
-            tally.means[tally.counts == 0] = self._neutral_mean()
-        self.run(survey_lanes, self.watch, True)
-        main = self._candidates[0]
-        if not main.lane.estimate.usable and tally.unseen == 0:
+    def conclude(self) -> Reading:
+        """Evaluate every piece exactly, in this monitor's own tests. It is for the end of a run."""
+        self._stand_in_for_unseen_arms()
+        self.run(evaluate_both, self.schedule, True)
+        if not self.estimator.ready and self.tally.unseen == 0:
             raise InputError("The features are too near collinear to fit. Centre and rescale them.")
-        readings = map(self._reading, self._candidates, self._shares)
+        readings = [owner.reading() for owner in self._owners]
         return min(readings, key=lambda reading: (not reading.passed, reading.smallest_delta))
 
-    def _neutral_mean(self) -> float:
-        tally, low, high = self.tally, self.tally.model.low, self.tally.model.high
-        if self.structure.neutral_mean is not None:
-            return self.structure.neutral_mean
-        if tally.total:
-            return min(max(float(tally.counts @ tally.means) / tally.total, low), high)
-        return (low + high) / 2 if high < math.inf else max(0.0, low + 1)
+    def read(self) -> Reading:
+        """How far the evidence has come."""
+        return self._reader().conclude()
 
-    def _reading(self, candidate: Candidate, share: float) -> Reading:
-        lane, structure = candidate.lane, candidate.projector.structure
-        answer = candidate.projector.answer
-        if not lane.estimate.usable and structure.features is not None:
-            root = np.sqrt(self.tally.counts * lane.p.model.scale)
-            theta = np.linalg.lstsq(structure.features * root[:, None], self.tally.means * root)[0]
-            answer = candidate.projector.answer_at(theta.astype(np.float64))
-        passed = lane.statistic > max(lane.threshold, 0.0)
-        if passed:
-            candidate.audit(_AUDIT_POINTS)
-        smallest = candidate.smallest_delta(share)
-        return Reading(answer, passed, lane.statistic, lane.threshold, smallest)
+    def fitted(self) -> Estimator | None:
+        """The estimate of all the rewards, fitted to the domain; None if it is undetermined."""
+        reader = self._reader()
+        reader._stand_in_for_unseen_arms()
+        reader.run(refit, reader.tests[0].fit)
+        return reader.estimator if reader.estimator.ready else None
 
+    def _reader(self) -> Monitor:
+        """A monitor with the same rewards, whose tests no run depends on."""
+        if self._for_reading:
+            return self
+        reader = self._copy
+        reader.set_delta(self.delta)
+        reader._hold(self.totals(), self.tally.repeats)
+        for theirs, ours in zip(reader._rule_state(), self._rule_state(), strict=True):
+            theirs[:] = ours
+        return reader
 
-def relaxation_of(projector: Projector) -> Structure | None:
-    """The structure's own relaxation; failing that, a copy with no domain, if it has one."""
-    structure = projector.structure
-    where = f"{type(structure).__name__}.relaxation"
-    with blaming(where):
-        own = structure.relaxation() if shortcut_applies(structure, "relaxation") else None
-    if own is not None and not (
-        isinstance(own, Structure) and getattr(own, "n_arms", None) == structure.n_arms
-    ):
-        raise StructureError(
-            f"{where} must return a structure with the same arms, or None; got {brief(own)}."
+    @functools.cached_property
+    def _copy(self) -> Monitor:
+        return Monitor(
+            self.structure, self.stopping, self.delta, projector=self._method, actions=self.actions
         )
-    if own is not None or projector.fit is None:
-        return own
-    relaxed = copy.copy(structure)
-    relaxed.domain = lambda lam: []  # type: ignore[method-assign]
-    return relaxed
+
+    def _rule_state(self) -> list[Any]:
+        return [array for owner in self._owners for array in owner.rule.state]
+
+    def _stand_in_for_unseen_arms(self) -> None:
+        """Give each arm with no rewards a neutral mean, so that there is a leading answer."""
+        tally, low, high = self.tally, self.tally.family.low, self.tally.family.high
+        if not tally.unseen:
+            return
+        if self.structure.neutral_mean is not None:
+            neutral = self.structure.neutral_mean
+        elif tally.total:
+            neutral = min(max(float(tally.counts @ tally.means) / tally.total, low), high)
+        else:
+            neutral = (low + high) / 2 if high < math.inf else max(0.0, low + 1)
+        tally.means[tally.counts == 0] = neutral

@@ -1,9 +1,12 @@
-"""The pieces as a sampling rule sees them: values and gradients at the rule's own weights.
+"""The paper's F(ω, μ̂) = min over j of f_j(ω, μ̂), at weights that a sampling rule owns.
 
-Screening. A piece's last closest point gives a half-space that holds the piece and involves only
-the arms that moved. So while weights only grow, its value cannot have fallen unless one of those
-means changed; and for Gaussian rewards the root of the value falls by at most the weighted length
-of the change. A piece whose floor is beyond reach of the minimum is not projected.
+A piece's value f_j is its distance from the fitted model, and its gradient in ω is each arm's
+divergence at the closest point (Proposition 1). The *active* pieces are those near the minimum.
+
+Most pieces need not be projected on each round. A piece's last closest point gives a half-space that
+holds the piece and involves only the arms that moved. So while weights only grow, its value cannot
+have fallen unless one of those means changed. For a quadratic divergence, the root of the value falls
+by at most the weighted length of that change. A piece whose lower bound is too high is skipped.
 """
 
 from __future__ import annotations
@@ -12,233 +15,242 @@ import math
 
 import numpy as np
 
-from purex.arrays import Floats, Ints, ints
-from purex.evidence.answer_test import Lane, rename
+from purex.arrays import Floats, Ints
+from purex.estimation.weighting import (
+    Weighting,
+    add_weight,
+    mark_stale,
+    new_weighting,
+    set_inputs_at_weights,
+)
+from purex.evidence.active_pieces import ActivePieces, drop_above, has_room, new_active_pieces
+from purex.evidence.answer_test import AnswerTest, update_leader
+from purex.native.callbacks import Callback, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+from purex.native.vectors import fill
 from purex.projection.calls import project
-from purex.projection.design_matrix import DesignMatrix, add, invert, new_design_matrix
 from purex.projection.workspace import list_arms
 
+# There is room for two active pieces an arm and this many more, and for this many dense gradients.
+_SPARE_PIECES = 256
+# Lower bounds are updated this many at a time, in a loop that the compiler can vectorise.
+_BLOCK = 64
 _LOW_HALF = 2**32 - 1
-_BLOCK = 64  # floors are lowered this many at a time, in a loop that vectorises
+# A bound is loosened by these factors, so that rounding never decides whether a piece is skipped.
+_BOUND_MARGIN = 1.0 - 1e-9
+_CUTOFF_MARGIN = 1.000001
+# This is as good as infinite, but can still be subtracted from infinity, or multiplied by zero.
+_UNBOUNDED = 1e300
+_LARGEST_GRADIENT = 1e200
 
 
-class ActivePieces(Struct):
-    """Some pieces' values and sparse gradients: piece i has entries start[i] to start[i + 1]."""
+class Objective(Struct):
+    test: AnswerTest  # It has the leading answer, the estimate and the projector.
+    weighting: Weighting
+    per_threshold: bool  # Each piece is scaled by the level over its own threshold.
 
-    count: int
-    pieces: Ints
-    values: Floats
-    start: Ints
-    arms: Ints
-    entries: Floats
+    # What `find_active_pieces` last found.
+    active: ActivePieces
+    least: float  # F itself.
+    hardest_piece: int
+    hardest_place: int  # In `active`.
 
+    # What lets it skip pieces.
+    epoch: int  # That of the test, for which the bounds hold. It is −1 if they hold for none.
+    last_means: Floats
+    root_lower_bounds: Floats  # Under the square root of each piece's value.
+    masks: Ints  # For each piece, the `_mask_of` all the arms that its bound depends on.
 
-class View(Struct):
-    lane: Lane
-    weights: Floats  # of any total; change them through `add_weight`, or call `forget`
-    design: DesignMatrix
-    updates: int  # of the design since it was inverted; −1 if it must be
-    discounted: bool  # divide each piece by its threshold
-    active: ActivePieces  # after `scan`: the pieces near the minimum
-    hardest: int  # the place in `active` of the least
-    least: float
-
-    epoch: int
-    first: int
-    seen: Floats  # the means at the last scan
-    floors: Floats  # under the root of each piece's value
-    supports: Ints  # a two-level bit mask of the arms that each floor depends on
+    find: Callback  # `find_for_callback`, so that a baseline does not compile the search again.
 
 
-def new_active_pieces(n_pieces: int, n_entries: int) -> ActivePieces:
-    return ActivePieces(
-        pieces=ints(n_pieces),
-        values=np.zeros(n_pieces),
-        start=ints(n_pieces + 1),
-        arms=ints(n_entries),
-        entries=np.zeros(n_entries),
-    )
-
-
-def new_view(lane: Lane, weights: Floats, discounted: bool) -> View:
-    """A view with no room yet for pieces: see `Monitor.view`."""
+def new_objective(test: AnswerTest, weights: Floats, per_threshold: bool) -> Objective:
+    """An objective with no room yet for the pieces' bounds. `Monitor.objective` adds that."""
     n_arms = len(weights)
-    most = 2 * n_arms + 256
-    return View(
-        lane=lane,
-        weights=weights,
-        design=new_design_matrix(lane.p.model),
-        discounted=discounted,
-        active=new_active_pieces(most, min(most, 256) * n_arms),
-        seen=np.zeros(n_arms),
-        updates=-1,
+    return Objective(
+        test=test,
+        weighting=new_weighting(test.fit.estimator, weights),
+        per_threshold=per_threshold,
+        active=new_active_pieces(2 * n_arms + _SPARE_PIECES, _SPARE_PIECES * n_arms),
+        last_means=np.zeros(n_arms),
         epoch=-1,
     )
 
 
 @inline
-def forget(view: View) -> None:
-    """Call this after changing the weights in any other way than by `add_weight`."""
-    view.epoch, view.updates = -1, -1
-
-
-@inline
-def add_weight(view: View, arm: int, amount: float) -> None:
-    view.weights[arm] += amount
-    if view.updates >= 0 and len(view.design.column):
-        add(view.design, arm, amount)
-        view.updates = view.updates + 1 if view.updates < 4 * len(view.weights) + 256 else -1
-
-
-@inline
-def add_evenly(view: View, amount: float) -> None:
-    weights = view.weights
-    for arm in range(len(weights)):
-        weights[arm] += amount
-    view.updates = -1
-
-
-@inline
-def _bits(arm: int) -> int:
-    return (1 << (arm & 31)) | (1 << (32 + ((arm >> 5) & 31)))
-
-
-@inline
-def ask_at_weights(view: View) -> bool:
-    """Pose the question at the view's weights and the fitted estimate. False if there is none."""
-    e, p = view.lane.estimate, view.lane.p
-    p.weights, p.mu, p.cutoff = view.weights, e.fitted, math.inf
-    if p.model.dimension:
-        if view.updates < 0:
-            invert(view.design, view.weights)
-            view.updates = 0 if view.design.valid else -1
-        p.theta, p.inverse = e.fitted_theta, view.design.inverse
-        return bool(view.design.valid)
-    return True
+def invalidate(objective: Objective) -> None:
+    """Call this after any weight has fallen."""
+    objective.epoch = -1
+    mark_stale(objective.weighting)
 
 
 @kernel
-def _prune(active: ActivePieces, limit: float) -> None:
-    kept, at = 0, 0
-    for i in range(active.count):
-        if active.values[i] <= limit:
-            begin, end = active.start[i], active.start[i + 1]
-            active.pieces[kept], active.values[kept] = active.pieces[i], active.values[i]
-            active.start[kept] = at
-            for j in range(begin, end):
-                active.arms[at], active.entries[at] = active.arms[j], active.entries[j]
-                at += 1
-            kept += 1
-    active.count, active.start[kept] = kept, at
+def find_active_pieces(objective: Objective, slack: float) -> bool:
+    """Gather the pieces whose value is within `slack` of the least.
+
+    False if there is no gradient to follow: the estimate is undetermined, or is on a boundary
+    between answers, or every piece is empty.
+    """
+    test, active = objective.test, objective.active
+    estimator = test.fit.estimator
+    while True:
+        if not (estimator.ready and test.leader.n_pieces):
+            return False
+        if not set_inputs_at_weights(objective.weighting, estimator):
+            return False
+        _visit_pieces_within_reach(objective, slack)
+        if objective.least > 0.0:
+            break
+        # The estimate is in a piece, so another answer may lead now.
+        if not update_leader(test):
+            return False
+    objective.hardest_place = 0
+    if active.count > 1:
+        drop_above(active, objective.least + slack)
+        while active.pieces[objective.hardest_place] != objective.hardest_piece:
+            objective.hardest_place += 1
+    return objective.least < math.inf
 
 
 @inline
-def _full(active: ActivePieces, size: int) -> bool:
-    return active.count == len(active.pieces) or active.start[active.count] + size > len(
-        active.arms
-    )
+def _visit_pieces_within_reach(objective: Objective, slack: float) -> None:
+    test, bounds = objective.test, objective.root_lower_bounds
+    family = test.evidence.p.model
+    n_pieces = test.leader.n_pieces
+
+    # See which means have changed, and by how much that can lower the root of a value.
+    means = test.fit.estimator.fitted_means
+    changed = 0
+    fall = 0.0
+    for arm in range(len(means)):
+        if means[arm] != objective.last_means[arm]:
+            changed |= _mask_of(arm)
+            change = means[arm] - objective.last_means[arm]
+            fall += 0.5 * objective.weighting.weights[arm] * family.scale[arm] * change**2
+            objective.last_means[arm] = means[arm]
+    fall = math.sqrt(fall) if family.is_quadratic else _UNBOUNDED
+
+    # New pieces, new thresholds or a wider domain void every bound.
+    epoch = test.epoch + test.fit.times_grown
+    if objective.epoch != epoch or not test.screen.enabled:
+        if objective.hardest_piece >= n_pieces or objective.epoch < 0:
+            objective.hardest_piece = 0
+        objective.epoch = epoch
+        fill(bounds[:n_pieces], 0.0)
+
+    # The last round's hardest piece goes first, since it sets a low bar for the others.
+    first = objective.hardest_piece
+    objective.active.count = 0
+    objective.least = math.inf
+    _visit(objective, first, slack)
+    for start in range(0, n_pieces, _BLOCK):
+        end = min(start + _BLOCK, n_pieces)
+        reach = math.sqrt(objective.least + slack)
+        if _lower_bounds(bounds[start:end], objective.masks[start:end], changed, fall, reach):
+            for piece in range(start, end):
+                if bounds[piece] <= reach and piece != first:
+                    _visit(objective, piece, slack)
+                    reach = math.sqrt(objective.least + slack)
 
 
 @kernel
-def _visit(view: View, piece: int, slack: float) -> None:
-    """Project on a piece, reset its floor, and keep its gradient if it is near the minimum."""
-    lane, active, p = view.lane, view.active, view.lane.p
-    discount = lane.level / lane.prices[piece] if view.discounted and lane.priced else 1.0
-    p.cutoff = (view.least + slack) / discount * 1.000001 if lane.screening else math.inf
-    value = project(p, lane.inside, piece) * discount
-    support = 0 if p.size else -1
+def _visit(objective: Objective, piece: int, slack: float) -> None:
+    """Project on a piece, renew its bound, and make it active if it is near the least so far."""
+    test, active = objective.test, objective.active
+    p = test.evidence.p
+    factor = 1.0
+    if objective.per_threshold and test.status.has_thresholds:
+        factor = test.evidence.level / test.status.thresholds[piece]
+    p.cutoff = math.inf
+    if test.screen.enabled:
+        p.cutoff = (objective.least + slack) / factor * _CUTOFF_MARGIN
+    value = project(p, test.piece_test.project_in_domain, piece) * factor
+
+    mask = 0 if p.size else -1  # A reply that lists no arms may depend on any.
     for i in range(p.size):
-        support |= _bits(p.arms[i])
-    view.floors[piece], view.supports[piece] = math.sqrt(value) * (1.0 - 1e-9), support
-    if value > view.least + slack or value == math.inf:
+        mask |= _mask_of(p.arms[i])
+    objective.masks[piece] = mask
+    objective.root_lower_bounds[piece] = math.sqrt(value) * _BOUND_MARGIN
+    if value > objective.least + slack or value == math.inf:
         return
-    if value < view.least:
-        view.least, view.first = value, piece
+    if value < objective.least:
+        objective.least = value
+        objective.hardest_piece = piece
+
     list_arms(p)
-    if _full(active, p.size):
-        _prune(active, view.least + slack)
-    while _full(active, p.size):  # more ties than there is room for: only the least must be kept
-        if view.first != piece:
+    if not has_room(active, p.size):
+        drop_above(active, objective.least + slack)
+    while not has_room(active, p.size):  # With this many ties, only the hardest must be kept.
+        if objective.hardest_piece != piece:
             return
         active.count -= 1
     at = active.start[active.count]
     for i in range(p.size):
-        active.arms[at + i], active.entries[at + i] = p.arms[i], p.gradient[i] * discount
-    active.pieces[active.count], active.values[active.count] = piece, value
+        active.arms[at + i] = p.arms[i]
+        active.entries[at + i] = p.gradient[i] * factor
+    active.pieces[active.count] = piece
+    active.values[active.count] = value
     active.count += 1
     active.start[active.count] = at + p.size
 
 
 @inline
-def _lower(floors: Floats, supports: Ints, changed: int, drift: float, reach: float) -> int:
-    """Lower the floors that depend on a changed mean, and count those within reach."""
+def _mask_of(arm: int) -> int:
+    """One bit for each of the last two digits of the arm's index in base 32.
+
+    Two sets of arms can have one in common only if their masks share a bit in each half.
+    """
+    return (1 << (arm & 31)) | (1 << (32 + ((arm >> 5) & 31)))
+
+
+@inline
+def _lower_bounds(bounds: Floats, masks: Ints, changed: int, fall: float, reach: float) -> int:
+    """Lower the bounds that may depend on a changed mean, and count those within reach."""
     n_near = 0
-    for i in range(len(floors)):
-        shared = supports[i] & changed
-        floors[i] -= drift if (shared & _LOW_HALF != 0) & (shared & ~_LOW_HALF != 0) else 0.0
-        n_near += floors[i] <= reach
+    for i in range(len(bounds)):
+        shared = masks[i] & changed
+        bounds[i] -= fall if (shared & _LOW_HALF != 0) & (shared & ~_LOW_HALF != 0) else 0.0
+        n_near += bounds[i] <= reach
     return n_near
 
 
-@inline
-def _sweep(view: View, slack: float) -> None:
-    lane, model = view.lane, view.lane.p.model
-    means, seen, floors, supports = lane.estimate.fitted, view.seen, view.floors, view.supports
-    changed, drift = 0, 0.0
-    for arm in range(len(means)):
-        if means[arm] != seen[arm]:
-            changed |= _bits(arm)
-            drift += 0.5 * view.weights[arm] * model.scale[arm] * (means[arm] - seen[arm]) ** 2
-            seen[arm] = means[arm]
-    drift = math.sqrt(drift) if model.is_quadratic else 1e300
-    epoch = lane.epoch + lane.estimate.growth
-    if view.epoch != epoch or not lane.screening:
-        view.first = view.first if view.first < lane.count and view.epoch >= 0 else 0
-        view.epoch = epoch
-        for piece in range(lane.count):
-            floors[piece] = 0.0
-    view.active.count, view.least, first = 0, math.inf, view.first
-    _visit(view, first, slack)
-    for start in range(0, lane.count, _BLOCK):
-        end, reach = min(start + _BLOCK, lane.count), math.sqrt(view.least + slack)
-        if _lower(floors[start:end], supports[start:end], changed, drift, reach):
-            for piece in range(start, end):
-                if floors[piece] <= reach and piece != first:
-                    _visit(view, piece, slack)
-                    reach = math.sqrt(view.least + slack)
-
-
 @kernel
-def scan(view: View, slack: float) -> bool:
-    """Gather the pieces within `slack` of the least value.
-
-    False if the estimate has no answer yet (it is undetermined, or on a boundary), so that there is
-    no gradient to follow.
-    """
-    lane, active = view.lane, view.active
-    while True:
-        if not (lane.estimate.usable and lane.count and ask_at_weights(view)):
-            return False
-        _sweep(view, slack)
-        if view.least > 0.0:
-            break
-        if not rename(lane):
-            return False
-    view.hardest = 0
-    if active.count > 1:
-        _prune(active, view.least + slack)
-        while active.pieces[view.hardest] != view.first:
-            view.hardest += 1
-    return view.least < math.inf
+def find_for_callback(objective: Objective, wants_all: int) -> int:
+    return 1 if find_active_pieces(objective, math.inf if wants_all else 0.0) else 0
 
 
 @inline
-def steepest(active: ActivePieces, place: int) -> int:
-    """The arm with the largest gradient in one of the gathered pieces."""
-    best = active.start[place]
-    for j in range(best + 1, active.start[place + 1]):
-        if active.entries[j] > active.entries[best] * (1.0 + 1e-12):  # rounding breaks no tie
-            best = j
-    return int(active.arms[best])
+def find_hardest(objective: Objective) -> bool:
+    """Find the hardest piece at weights that may have changed in any way. False if there is none."""
+    invalidate(objective)
+    return call(objective.find, 0) > 0
+
+
+@inline
+def find_all(objective: Objective) -> bool:
+    """The same, but make every piece active."""
+    invalidate(objective)
+    return call(objective.find, 1) > 0
+
+
+@inline
+def find_hardest_at(objective: Objective, pulls: Floats) -> bool:
+    """Find the hardest piece at the pulls. While they only grow, far pieces are skipped."""
+    weights = objective.weighting.weights
+    for arm in range(len(pulls)):
+        if pulls[arm] > weights[arm]:
+            add_weight(objective.weighting, arm, pulls[arm] - weights[arm])
+        elif pulls[arm] < weights[arm]:
+            weights[arm] = pulls[arm]
+            invalidate(objective)
+    return call(objective.find, 0) > 0
+
+
+@inline
+def hardest_gradient(objective: Objective, gradient: Floats) -> None:
+    """Write out the gradient of the hardest piece that was found, with an entry for each arm."""
+    active, place = objective.active, objective.hardest_place
+    fill(gradient, 0.0)
+    for j in range(active.start[place], active.start[place + 1]):
+        gradient[active.arms[j]] = min(active.entries[j], _LARGEST_GRADIENT)

@@ -1,113 +1,116 @@
-"""What happens on each reward: update the estimate, and test when a test could pass."""
+"""When the stopping tests run, and which of them the sampling aims at.
+
+A structure has a *main* test and perhaps a *relaxed* one, for the same question with less assumed.
+Either may accept an answer. The one that is *targeted* is tested after each observation. Both are
+tested in full whenever the samples have grown by a sixteenth.
+"""
 
 from __future__ import annotations
 
-import math
-
-from purex.estimation.tally import Tally, empty, estimate_scales, record
-from purex.evidence.answer_test import Lane, passes, still_blocked, survey
-from purex.evidence.estimate import update
+from purex.actions import Actions, Observation
+from purex.arrays import Ints
+from purex.estimation.domain_fit import update
+from purex.estimation.tally import Tally, estimate_scales
+from purex.evidence.answer_test import AnswerTest, evaluate_all_pieces, passes
+from purex.evidence.screening import cannot_pass_yet
 from purex.native.callbacks import Callback, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
-# Every piece is surveyed when the samples have grown by this fraction; more often when a lane that
-# is tested only then is about to pass.
-_SURVEY, _CLOSE_SURVEY = 1 / 16, 1 / 128
-# Until a lane has come this far toward its threshold, its lead may be noise, or due only to having
-# been sampled for. With a domain, the lanes take turns until then.
-_TELLING = 0.3
-# After that the domain's lane must lead by this factor. Its progress is inflated by the estimate's
-# distance from the domain, and its threshold grows as more arms come into play.
-_DOMAIN_LEAD = 2.5
-# A linear model's statistic has no such noise, so that lane may even trail.
-_LINEAR_LEAD = 0.5
+#: The values of `Schedule.accepted_by`.
+NEITHER, MAIN, RELAXED = range(3)
+
+# Both tests run in full when the samples have grown by this fraction. The second fraction holds once
+# the test that runs only then has made this much progress.
+_FULL_TEST_GROWTH = 1 / 16
+_FULL_TEST_GROWTH_NEAR_STOP = 1 / 128
+_PROGRESS_NEAR_STOP = 0.85
+# The two tests are compared only once one has this fraction of the evidence that it needs. Before
+# that, a lead is mostly noise, or is due to having been targeted.
+_MIN_PROGRESS_TO_COMPARE = 0.3
+# With a domain, the main test must then lead by this factor. Its progress is inflated by the
+# estimate's distance from the domain, and its threshold grows as more arms come into play.
+_LEAD_WITH_DOMAIN = 2.5
+# Without one the statistic has no such noise, so the main test may even trail.
+_LEAD_WITHOUT_DOMAIN = 0.5
 
 
-class Watch(Struct):
-    """A lane for the structure, and perhaps one for its relaxation. Either may decide."""
-
+class Schedule(Struct):
     tally: Tally
-    main: Lane
-    relaxed: Lane
+    actions: Actions
+    observation: Observation
+    rules_observe: bool  # A stopping rule keeps state, and sees observations through `observe`.
+    observe: Callback
+
+    main: AnswerTest
+    relaxed: AnswerTest  # It is the main test again if there is no relaxation.
     has_relaxed: bool
-    follows: bool  # sample for whichever lane is nearer its threshold
-    on_relaxed: bool  # the lane that is sampled for, and tested every round
-    estimates_scale: bool
-    survey_at: float
-    review: Callback  # `review_in_full`, behind a hook so as not to be compiled into every caller
-    winner: int  # 1 for the main lane, 2 for the relaxed
+    may_target_relaxed: bool  # The sampling rule aims at whichever test is nearer to passing.
+    targets_relaxed: bool
+
+    full_test_at: float  # A number of samples.
+    test_in_full: Callback  # A callback, so that it is not compiled again into each caller.
+    accepted_by: int
 
 
 @inline
-def aim(watch: Watch) -> Lane:
-    return watch.relaxed if watch.on_relaxed else watch.main
-
-
-@kernel
-def restart(watch: Watch) -> None:
-    empty(watch.tally)
-    watch.on_relaxed, watch.survey_at, watch.winner = False, 0.0, 0
-    for lane in (watch.main, watch.relaxed):
-        lane.answer_id, lane.named_at, lane.count, lane.gate = 0, -1, 0, -math.inf
-        lane.estimate.usable = False
-
-
-@kernel
-def survey_lanes(watch: Watch, exact: bool) -> None:
-    for i, lane in enumerate((watch.main, watch.relaxed)):
-        if i <= watch.has_relaxed:
-            if watch.estimates_scale:
-                estimate_scales(watch.tally, lane.p.model.scale)
-            lane.exact = exact
-            survey(lane, exact)
-            lane.exact = False
+def targeted_test(schedule: Schedule) -> AnswerTest:
+    return schedule.relaxed if schedule.targets_relaxed else schedule.main
 
 
 @inline
-def _prefers_relaxed(watch: Watch) -> bool:
-    main, relaxed, estimate = watch.main.progress, watch.relaxed.progress, watch.main.estimate
-    if not (estimate.has_domain or estimate.widens):
-        return relaxed > _TELLING and main < _LINEAR_LEAD * relaxed
-    return main < _DOMAIN_LEAD * relaxed if max(main, relaxed) > _TELLING else not watch.on_relaxed
-
-
-@kernel
-def review_in_full(watch: Watch, _: int) -> int:
-    """Survey and test every lane, and choose the one to sample for. Returns `winner`."""
-    survey_lanes(watch, False)
-    stride = _SURVEY
-    if watch.has_relaxed:
-        watch.on_relaxed = watch.follows and _prefers_relaxed(watch)
-        if (watch.main if watch.on_relaxed else watch.relaxed).progress > 0.85:
-            stride = _CLOSE_SURVEY
-    watch.survey_at = watch.tally.total * (1.0 + stride)
-    watch.winner = 1 if passes(watch.main) else 0
-    if not watch.winner and watch.has_relaxed and passes(watch.relaxed):
-        watch.winner = 2
-    return watch.winner
-
-
-@kernel
-def review(watch: Watch) -> bool:
-    """Test now. True if the stopping rule accepts an answer."""
-    return call(watch.review, 0) > 0
-
-
-@kernel
-def observe(watch: Watch, arm: int, reward: float) -> bool:
-    """Take in one reward. True if the stopping rule now accepts an answer."""
-    tally = watch.tally
-    before = tally.means[arm]
-    record(tally, arm, 1.0, reward, 0.0)
-    if tally.unseen:
+def test_if_due(schedule: Schedule, arms: Ints, means_changed: bool) -> bool:
+    """After the tally has taken rewards of these arms, whether a test accepts an answer."""
+    if schedule.tally.unseen:
         return False
-    if tally.total >= watch.survey_at:
-        return review(watch)
-    lane = aim(watch)
-    if not update(lane.estimate, arm, reward, tally.means[arm] != before):
+    if schedule.tally.total >= schedule.full_test_at:
+        return call(schedule.test_in_full, 0) != NEITHER
+    test = targeted_test(schedule)
+    if not update(test.fit, arms, schedule.observation.rewards, means_changed):
         return False
-    if still_blocked(lane, arm) or not passes(lane):
+    if cannot_pass_yet(test.screen, test.fit, arms) or not passes(test):
         return False
-    watch.winner = 1 + watch.on_relaxed
+    schedule.accepted_by = RELAXED if schedule.targets_relaxed else MAIN
     return True
+
+
+@kernel
+def run_full_test(schedule: Schedule, _: int) -> int:
+    """Evaluate every piece of both tests, and choose the one to target. Returns `accepted_by`."""
+    evaluate_both(schedule, False)
+    growth = _FULL_TEST_GROWTH
+    if schedule.has_relaxed:
+        schedule.targets_relaxed = schedule.may_target_relaxed and _prefers_relaxed(schedule)
+        other = schedule.main if schedule.targets_relaxed else schedule.relaxed
+        if other.status.progress > _PROGRESS_NEAR_STOP:
+            growth = _FULL_TEST_GROWTH_NEAR_STOP
+    schedule.full_test_at = schedule.tally.total * (1.0 + growth)
+    schedule.accepted_by = NEITHER
+    if passes(schedule.main):
+        schedule.accepted_by = MAIN
+    elif schedule.has_relaxed and passes(schedule.relaxed):
+        schedule.accepted_by = RELAXED
+    return schedule.accepted_by
+
+
+@kernel
+def evaluate_both(schedule: Schedule, exact: bool) -> None:
+    """Renew the status of each test. `exact` is for a status that will be reported."""
+    for i in range(1 + schedule.has_relaxed):
+        test = schedule.relaxed if i else schedule.main
+        if schedule.tally.estimates_variance:
+            estimate_scales(schedule.tally, test.evidence.p.model.scale)
+        test.evidence.exact = exact
+        evaluate_all_pieces(test)
+        test.evidence.exact = False
+
+
+@inline
+def _prefers_relaxed(schedule: Schedule) -> bool:
+    main = schedule.main.status.progress
+    relaxed = schedule.relaxed.status.progress
+    if not (schedule.main.fit.projects or schedule.main.fit.widens):
+        return relaxed > _MIN_PROGRESS_TO_COMPARE and main < _LEAD_WITHOUT_DOMAIN * relaxed
+    if max(main, relaxed) > _MIN_PROGRESS_TO_COMPARE:
+        return main < _LEAD_WITH_DOMAIN * relaxed
+    return not schedule.targets_relaxed  # Until then the two take turns.

@@ -42,7 +42,11 @@ class ExperimentConfig:
         """One that tests at the same moments as the engine's."""
         follows = self.sampling.follows_threshold
         return Monitor(
-            self.structure, self.stopping, self.delta, projector=self.projector, follows=follows
+            self.structure,
+            self.stopping,
+            self.delta,
+            projector=self.projector,
+            may_target_relaxed=follows,
         )
 
     def header(self) -> Description:

@@ -303,6 +303,7 @@ class Experiment:
         with self._lock, self._change() as state:
             if state.ledger.issued:
                 raise InputError("Earlier data must be added before the first ticket is asked for.")
+            state.judge.monitor.require_totals()
             self._write([(EARLIER, int(a), int(n), m, s) for a, n, m, s in rows])
             state.ledger.add_earlier(rows)
 

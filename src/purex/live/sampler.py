@@ -9,11 +9,10 @@ import numpy as np
 
 from purex.arrays import Floats, Ints, Matrix, ints
 from purex.engine.engine import Engine
-from purex.engine.round import Loop, ask, withdraw
+from purex.engine.round import Loop, ask, observe, set_observation, withdraw
 from purex.estimation.repeats import Repeats, copy_repeats
+from purex.estimation.tally import record_rows
 from purex.estimation.totals import Totals
-from purex.evidence.schedule import observe, review
-from purex.live.tester import record_rows
 from purex.native.kernels import kernel
 from purex.storage.tickets import ASKED, FAILED, TOLD
 
@@ -26,14 +25,15 @@ def _step(loop: Loop, events: Floats, start: int, end: int, chosen: Ints) -> Non
     for i in range(start, end, 3):
         kind, arm = events[i], int(events[i + 1])
         if kind == TOLD:
-            observe(loop.watch, arm, events[i + 2])
+            set_observation(loop.schedule, arm, events[i + 2])
+            observe(loop.schedule)
         elif kind == FAILED:
             withdraw(loop, arm)
         elif kind == ASKED:
             own = ask(loop)
             if own != arm:  # another release, or another machine's rounding, chose the ticket
                 withdraw(loop, own)
-                loop.watch.tally.pulls[arm] += 1.0
+                loop.pulls[arm] += 1.0
     for i in range(len(chosen)):
         chosen[i] = ask(loop)
 
@@ -60,20 +60,19 @@ class LiveSampler:
         """Begin with rows of (arm, count, mean, squares), before any event."""
         engine = self._build()
         engine.restart(self._seed)
-        monitor = engine.monitor
-        record_rows(monitor.tally, earlier)
-        if not monitor.tally.unseen:
-            monitor.run(review, monitor.watch)
+        # These rows go past `Monitor.add_rows`, which may refuse totals. No verdict rests on them.
+        record_rows(engine.monitor.tally, earlier)
+        engine.monitor.pulls[:] = engine.monitor.tally.counts
+        engine.monitor.test_now()
         self._engine = engine
 
     def start_over(self, arrived: Totals, repeats: Repeats, open_arms: Ints) -> None:
         """Begin again from totals, after an exception left the engine half way through a step."""
-        rows = np.column_stack([np.arange(len(arrived.counts)), *arrived])
         self._queue = array("d")
-        self.start(rows[arrived.counts > 0])
+        self.start(arrived.rows())
         assert self._engine is not None
         copy_repeats(repeats, self._engine.monitor.tally.repeats)
-        np.add.at(self._engine.monitor.tally.pulls, open_arms, 1.0)
+        np.add.at(self._engine.monitor.pulls, open_arms, 1.0)
 
     def choose(self, count: int) -> Ints:
         """The next arms, each counted as pulled."""

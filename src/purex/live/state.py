@@ -10,14 +10,15 @@ import numpy as np
 
 from purex.arrays import Ints, ints
 from purex.engine.diagnostics import Context
-from purex.engine.result import Result, fill, result_of
+from purex.engine.result import Result, result_of
 from purex.errors import InputError
 from purex.estimation.repeats import count_rows
+from purex.estimation.tally import record_rows
 from purex.estimation.totals import check_rewards, stretches_with_repeats, totals_of
-from purex.evidence.monitor import Monitor, Reading
+from purex.evidence.owner import Reading
 from purex.live.config import ExperimentConfig
 from purex.live.sampler import LiveSampler
-from purex.live.tester import InOrderTester, Verdict, record_rows
+from purex.live.tester import InOrderTester, Verdict
 from purex.storage.descriptions import decode_answer, encode_answer
 from purex.storage.store import Store
 from purex.storage.tickets import ASKED, DECIDED, EARLIER, FAILED, TOLD, TicketLog
@@ -33,11 +34,6 @@ class State:
     @functools.cached_property
     def judge(self) -> InOrderTester:
         return InOrderTester(self.plan.monitor(), self.ledger)
-
-    @functools.cached_property
-    def _scratch(self) -> Monitor:
-        """Reading the judge's own monitor would change when it next tests."""
-        return self.plan.monitor()
 
     def room(self) -> int | None:
         """How many more tickets may be issued; None if there is no limit."""
@@ -66,11 +62,7 @@ class State:
         return arms
 
     def read(self) -> Reading:
-        return self._settled().read()
-
-    def _settled(self) -> Monitor:
-        """The scratch monitor, holding the rewards that the judge has taken in."""
-        return fill(self._scratch, self.judge.settled(), self.judge.monitor.tally.repeats)
+        return self.judge.monitor.read()
 
     def result(self, reading: Reading) -> Result:
         """The result, once the judge has taken in all it can."""
@@ -83,7 +75,7 @@ class State:
         sampling = plan.sampling.name or type(plan.sampling).__name__
         context = Context(plan.arms, judge.timeline, arrived)
         return dataclasses.replace(
-            result_of(self._settled(), sampling, reading, context),
+            result_of(judge.monitor, sampling, reading, context),
             samples=samples,
             counts=arrived.counts.round().astype(np.int64),
             means=np.where(arrived.counts > 0, arrived.means, np.nan),
@@ -126,9 +118,10 @@ class State:
             rows = rows[np.cumsum(rows[:, 1]) <= data["samples"]]
             arms, rewards = self.ledger.since(0)
             told = np.flatnonzero(np.isfinite(rewards))[: data["samples"] - int(rows[:, 1].sum())]
-            monitor = fill(self._scratch, totals_of(n_arms, arms[told], rewards[told]))
+            monitor = self.plan.monitor()
+            record_rows(monitor.tally, totals_of(n_arms, arms[told], rewards[told]).rows())
             record_rows(monitor.tally, rows)
-            return monitor.read().answer
+            return monitor.conclude().answer
 
         answer = decode_answer(data["answer"], recompute)
         numbers = data["statistic"], data["threshold"], data["smallest_delta"]

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from purex.arrays import Floats, Ints, Matrix
+from purex.arrays import Floats, Ints
 from purex.engine.diagnostics.drift import Timeline, new_timeline, note, note_rows
-from purex.engine.result import fill
+from purex.engine.round import observe, record_observation, set_observation
 from purex.estimation.repeats import Repeats, copy_repeats, new_repeats
-from purex.estimation.tally import Tally, record
 from purex.estimation.totals import Totals, totals_of
-from purex.evidence.monitor import Monitor, Reading
-from purex.evidence.schedule import Watch, observe, review
+from purex.evidence.monitor import Monitor
+from purex.evidence.owner import Reading
+from purex.evidence.schedule import Schedule
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.storage.tickets import TicketLog
@@ -34,7 +34,7 @@ class Verdict:
 
 
 class TesterState(Struct):
-    watch: Watch
+    schedule: Schedule
     timeline: Timeline
     tickets: int  # taken in so far
     earlier: int  # rows
@@ -48,33 +48,19 @@ def _take(d: TesterState, arms: Ints, rewards: Floats, dropped: int, end: int, t
         d.tickets += 1
         if reward < math.inf:
             note(d.timeline, arm, 1.0, reward, 0.0)
+            set_observation(d.schedule, arm, reward)
             if not tests:
-                record(d.watch.tally, arm, 1.0, reward, 0.0)
-            elif observe(d.watch, arm, reward):
+                record_observation(d.schedule)
+            elif observe(d.schedule):
                 return True
     return False
-
-
-@kernel
-def record_rows(tally: Tally, rows: Matrix) -> None:
-    """Add rows of (arm, count, mean, squares)."""
-    for i in range(len(rows)):
-        record(tally, int(rows[i, 0]), rows[i, 1], rows[i, 2], rows[i, 3])
-        tally.pulls[int(rows[i, 0])] += rows[i, 1]
-
-
-@kernel
-def _take_earlier(d: TesterState, rows: Matrix) -> None:
-    record_rows(d.watch.tally, rows)
-    note_rows(d.timeline, rows)
-    d.earlier += len(rows)
 
 
 class InOrderTester:
     def __init__(self, monitor: Monitor, ledger: TicketLog) -> None:
         self.monitor, self._ledger = monitor, ledger
         self.timeline = new_timeline(monitor.structure.n_arms)
-        self._docket = TesterState(watch=monitor.watch, timeline=self.timeline)
+        self._docket = TesterState(schedule=monitor.schedule, timeline=self.timeline)
         self._interrupted = False
 
     @property
@@ -86,15 +72,18 @@ class InOrderTester:
         """Take in all that has settled in order; if `tests`, only as far as the first verdict."""
         monitor, ledger, docket = self.monitor, self._ledger, self._docket
         if self._interrupted:  # the tally is sound, but a test was left half done
-            fill(monitor, self.settled(), self.repeats())
+            monitor.restart_tests()
         self._interrupted, accepted, verdict = True, False, None
         if docket.earlier < ledger.n_earlier:
             # Earlier rows may be sorted by their rewards, so no prefix of them is tested.
-            _take_earlier(docket, ledger.earlier(docket.earlier))
-            accepted = tests and not monitor.tally.unseen and monitor.run(review, monitor.watch)
+            rows = ledger.earlier(docket.earlier)
+            monitor.add_rows(rows)
+            docket.earlier += len(rows)
+            note_rows(self.timeline, rows)
+            accepted = tests and monitor.test_now()
         end = docket.tickets
         while True:
-            if accepted and (reading := monitor.read()).passed:
+            if accepted and (reading := monitor.conclude()).passed:
                 verdict = Verdict(reading, round(monitor.tally.total))
                 break
             if docket.tickets == ledger.issued or not (accepted or docket.tickets == end):
@@ -108,8 +97,7 @@ class InOrderTester:
 
     def settled(self) -> Totals:
         """The rewards taken in."""
-        tally = self.monitor.tally
-        return Totals(tally.counts.copy(), tally.means.copy(), tally.squares.copy())
+        return self.monitor.totals()
 
     def repeats(self) -> Repeats:
         """How often those rewards repeat a value, which their totals do not show."""

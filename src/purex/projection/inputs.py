@@ -30,7 +30,9 @@ def as_model(structure: Structure, mu: Any) -> Floats:
     return model
 
 
-def set_inputs(structure: Structure, weights: Any, mu: Any, p: Projection | None = None) -> Projection:
+def set_inputs(
+    structure: Structure, weights: Any, mu: Any, p: Projection | None = None
+) -> Projection:
     """A workspace that asks for the closest point to `mu`."""
     p = p or workspace_for(structure)
     weights, mu = as_array("weights", weights, 1), as_model(structure, mu)

@@ -30,8 +30,8 @@ from purex.projection.inputs import (
     centre_of,
     closest_point,
     gradient_of,
-    set_inputs,
     set_closest_point,
+    set_inputs,
     workspace_for,
 )
 from purex.structure import Structure, check_structure_type, defines, shortcut_applies

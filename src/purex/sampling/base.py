@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
-from purex.arrays import Floats
-from purex.errors import InputError
+import numpy as np
 
-if TYPE_CHECKING:
-    from purex.evidence.monitor import Monitor
-    from purex.native.callbacks import Callback
-    from purex.sampling.plain import Round
+from purex.arrays import Floats, brief
+from purex.errors import InputError, blaming
+from purex.evidence.monitor import Monitor
+from purex.native.callbacks import Callback, bind_python
+from purex.sampling.round_view import Round
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class SamplingRule:
     name = ""
     #: Whether the choices depend on the stopping threshold, and so on δ.
     follows_threshold = False
+    #: Internal: whether the rule can choose among actions that are not the arms.
+    takes_actions = False
 
     def choose(self, now: Round) -> int:
         """The next arm, once each has been pulled. Every run calls a fresh copy of the rule."""
@@ -38,10 +41,32 @@ class SamplingRule:
 
         `truth` is the true model in a simulation, and otherwise None.
         """
-        from purex.sampling.plain import compile_plain
-
-        return compile_plain(self, monitor)
+        return _compile_python_rule(self, monitor)
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{key}={value!r}" for key, value in vars(self).items())
         return f"{type(self).__name__}({settings})"
+
+
+def _compile_python_rule(rule: SamplingRule, monitor: Monitor) -> CompiledSamplingRule:
+    """Each run gets its own deep copy of the rule, so whatever it keeps on itself starts afresh."""
+    name, now, n_arms = type(rule).__name__, Round(monitor), monitor.structure.n_arms
+    try:
+        pristine = player = copy.deepcopy(rule)
+    except Exception as error:
+        raise InputError(f"{name} is copied for each run, and cannot be: {error}.") from error
+
+    def start(seed: int) -> None:
+        nonlocal player
+        player, now.rng = copy.deepcopy(pristine), np.random.default_rng(seed)
+
+    def choose(_: int) -> int:
+        with blaming(f"{name}.choose", InputError):
+            arm: Any = player.choose(now)
+        if isinstance(arm, bool) or not isinstance(arm, int | np.integer) or not 0 <= arm < n_arms:
+            raise InputError(
+                f"{name}.choose must return an arm from 0 to {n_arms - 1}; got {brief(arm)}."
+            )
+        return int(arm)
+
+    return CompiledSamplingRule(start=bind_python(start), choose=bind_python(choose))

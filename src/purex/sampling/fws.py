@@ -1,7 +1,10 @@
 """Frank-Wolfe-based Sampling: Algorithm 1 of Wang, Tzeng and Proutiere (2021).
 
-The target allocation x(t) is kept as X = t·x(t). The update x ← (1 − 1/t)·x + z/t is then X += z,
-and since each piece's value is linear in the scale of the weights, f_j(X) = t·f_j(x).
+The target allocation x(t) is kept as X = t·x(t). The update x ← (1 − 1/t)·x + z/t is then X ← X + z.
+A piece's value is linear in the scale of the weights, so f_j(X) = t·f_j(x), with the same gradient.
+docs/internals.md goes through the algorithm line by line.
+
+If actions differ in cost, z is shares of a unit of cost, and X is the pulls that those shares buy.
 """
 
 from __future__ import annotations
@@ -11,99 +14,147 @@ from collections.abc import Callable
 
 import numpy as np
 
+from purex.actions import Actions, arms_of
 from purex.arrays import Floats, as_number
 from purex.errors import InputError
+from purex.estimation.weighting import add_weight, mark_stale
+from purex.evidence.active_pieces import CLEARLY_MORE
 from purex.evidence.monitor import Monitor
-from purex.evidence.objective import View, add_evenly, add_weight, forget, scan
-from purex.evidence.schedule import Watch
+from purex.evidence.objective import Objective, find_active_pieces, invalidate
 from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+from purex.native.vectors import fill
+from purex.sampling.action_gradients import ActionGradients, by_action, new_action_gradients
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.matrix_game import MatrixGame, new_matrix_game, solve
 
 
-class State(Struct):
-    watch: Watch
+class FWSState(Struct):
     t: int
-    target: Floats  # X
-    aimed: View  # of the lane that is sampled for
-    spare: View  # of the other, if there is one
-    on_relaxed: bool
+    X: Floats  # The pulls that each action should have had by now.
+    X_cost: float  # What those would cost. If each pull costs one, it is t.
+    pulls: Floats  # The pulls that each has had: the paper's t·ω(t).
+    actions: Actions
+    F: Objective  # Its weights are the rewards of each arm that X would give.
+    gradients: ActionGradients
     game: MatrixGame
-    plain: Callback  # `choose`, for a rule that wraps it
 
-    r: float
+    # The sequence r_t: either r_scale·t^(−r_exponent), or a Python function that sets `r`.
     r_scale: float
     r_exponent: float
-    custom_r: bool
+    has_own_r: bool
     set_r: Callback
-
-    n_active: int  # in the last round; 0 if it was forced
+    r: float
 
 
 @kernel
-def choose(state: State, _: int) -> int:
+def choose_action(fws: FWSState, _: int) -> int:
     """One round of Algorithm 1."""
-    view, n_arms = state.aimed, len(state.target)
-    t = state.t = state.t + 1
-    if is_forced(t, n_arms) or not scan(view, (t - 1) * _radius(state, t)):
-        state.n_active = 0
-        add_evenly(view, 1.0 / n_arms)
-    else:  # the pieces within r_t of the minimum span the r-subdifferential
-        state.n_active = view.active.count
-        solve(state.game, view.active, 1.0 / (t - 1))
-        for i in range(state.game.size):
-            if state.game.weights[i] > 0.0:
-                add_weight(view, state.game.arms[i], state.game.weights[i])
-    return track(state)
+    t = fws.t = fws.t + 1
+    # The pieces within r_t of the minimum are active. Their gradients span H, the r-subdifferential.
+    if is_forced(t, len(fws.X)) or not find_active_pieces(fws.F, fws.X_cost * _r(fws, t)):
+        # z(t) = (1/K, ..., 1/K), and x(t) = (1 − 1/t)·x(t − 1) + z(t)/t.
+        _step_toward_uniform(fws)
+    else:
+        # z(t) = argmax over z of min over h in H of ⟨z − x(t − 1), h⟩, where ⟨x, ∇f_j⟩ = f_j(x).
+        H = by_action(fws.gradients, fws.F.active)
+        z = fws.game
+        solve(z, H, 1.0 / fws.X_cost)
+        # x(t) = (1 − 1/t)·x(t − 1) + z(t)/t.
+        for i in range(z.size):
+            if z.weights[i] > 0.0:
+                step_toward(fws, z.arms[i], z.weights[i])
+    fws.X_cost += 1.0
+    # A_t = argmax over k of x_k(t)/ω_k(t − 1).
+    return most_behind(fws.X, fws.pulls)
 
 
 @inline
-def is_forced(t: int, n_arms: int) -> bool:
-    """Whether ⌊t/K⌋ is a perfect square."""
-    root = int(math.sqrt((t + 0.5) / n_arms))
-    return t < (root * root + 1) * n_arms
+def is_forced(t: int, n_actions: int) -> bool:
+    """Whether round t is for forced exploration, which it is if ⌊t/K⌋ is a perfect square."""
+    root = int(math.sqrt((t + 0.5) / n_actions))  # The half keeps rounding from missing a square.
+    return t < (root * root + 1) * n_actions
 
 
 @inline
-def _radius(state: State, t: int) -> float:
-    if state.custom_r:
-        call(state.set_r, t)
-        return state.r
-    return state.r_scale * math.exp(-state.r_exponent * math.log(t))
+def _r(fws: FWSState, t: int) -> float:
+    if fws.has_own_r:
+        call(fws.set_r, t)
+        return fws.r
+    return fws.r_scale * math.exp(-fws.r_exponent * math.log(t))
 
 
 @inline
-def track(state: State) -> int:
-    """The arm with the largest ratio of target to pulls."""
-    target, pulls = state.target, state.watch.tally.pulls
-    best, most, of = 0, target[0], pulls[0]
-    for arm in range(1, len(target)):
-        if target[arm] * of > most * pulls[arm] * (1.0 + 1e-12):  # rounding breaks no tie
-            best, most, of = arm, target[arm], pulls[arm]
+def step_toward(fws: FWSState, action: int, share: float) -> None:
+    """Add one entry of z to X."""
+    pulls = share / fws.actions.cost[action]
+    fws.X[action] += pulls
+    for arm in arms_of(fws.actions, action):
+        add_weight(fws.F.weighting, arm, pulls)
+
+
+@inline
+def _step_toward_uniform(fws: FWSState) -> None:
+    # Every weight changes, so the design matrix is better inverted afresh than updated.
+    mark_stale(fws.F.weighting)
+    for action in range(len(fws.X)):
+        step_toward(fws, action, 1.0 / len(fws.X))
+
+
+@inline
+def most_behind(X: Floats, pulls: Floats) -> int:
+    """The action with the largest ratio of X to pulls. Ties go to the lower index."""
+    best = 0
+    best_X = X[0]
+    best_pulls = pulls[0]
+    for action in range(1, len(X)):
+        if X[action] * best_pulls > best_X * pulls[action] * CLEARLY_MORE:
+            best = action
+            best_X = X[action]
+            best_pulls = pulls[action]
     return best
 
 
 @kernel
-def start(state: State, seed: int) -> None:
-    total = 0.0
-    for arm, pulls in enumerate(state.watch.tally.pulls):
-        state.target[arm] = pulls
-        total += pulls
-    state.t = int(total)
-    forget(state.aimed)
-    forget(state.spare)
+def start(fws: FWSState, seed: int) -> None:
+    """Begin with x(t) = ω(t), once each action has been pulled."""
+    weights = fws.F.weighting.weights
+    fill(weights, 0.0)
+    n_pulls = 0.0
+    fws.X_cost = 0.0
+    for action, pulls in enumerate(fws.pulls):
+        fws.X[action] = pulls
+        for arm in arms_of(fws.actions, action):
+            weights[arm] += pulls
+        n_pulls += pulls
+        fws.X_cost += pulls * fws.actions.cost[action]
+    fws.t = int(n_pulls)
+    invalidate(fws.F)
 
 
 class FWS(SamplingRule):
-    """Algorithm 1 of the paper, exactly.
+    """Algorithm 1 of the paper.
 
-    Pieces within r_t = r_scale·t^(−r_exponent)/K of the hardest enter the Frank-Wolfe step. `r`
-    replaces that sequence with any function of t, at the cost of a Python call each round.
+    docs/corrections.md lists the two shortcuts that it takes in large problems.
+
+    Parameters
+    ----------
+    r_scale, r_exponent
+        Pieces within r_t = r_scale·t^(−r_exponent)/K of the hardest enter the Frank-Wolfe step.
+    r
+        Any function of the round t, to replace that sequence. It costs a Python call each round.
+
+    Examples
+    --------
+    >>> import purex
+    >>> rule = purex.FWS(r_exponent=0.8)
+    >>> purex.simulate(purex.BestArm(3), [0, 1, 0], runs=5, seed=0, sampling=rule).errors
+    0
     """
 
     name = "fws"
+    takes_actions = True
 
     def __init__(
         self,
@@ -119,26 +170,28 @@ class FWS(SamplingRule):
         self.r = r
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
-        state = self._state(monitor)
-        return CompiledSamplingRule(start=bind(start, state), choose=bind(choose, state))
+        fws = self._state(monitor)
+        return CompiledSamplingRule(start=bind(start, fws), choose=bind(choose_action, fws))
 
-    def _state(self, monitor: Monitor) -> State:
-        n_arms = monitor.structure.n_arms
-        target = np.zeros(n_arms)
-        views = [monitor.view(target, self.follows_threshold, lane) for lane in monitor.lanes]
-        state = State(
-            watch=monitor.watch,
-            target=target,
-            aimed=views[0],
-            spare=views[-1],
-            game=new_matrix_game(n_arms, len(views[0].active.pieces)),
-            r_scale=self.r_scale / n_arms,
+    def _state(self, monitor: Monitor) -> FWSState:
+        n_actions = len(monitor.pulls)
+        objective = monitor.objective(np.zeros(monitor.structure.n_arms), self.follows_threshold)
+        most_active = len(objective.active.pieces)
+        fws = FWSState(
+            X=np.zeros(n_actions),
+            pulls=monitor.pulls,
+            actions=monitor.actions,
+            F=objective,
+            gradients=new_action_gradients(monitor.actions, most_active),
+            game=new_matrix_game(n_actions, most_active),
+            r_scale=self.r_scale / n_actions,
             r_exponent=self.r_exponent,
         )
         if (r := self.r) is not None:
 
             def set_r(t: int) -> None:
-                state.r = as_number(f"r({t})", r(t), least=0)
+                fws.r = as_number(f"r({t})", r(t), least=0)
 
-            state.custom_r, state.set_r = True, bind_python(set_r)
-        return state
+            fws.has_own_r = True
+            fws.set_r = bind_python(set_r)
+        return fws

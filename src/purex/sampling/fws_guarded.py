@@ -7,52 +7,104 @@ run ends, so samples spent early on an unfinished piece are nearly free.
 
 from __future__ import annotations
 
+from purex.actions import arms_of
 from purex.arrays import Floats
 from purex.evidence.monitor import Monitor
-from purex.evidence.objective import add_weight, forget
-from purex.native.callbacks import bind, call
+from purex.evidence.objective import Objective, invalidate
+from purex.evidence.schedule import Schedule
+from purex.native.callbacks import Callback, bind, call
 from purex.native.kernels import inline, kernel
-from purex.sampling import fws
+from purex.native.structs import Struct
 from purex.sampling.base import CompiledSamplingRule
+from purex.sampling.fws import (
+    FWS,
+    FWSState,
+    choose_action,
+    is_forced,
+    most_behind,
+    start,
+    step_toward,
+)
 
-_EVERY = 10  # rounds
-_STARVED = 1 / 8  # of the most pulls
+# The guard may take one round in this many.
+_ROUNDS_PER_GUARD = 10
+# An action is starved if its target is under this fraction of the largest.
+_STARVED = 1 / 8
 
 
-@inline
-def _starved_arm(state: fws.State) -> int:
-    """The least-fed arm that an unfinished piece needs, if it is far behind; otherwise −1."""
-    wanted, target = state.aimed.lane.wanted, state.target
-    poorest, richest = -1, 0.0
-    for arm in range(len(target)):
-        richest = max(richest, target[arm])
-        if wanted[arm] and (poorest < 0 or target[arm] < target[poorest]):
-            poorest = arm
-    return poorest if poorest >= 0 and target[poorest] < _STARVED * richest else -1
+class GuardState(Struct):
+    fws: FWSState
+    choose_by_fws: Callback
+    schedule: Schedule
+    # FWS follows the objective of whichever test the schedule targets. The two share their weights.
+    main: Objective
+    relaxed: Objective
+    targets_relaxed: bool
 
 
 @kernel
-def _choose(state: fws.State, _: int) -> int:
-    if state.on_relaxed != state.watch.on_relaxed:
-        state.aimed, state.spare = state.spare, state.aimed
-        state.on_relaxed = state.watch.on_relaxed
-        forget(state.aimed)
-    t = state.t + 1
-    if t % _EVERY == 0 and not fws.is_forced(t, len(state.target)):
-        arm = _starved_arm(state)
-        if arm >= 0:
-            state.t = t
-            add_weight(state.aimed, arm, 1.0)
-            return fws.track(state)
-    return call(state.plain, 0)
+def _choose(guard: GuardState, _: int) -> int:
+    fws = guard.fws
+    if guard.targets_relaxed != guard.schedule.targets_relaxed:
+        guard.targets_relaxed = guard.schedule.targets_relaxed
+        fws.F = guard.relaxed if guard.targets_relaxed else guard.main
+        invalidate(fws.F)
+    t = fws.t + 1
+    if t % _ROUNDS_PER_GUARD == 0 and not is_forced(t, len(fws.X)):
+        action = _starved_action(fws)
+        if action >= 0:  # This round's z is all on that action.
+            fws.t = t
+            step_toward(fws, action, 1.0)
+            fws.X_cost += 1.0
+            return most_behind(fws.X, fws.pulls)
+    return call(guard.choose_by_fws, 0)
 
 
-class GuardedFWS(fws.FWS):
-    """FWS on each piece's value over its threshold, with one round in ten for starved arms."""
+@inline
+def _starved_action(fws: FWSState) -> int:
+    """Of the actions that unfinished pieces need, the least fed, if it is starved; otherwise −1."""
+    needed_arms, X = fws.F.test.status.needed_arms, fws.X
+    least_fed = -1
+    largest = 0.0
+    for action in range(len(X)):
+        largest = max(largest, X[action])
+        for arm in arms_of(fws.actions, action):
+            if needed_arms[arm] and (least_fed < 0 or X[action] < X[least_fed]):
+                least_fed = action
+    return least_fed if least_fed >= 0 and X[least_fed] < _STARVED * largest else -1
 
-    name, follows_threshold = "fws-guarded", True
+
+class GuardedFWS(FWS):
+    """FWS on each piece's value over its threshold, with one round in ten for starved arms.
+
+    This is the default sampling rule.
+
+    Parameters
+    ----------
+    r_scale, r_exponent, r
+        As for `FWS`.
+
+    Examples
+    --------
+    >>> import purex
+    >>> rule = purex.GuardedFWS(r_scale=0.5)
+    >>> purex.simulate(purex.BestArm(3), [0, 1, 0], runs=5, seed=0, sampling=rule).sampling
+    'fws-guarded'
+    """
+
+    name = "fws-guarded"
+    follows_threshold = True
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
-        state = self._state(monitor)
-        state.plain = bind(fws.choose, state)
-        return CompiledSamplingRule(start=bind(fws.start, state), choose=bind(_choose, state))
+        fws = self._state(monitor)
+        relaxed = main = fws.F
+        if len(monitor.tests) > 1:
+            relaxed = monitor.objective(main.weighting.weights, per_threshold=True, test=1)
+        guard = GuardState(
+            fws=fws,
+            choose_by_fws=bind(choose_action, fws),
+            schedule=monitor.schedule,
+            main=main,
+            relaxed=relaxed,
+        )
+        return CompiledSamplingRule(start=bind(start, fws), choose=bind(_choose, guard))

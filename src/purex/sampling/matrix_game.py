@@ -11,7 +11,7 @@ import numpy as np
 
 from purex.arrays import Floats, Ints, ints
 from purex.errors import SolverError
-from purex.evidence.objective import ActivePieces, steepest
+from purex.evidence.active_pieces import ActivePieces, steepest
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 

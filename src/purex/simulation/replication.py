@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from purex.arrays import Floats, Ints, ints
+from purex.actions import arms_of
+from purex.arrays import Floats, Ints, Matrix, ints
 from purex.engine.engine import Engine
-from purex.engine.round import Rewards, advance
+from purex.engine.round import Loop, ask, observe
 from purex.errors import InputError, blaming
-from purex.evidence.schedule import review
-from purex.native.callbacks import bind_python
+from purex.native.callbacks import Callback, bind_python, call
+from purex.native.kernels import kernel
+from purex.native.structs import Struct
 
 #: (generator, arms) -> one reward for each entry of `arms`.
 Draw = Callable[[np.random.Generator, Ints], Floats]
@@ -27,6 +29,32 @@ class Outcome:
     answer: Any  # None if undecided
     samples: int
     counts: Ints
+
+
+class Rewards(Struct):
+    """Rewards drawn ahead of time: a row for each arm."""
+
+    drawn: Matrix
+    used: Ints  # How many of each row.
+    refill: Callback  # Takes an arm.
+
+
+@kernel
+def _play_rounds(loop: Loop, rewards: Rewards, until: int) -> bool:
+    """Play rounds until the stopping rule accepts (True), or there are `until` samples."""
+    schedule = loop.schedule
+    observation = schedule.observation
+    while schedule.tally.total < until:
+        observation.action = ask(loop)
+        for i, arm in enumerate(arms_of(schedule.actions, observation.action)):
+            if rewards.used[arm] == rewards.drawn.shape[1]:
+                call(rewards.refill, arm)
+                rewards.used[arm] = 0
+            observation.rewards[i] = rewards.drawn[arm, rewards.used[arm]]
+            rewards.used[arm] += 1
+        if observe(schedule):
+            return True
+    return False
 
 
 def draw_from_truth(engine: Engine) -> Draw:
@@ -51,7 +79,7 @@ class Replicator:
             drawn=self._drawn, used=self._used, refill=bind_python(self._refill)
         )
         self._rng = np.random.default_rng(0)
-        self._work = structure.n_arms * (1 if structure.features is None else structure.dimension)
+        self._work = structure.n_arms * max(1, len(engine.monitor.estimator.theta))
 
     def restart(self, seed: Any) -> None:
         """Begin a run. `seed` is anything that `numpy.random.default_rng` takes."""
@@ -66,8 +94,8 @@ class Replicator:
         """
         monitor, loop = self.engine.monitor, self.engine.loop
         while (done := int(monitor.tally.total)) < until:
-            rounds = 1 + 500_000 // (20 + self._work + monitor.lanes[0].count)
-            if monitor.run(advance, loop, self._rewards, min(until, done + rounds)):
+            rounds = 1 + 500_000 // (20 + self._work + monitor.tests[0].leader.n_pieces)
+            if monitor.run(_play_rounds, loop, self._rewards, min(until, done + rounds)):
                 return True
             if progress is not None:
                 progress(int(monitor.tally.total))
@@ -79,7 +107,7 @@ class Replicator:
         self.restart(seed)
         for delta in deltas:
             monitor.set_delta(delta)
-            decided = bool(outcomes) and outcomes[-1].decided and monitor.run(review, monitor.watch)
+            decided = bool(outcomes) and outcomes[-1].decided and monitor.test_now()
             decided = decided or self.advance(budget)
             answer, counts = monitor.accepted() if decided else None, monitor.tally.counts
             outcomes.append(

@@ -43,31 +43,30 @@ def trace_evidence(job: Job, run: int = 0) -> Evidence:
     """One run of a job, at its largest δ."""
     replicator, delta = Replicator(job.engine()), job.deltas[0]
     (outcome,) = replicator.run(job.seed_of(run), [delta], job.budget)
-    # Reading the run's own monitor would change its later choices.
-    reader = Monitor(job.structure, job.stopping, delta, projector=job.projector)
-    tally, readings = replicator.engine.monitor.tally, []
+    readings = []
     grid = _grid(job.structure.n_arms, outcome.samples)
     replicator.restart(job.seed_of(run))
     for samples in grid.tolist():
         replicator.advance(samples)
-        reader.restart()
-        reader.add(tally.counts, tally.means, tally.squares)
-        reading = reader.read()
+        reading = replicator.engine.monitor.read()
         readings.append((reading.statistic, reading.threshold))
     statistic, threshold = np.array(readings).T
     return Evidence(grid, statistic, threshold)
 
 
 class _Census(Struct):
-    state: fws.State
+    state: fws.FWSState
     choose: Callback
     rounds: Ints  # by the number of active pieces
 
 
 @kernel
 def _choose_and_count(census: _Census, _: int) -> int:
+    objective = census.state.F
+    objective.active.count = 0  # It stays so if the round is forced.
     arm = call(census.choose, 0)
-    census.rounds[min(census.state.n_active, len(census.rounds) - 1)] += 1
+    n_active = objective.active.count if objective.least > 0.0 else 0
+    census.rounds[min(n_active, len(census.rounds) - 1)] += 1
     return arm
 
 
@@ -78,7 +77,7 @@ class _CountedFWS(fws.FWS):
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         state = self._state(monitor)
-        census = _Census(state=state, choose=bind(fws.choose, state), rounds=self.rounds)
+        census = _Census(state=state, choose=bind(fws.choose_action, state), rounds=self.rounds)
         return CompiledSamplingRule(
             start=bind(fws.start, state), choose=bind(_choose_and_count, census)
         )

@@ -5,70 +5,136 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
+from purex.actions import Observation
 from purex.arrays import Floats, brief
 from purex.errors import InputError, SolverError, blaming
+from purex.estimation.base import Estimator
+from purex.estimation.tally import Tally
+from purex.native.callbacks import Callback, bind_python
+from purex.native.kernels import inline
+from purex.native.structs import Struct
+from purex.projection.projector import Projector
+from purex.projection.workspace import Projection
 
-if TYPE_CHECKING:
-    from purex.evidence.answer_test import Lane
-    from purex.native.callbacks import Callback
-    from purex.projection.projector import Projector
+
+class Evidence(Struct):
+    """What a stopping rule sees, and where it replies. A piece passes if statistic > threshold."""
+
+    tally: Tally
+    estimator: Estimator
+    observation: Observation  # The latest.
+    p: Projection  # It holds the projection of the estimate on the piece, at the counts.
+    level: float  # The part of every threshold that depends on δ.
+    exact: bool  # The reply will be reported, so it must be right even far from passing.
+
+    statistic: float  # It starts as the projection's value, the generalised log-likelihood ratio.
+    threshold: float
 
 
-def _surprise(delta: float) -> float:
+@inline
+def set_overhead(evidence: Evidence, overhead: float) -> None:
+    """Reply that the statistic must exceed the level by this much."""
+    evidence.threshold = evidence.level + overhead
+
+
+def _log_inverse(delta: float) -> float:
     return -math.log(delta)
 
 
 @dataclass(frozen=True)
 class CompiledStoppingRule:
-    """A rule made ready for one structure: a piece passes above `level(δ) + overhead`."""
+    """A rule made ready for one structure."""
 
-    price: Callback  # sets `lane.overhead`
-    level: Callable[[float], float] = _surprise
-    steady: bool = False  # the overhead never falls, and is the same for every piece
-    threshold: Callable[[float], float] | None = None  # at another δ, if the overhead depends on δ
+    #: Takes a piece, and sets the threshold in the `Evidence`. It may replace the statistic too.
+    evaluate: Callback
+    #: The level for a δ.
+    level: Callable[[float], float] = _log_inverse
+    #: The whole threshold at another δ. It is needed only if the overhead depends on δ.
+    threshold: Callable[[float], float] | None = None
+    #: Whether the overhead is the same for every piece and never falls. Screening is then exact.
+    overhead_is_monotone: bool = False
+    #: False if the statistic can exceed the projection's value, which is all that screening bounds.
+    screenable: bool = True
+
+    #: For a rule that keeps state: called for every observation, in the order of the tickets, once
+    #: it is in the tally. Such a rule cannot take totals.
+    observe: Callback | None = None
+    #: The arrays that hold that state. They are zeroed when a run starts, and copied to be read.
+    state: tuple[np.ndarray[Any, Any], ...] = ()
 
 
 class StoppingRule:
-    """Decides when the evidence against every piece is enough. Define `threshold`."""
+    """Decides when the evidence against every piece is enough. Define `threshold`.
+
+    Attributes
+    ----------
+    name : str
+        The name that results report. Registering the rule sets it.
+    guarantee : str
+        "proven" only if the error probability is at most δ under every sampling rule, and
+        otherwise "heuristic".
+    subtracts_misfit : bool
+        Whether the estimate's distance from the domain, which is noise, is taken off the
+        statistic. A proven threshold allows for that distance, and need not.
+    uses_relaxation : bool
+        Whether the structure's relaxation is tested too, with δ shared between the two.
+
+    Examples
+    --------
+    >>> import math
+    >>> import purex
+    >>> class Cautious(purex.StoppingRule):
+    ...     def threshold(self, counts, delta):
+    ...         return math.log(counts.sum() ** 2 / delta)
+    >>> purex.simulate(purex.BestArm(2), [0, 1], runs=3, seed=0, stopping=Cautious()).errors
+    0
+    """
 
     name = ""
-    #: "proven" only if the error probability is at most δ under every sampling rule.
     guarantee = "heuristic"
-    #: Whether to subtract the estimate's distance from the domain, which is noise, from the
-    #: statistic. A proven threshold allows for that distance, and need not.
     subtracts_misfit = True
-    #: Whether to test the structure's relaxation too, sharing δ between the two.
     uses_relaxation = False
 
     def threshold(self, counts: Floats, delta: float) -> float:
-        """What the generalised log-likelihood ratio must exceed, at these counts of rewards."""
+        """What the generalised log-likelihood ratio must exceed.
+
+        Parameters
+        ----------
+        counts
+            The number of rewards of each arm.
+        delta
+            The largest acceptable probability of a wrong answer.
+
+        Returns
+        -------
+        float
+            The paper's β(t, δ).
+        """
         raise NotImplementedError(f"{type(self).__name__} must define threshold(counts, delta).")
 
-    def compile(self, projector: Projector, lane: Lane) -> CompiledStoppingRule:
-        """Make the rule ready for a structure. Built-in rules override this with a kernel."""
-        from purex.native.callbacks import bind_python
-
+    def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
+        """Make the rule ready for a structure. It is internal: built-in rules override it."""
         self.require_known_variance(projector)
-        counts = lane.estimate.tally.counts
+        where = f"{type(self).__name__}.threshold"
 
         def threshold(delta: float) -> float:
-            where = f"{type(self).__name__}.threshold"
             with blaming(where, InputError):
-                value = self.threshold(counts.copy(), delta)
+                value = self.threshold(evidence.tally.counts.copy(), delta)
             if not (np.ndim(value) == 0 and hasattr(value, "__float__") and value > -math.inf):
                 raise SolverError(f"{where} returned {brief(value)}. It must return a number.")
             return float(value)
 
-        def price(_: int) -> None:
-            lane.overhead = threshold(math.exp(-lane.level)) - lane.level
+        def evaluate(piece: int) -> None:
+            evidence.threshold = threshold(math.exp(-evidence.level))
 
-        return CompiledStoppingRule(bind_python(price), threshold=threshold)
+        return CompiledStoppingRule(bind_python(evaluate), threshold=threshold)
 
     def require_known_variance(self, projector: Projector) -> None:
+        """Refuse a family whose variances are estimated. It is internal."""
         if projector.structure.family.estimates_variance:
             raise InputError(
                 f"The stopping rule {self.name or type(self).__name__!r} needs known variances. "

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 
-from purex.evidence.answer_test import Lane
 from purex.native.callbacks import bind
 from purex.native.kernels import kernel
 from purex.projection.projector import Projector
-from purex.stopping.base import CompiledStoppingRule, StoppingRule
+from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule, set_overhead
 
 
 @kernel
-def _price(lane: Lane, piece: int) -> None:
-    lane.overhead = math.log(1.0 + math.log(max(lane.estimate.tally.total, 1.0)))
+def _evaluate(evidence: Evidence, piece: int) -> None:
+    set_overhead(evidence, math.log(1.0 + math.log(max(evidence.tally.total, 1.0))))
 
 
 class Heuristic(StoppingRule):
@@ -21,6 +20,6 @@ class Heuristic(StoppingRule):
 
     name = "heuristic"
 
-    def compile(self, projector: Projector, lane: Lane) -> CompiledStoppingRule:
+    def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
         self.require_known_variance(projector)
-        return CompiledStoppingRule(bind(_price, lane), steady=True)
+        return CompiledStoppingRule(bind(_evaluate, evidence), overhead_is_monotone=True)

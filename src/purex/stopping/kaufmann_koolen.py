@@ -9,11 +9,10 @@ from __future__ import annotations
 import functools
 import math
 
-from purex.evidence.answer_test import Lane
 from purex.native.callbacks import bind
 from purex.native.kernels import inline, kernel
 from purex.projection.projector import Projector
-from purex.stopping.base import CompiledStoppingRule, StoppingRule
+from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule, set_overhead
 
 
 @functools.lru_cache(maxsize=1024)
@@ -46,25 +45,27 @@ def _h_inverse(y: float) -> float:
 
 
 @inline
-def _term(lane: Lane, arm: int) -> float:
-    count = max(lane.estimate.tally.counts[arm], 1.0)
-    if lane.p.model.is_quadratic:
+def _term(evidence: Evidence, arm: int) -> float:
+    count = max(evidence.tally.counts[arm], 1.0)
+    if evidence.p.model.is_quadratic:
         return 2.0 * math.log(4.0 + math.log(count))
     return 3.0 * math.log(1.0 + math.log(count))
 
 
 @kernel
-def _price_compared(lane: Lane, piece: int) -> None:
-    lane.overhead = 0.0
-    for i in range(lane.p.size):
-        lane.overhead += _term(lane, lane.p.arms[i])
+def _evaluate_compared(evidence: Evidence, piece: int) -> None:
+    overhead = 0.0
+    for i in range(evidence.p.size):
+        overhead += _term(evidence, evidence.p.arms[i])
+    set_overhead(evidence, overhead)
 
 
 @kernel
-def _price_all(lane: Lane, piece: int) -> None:
-    lane.overhead = 0.0
-    for arm in range(len(lane.p.arms)):
-        lane.overhead += _term(lane, arm)
+def _evaluate_all(evidence: Evidence, piece: int) -> None:
+    overhead = 0.0
+    for arm in range(len(evidence.p.arms)):
+        overhead += _term(evidence, arm)
+    set_overhead(evidence, overhead)
 
 
 class KaufmannKoolen(StoppingRule):
@@ -72,15 +73,17 @@ class KaufmannKoolen(StoppingRule):
 
     name, guarantee, subtracts_misfit = "kaufmann-koolen", "proven", False
 
-    def compile(self, projector: Projector, lane: Lane) -> CompiledStoppingRule:
+    def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
         self.require_known_variance(projector)
         hint = projector.comparisons
         n_sets, size = hint or (1, projector.structure.n_arms)
-        calibration = gaussian_calibration if lane.p.model.is_quadratic else general_calibration
+        calibration = gaussian_calibration if evidence.p.model.is_quadratic else general_calibration
 
         def level(delta: float) -> float:
             return size * calibration((math.log(n_sets) - math.log(delta)) / size)
 
         return CompiledStoppingRule(
-            bind(_price_compared if hint else _price_all, lane), level, steady=not hint
+            bind(_evaluate_compared if hint else _evaluate_all, evidence),
+            level,
+            overhead_is_monotone=not hint,
         )

@@ -11,7 +11,8 @@ from purex.engine.diagnostics.drift import Timeline, drift_warnings
 from purex.engine.diagnostics.misfit import misfit_warnings
 from purex.engine.diagnostics.sameness import sameness_warnings
 from purex.estimation.totals import Totals, spread_warnings
-from purex.evidence.monitor import Monitor, Reading
+from purex.evidence.monitor import Monitor
+from purex.evidence.owner import Reading
 
 
 class Sign(NamedTuple):

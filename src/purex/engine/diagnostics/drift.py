@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from purex.arrays import Floats, Matrix
+from purex.estimation.moments import added_squares
 from purex.estimation.totals import Totals
 from purex.families import Family
 from purex.native.kernels import inline, kernel
@@ -42,7 +43,7 @@ def _pool(t: Timeline, span: int, arm: int, count: float, mean: float, squares: 
     share = count / (before + count)
     t.counts[span, arm] += count
     t.means[span, arm] += share * gap
-    t.squares[span, arm] += squares + gap * gap * before * share
+    t.squares[span, arm] += added_squares(before, count, gap, squares)
 
 
 @kernel

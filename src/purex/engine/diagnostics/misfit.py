@@ -9,7 +9,7 @@ import numpy as np
 
 from purex.arrays import Floats, Matrix
 from purex.engine.intervals import intervals_of
-from purex.evidence.estimate import Estimate, refresh
+from purex.estimation.base import Estimator
 from purex.evidence.monitor import Monitor
 from purex.structure import Structure, defines
 
@@ -20,19 +20,16 @@ _ROUNDING = 1e-12
 
 def misfit_warnings(monitor: Monitor, names: Sequence[str]) -> tuple[str, ...]:
     """A sentence if the fitted model contradicts an arm's own interval; otherwise nothing."""
-    structure, tally, estimate = monitor.structure, monitor.tally, monitor.lanes[0].estimate
-    if structure.features is None and not estimate.has_domain:
+    structure, tally = monitor.structure, monitor.tally
+    if not (monitor.estimator.pools_arms or monitor.tests[0].fit.projects):
         return ()
-    if tally.unseen:
-        monitor.read()  # this also gives the unseen arms means to stand in
-    else:
-        monitor.run(refresh, estimate)
-    if not estimate.usable:
+    estimate = monitor.fitted()
+    if estimate is None:
         return ()
 
     intervals = intervals_of(monitor, min(_LEVEL, monitor.delta))
     low, high = intervals.T
-    fitted, seen = estimate.fitted, tally.counts > 0
+    fitted, seen = estimate.fitted_means, tally.counts > 0
     beyond = np.maximum(low - fitted, fitted - high) - _ROUNDING * np.abs(fitted)
     outside = np.flatnonzero(seen & (beyond > 0))
     if not len(outside):
@@ -57,7 +54,7 @@ def _differ(low: float, high: float, fitted: float, digits: int) -> bool:
 
 
 def _some_model_fits(
-    structure: Structure, estimate: Estimate, intervals: Matrix, seen: np.ndarray
+    structure: Structure, estimate: Estimator, intervals: Matrix, seen: np.ndarray
 ) -> bool:
     """Whether a model of the domain is found whose means are within all the arms' intervals."""
     import cvxpy as cp
@@ -66,7 +63,7 @@ def _some_model_fits(
     low, high = intervals[arms].T
     middle, radius = (low + high) / 2, (high - low) / 2
     # The solver moves from the fit in steps of a typical radius, so it never sees the unit.
-    start: Floats = estimate.fitted if structure.features is None else estimate.fitted_theta
+    start: Floats = estimate.fitted_model
     step = cp.Variable(structure.dimension)
     lam = start + float(np.median(radius)) * step
     means = lam if structure.features is None else structure.features @ lam

@@ -24,7 +24,7 @@ _ADVICE = (
 def sameness_warnings(monitor: Monitor, decided: bool, names: Sequence[str]) -> tuple[str, ...]:
     """One warning for each of these: arms withheld, taken as constant, and merely not normal."""
     tally = monitor.tally
-    if not tally.counts_repeats:
+    if not tally.estimates_variance:
         return ()
     withheld, constant, repetitive = list[int](), list[int](), list[int]()
     for arm, count in enumerate(tally.counts.tolist()):

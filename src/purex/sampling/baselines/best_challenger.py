@@ -3,33 +3,33 @@
 from __future__ import annotations
 
 from purex.arrays import Floats
+from purex.evidence.active_pieces import steepest
 from purex.evidence.monitor import Monitor
-from purex.evidence.objective import forget, steepest
+from purex.evidence.objective import Objective, find_hardest_at, invalidate
 from purex.native.callbacks import bind
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.native.vectors import total
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
-from purex.sampling.sight import Sight, find_hardest_at, new_sight
 from purex.sampling.tracking import least_pulled, needs_forced_exploration
 
 
 class Challenge(Struct):
     pulls: Floats
-    sight: Sight
+    objective: Objective
 
 
 @kernel
 def _start(state: Challenge, seed: int) -> None:
-    forget(state.sight.pieces)
+    invalidate(state.objective)
 
 
 @kernel
 def _choose(state: Challenge, _: int) -> int:
-    pulls, view = state.pulls, state.sight.pieces
-    if needs_forced_exploration(pulls, total(pulls)) or not find_hardest_at(state.sight, pulls):
+    pulls, objective = state.pulls, state.objective
+    if needs_forced_exploration(pulls, total(pulls)) or not find_hardest_at(state.objective, pulls):
         return least_pulled(pulls)
-    return steepest(view.active, view.hardest)
+    return steepest(objective.active, objective.hardest_place)
 
 
 class BestChallenger(SamplingRule):
@@ -38,5 +38,5 @@ class BestChallenger(SamplingRule):
     name = "best-challenger"
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
-        state = Challenge(pulls=monitor.tally.pulls, sight=new_sight(monitor))
+        state = Challenge(pulls=monitor.pulls, objective=monitor.free_objective())
         return CompiledSamplingRule(start=bind(_start, state), choose=bind(_choose, state))

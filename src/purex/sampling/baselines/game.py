@@ -14,6 +14,7 @@ import numpy as np
 from purex import limits
 from purex.arrays import Floats
 from purex.evidence.monitor import Monitor
+from purex.evidence.objective import Objective, find_hardest
 from purex.families.divergence import divergence
 from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import kernel
@@ -29,7 +30,6 @@ from purex.sampling.baselines.confidence import (
     reset_confidence,
     update_confidence,
 )
-from purex.sampling.sight import Sight, find_hardest, new_sight
 from purex.sampling.tracking import c_track
 
 _NO_ANSWER = object()  # None may be an answer
@@ -39,16 +39,16 @@ class Gains(Struct):
     """What an optimistic gain is made from, and where it is written."""
 
     pulls: Floats
-    sight: Sight
+    objective: Objective
     confidence: Confidence
     fresh: Floats
 
 
 def new_gains(monitor: Monitor) -> Gains:
     return Gains(
-        pulls=monitor.tally.pulls,
-        sight=new_sight(monitor),
-        confidence=new_confidence(monitor.tally.model),
+        pulls=monitor.pulls,
+        objective=monitor.free_objective(),
+        confidence=new_confidence(monitor.tally.family),
         fresh=np.zeros(monitor.structure.n_arms),
     )
 
@@ -65,10 +65,14 @@ class Players(Struct):
 @kernel
 def _interval_gains(gains: Gains, _: int) -> None:
     """The largest divergence from a plausible mean to the closest point."""
-    view, pulls, point = gains.sight.pieces, gains.pulls, gains.fresh
-    p, model, log_t = view.lane.p, view.lane.p.model, math.log(total(pulls))
+    objective, pulls, point = gains.objective, gains.pulls, gains.fresh
+    p, model, log_t = (
+        objective.test.evidence.p,
+        objective.test.evidence.p.model,
+        math.log(total(pulls)),
+    )
     p.cutoff = math.inf
-    project(p, view.lane.inside, view.first)
+    project(p, objective.test.piece_test.project_in_domain, objective.hardest_piece)
     list_arms(p)
     assign(point, p.mu)
     for i in range(p.size):
@@ -97,18 +101,18 @@ def _start(state: Players, seed: int) -> None:
 
 @kernel
 def _choose(state: Players, _: int) -> int:
-    sight, pulls = state.gains.sight, state.gains.pulls
-    lane, weights, n_arms = sight.pieces.lane, sight.weights, len(pulls)
+    objective, pulls = state.gains.objective, state.gains.pulls
+    test, weights, n_arms = objective.test, objective.weighting.weights, len(pulls)
     while n_arms > 1:
-        if state.answer_id != lane.answer_id:
-            state.answer_id = lane.answer_id
+        if state.answer_id != test.leader.id:
+            state.answer_id = test.leader.id
             call(state.fetch, 0)
         learner = state.learner
         rate = math.log(n_arms) / learner[n_arms]
         before = play(learner[:n_arms], rate, weights)
-        if not find_hardest(sight):
+        if not find_hardest(objective):
             break
-        if state.answer_id == lane.answer_id:  # or else the scan found a new leader
+        if state.answer_id == test.leader.id:  # or else the scan found a new leader
             call(state.estimate_gains, 0)
             after, earned = learn(learner[:n_arms], rate, weights, state.gains.fresh)
             learner[n_arms] += max((after - before) / rate - earned, 0.0)
@@ -133,7 +137,7 @@ class Game(SamplingRule):
             if forget:
                 learners.clear()
                 return
-            answer = monitor.projector.answer if monitor.lanes[0].answer_id else _NO_ANSWER
+            answer = monitor.projector.answer if monitor.tests[0].leader.id else _NO_ANSWER
             learner = learners.pop(answer, None)
             if learner is None:
                 learner = np.append(np.zeros(n_arms), FIRST_GAP)

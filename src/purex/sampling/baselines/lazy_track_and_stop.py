@@ -56,7 +56,7 @@ def _basis(monitor: Monitor) -> Ints:
     from scipy.linalg import qr
 
     order = qr(features.T, mode="r", pivoting=True)[1]
-    return np.sort(order[: features.shape[1] - len(monitor.tally.model.hidden)]).astype(np.int64)
+    return np.sort(order[: features.shape[1] - len(monitor.tally.family.hidden)]).astype(np.int64)
 
 
 class LazyTrackAndStop(SamplingRule):
@@ -66,7 +66,7 @@ class LazyTrackAndStop(SamplingRule):
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         state = Lazy(
-            pulls=monitor.tally.pulls,
+            pulls=monitor.pulls,
             allocator=new_allocator(monitor, _TOLERANCE),
             cumulative_target=np.zeros(monitor.structure.n_arms),
             basis=_basis(monitor),

@@ -5,21 +5,21 @@ from __future__ import annotations
 import math
 
 from purex.arrays import Floats
-from purex.evidence.estimate import Estimate
+from purex.estimation.base import Estimator
 from purex.evidence.monitor import Monitor
+from purex.evidence.objective import hardest_gradient
 from purex.native.callbacks import Callback, bind
 from purex.native.kernels import inline, kernel
 from purex.native.vectors import total
 from purex.sampling.base import CompiledSamplingRule
 from purex.sampling.baselines.game import Gains, Game
 from purex.sampling.requirements import require_features
-from purex.sampling.sight import hardest_gradient
 
 
 @inline
-def leverage(estimate: Estimate, arm: int) -> float:
+def leverage(estimate: Estimator, arm: int) -> float:
     """The variance of an arm's estimated mean, over that of its rewards."""
-    model, inverse, found = estimate.p.model, estimate.design.inverse, 0.0
+    model, inverse, found = estimate.p.model, estimate.inverse, 0.0
     features = model.features[arm]
     for i in range(len(features)):
         if features[i] != 0.0:
@@ -36,9 +36,9 @@ def optimistic(gradient: float, leverage: float, log_t: float) -> float:
 
 @kernel
 def _ellipsoid_gains(gains: Gains, _: int) -> None:
-    estimate, fresh = gains.sight.pieces.lane.estimate, gains.fresh
+    estimate, fresh = gains.objective.test.fit.estimator, gains.fresh
     log_t = math.log(total(gains.pulls))
-    hardest_gradient(gains.sight, fresh)
+    hardest_gradient(gains.objective, fresh)
     for arm in range(len(fresh)):
         fresh[arm] = optimistic(fresh[arm], leverage(estimate, arm), log_t)
 

@@ -14,6 +14,7 @@ import numpy as np
 from purex import limits
 from purex.arrays import Floats, Matrix, as_count
 from purex.evidence.monitor import Monitor
+from purex.evidence.objective import Objective, find_hardest, hardest_gradient
 from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
@@ -22,13 +23,12 @@ from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.baselines.adahedge import FIRST_GAP, learn, play
 from purex.sampling.baselines.lingame import leverage, optimistic
 from purex.sampling.requirements import require_features, unsupported
-from purex.sampling.sight import Sight, find_hardest, hardest_gradient, new_sight
 from purex.sampling.tracking import least_pulled
 
 
 class Pairs(Struct):
     pulls: Floats
-    sight: Sight
+    objective: Objective
     answer_id: int
     row: int
     fetch: Callback  # returns the leading answer's row; given 1, forgets them all instead
@@ -81,28 +81,28 @@ def _track(state: Pairs) -> int:
 
 @kernel
 def _choose(state: Pairs, _: int) -> int:
-    sight, pulls, gains = state.sight, state.pulls, state.gains
-    lane, rate = sight.pieces.lane, math.log(max(gains.size, 2)) / state.gap
+    objective, pulls, gains = state.objective, state.pulls, state.gains
+    test, rate = objective.test, math.log(max(gains.size, 2)) / state.gap
     while True:
-        if state.answer_id != lane.answer_id:
-            state.answer_id, state.row = lane.answer_id, call(state.fetch, 0)
+        if state.answer_id != test.leader.id:
+            state.answer_id, state.row = test.leader.id, call(state.fetch, 0)
             if state.row == state.live - 1 and state.live < len(gains):
                 assign(gains[state.live], gains[state.row])
                 state.live += 1
         if state.answer_id == 0:
             return least_pulled(pulls)
-        play(gains[state.row], rate, sight.weights)
-        if not find_hardest(sight):
+        play(gains[state.row], rate, objective.weighting.weights)
+        if not find_hardest(objective):
             return least_pulled(pulls)
-        if state.answer_id == lane.answer_id:
+        if state.answer_id == test.leader.id:
             break
     for row in range(state.live):
         state.logs[row] = play(gains[row], rate, state.weights[row])
     before, log_t = _share(state), math.log(total(pulls))
     chosen = _track(state)
-    hardest_gradient(sight, state.leading)
+    hardest_gradient(objective, state.leading)
     for arm in range(len(pulls)):
-        spread = leverage(lane.estimate, arm)
+        spread = leverage(test.fit.estimator, arm)
         state.leading[arm] = optimistic(state.leading[arm], spread, log_t)
         state.others[arm] = optimistic(0.0, spread, log_t)
     earned = 0.0
@@ -144,7 +144,9 @@ class ConvexLinGame(SamplingRule):
                 rows.setdefault(answer, len(rows))
             return rows.get(answer, n_rows - 1)
 
-        state = Pairs(pulls=monitor.tally.pulls, sight=new_sight(monitor), fetch=bind_python(fetch))
+        state = Pairs(
+            pulls=monitor.pulls, objective=monitor.free_objective(), fetch=bind_python(fetch)
+        )
         state.gains, state.weights, state.ahead = np.zeros((3, n_rows, n_arms))
         state.shares, state.logs = np.zeros((2, n_rows))
         state.leading, state.others = np.zeros((2, n_arms))

@@ -8,19 +8,19 @@ import numpy as np
 
 from purex.arrays import Floats, as_number
 from purex.evidence.monitor import Monitor
+from purex.evidence.objective import Objective, find_hardest, hardest_gradient
 from purex.native.callbacks import bind
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.native.vectors import assign, fill, normalise
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.requirements import true_optimum, unsupported
-from purex.sampling.sight import Sight, find_hardest, hardest_gradient, new_sight
 from purex.sampling.tracking import c_track
 
 
 class Mirror(Struct):
     pulls: Floats
-    sight: Sight
+    objective: Objective
     rate: float
     rounds: int
     gradient: Floats
@@ -29,18 +29,18 @@ class Mirror(Struct):
 
 @kernel
 def _start(state: Mirror, seed: int) -> None:
-    fill(state.sight.weights, 1.0 / len(state.pulls))
+    fill(state.objective.weighting.weights, 1.0 / len(state.pulls))
     assign(state.cumulative_target, state.pulls)
     state.rounds = 0
 
 
 @kernel
 def _choose(state: Mirror, _: int) -> int:
-    weights, gradient = state.sight.weights, state.gradient
+    weights, gradient = state.objective.weighting.weights, state.gradient
     state.rounds += 1
     decay = 1.0 / math.sqrt(state.rounds)
-    if find_hardest(state.sight):
-        hardest_gradient(state.sight, gradient)
+    if find_hardest(state.objective):
+        hardest_gradient(state.objective, gradient)
         largest = 0.0
         for entry in gradient:
             largest = max(largest, entry)
@@ -73,8 +73,8 @@ class MirrorAscent(SamplingRule):
         if time == math.inf:
             raise unsupported(self, "a finite T*, and these means tie", advice)
         state = Mirror(
-            pulls=monitor.tally.pulls,
-            sight=new_sight(monitor),
+            pulls=monitor.pulls,
+            objective=monitor.free_objective(),
             rate=time * math.sqrt(math.log(n_arms)),
             gradient=np.zeros(n_arms),
             cumulative_target=np.zeros(n_arms),

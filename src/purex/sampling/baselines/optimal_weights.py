@@ -13,15 +13,15 @@ import math
 import numpy as np
 
 from purex.arrays import Floats
+from purex.evidence.active_pieces import new_active_pieces
 from purex.evidence.monitor import Monitor
-from purex.evidence.objective import new_active_pieces
+from purex.evidence.objective import Objective, find_all
 from purex.native.callbacks import Callback, bind
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.native.vectors import assign, fill, normalise
 from purex.sampling.baselines.best_arm_weights import Newton, best_arm_time, new_newton
 from purex.sampling.requirements import best_arm_sign
-from purex.sampling.sight import Sight, find_all, new_sight
 
 _FLOOR = 1e-4  # the total share held back, so that a dropped arm or piece can soon return
 _MOST_PIECES = 50_000
@@ -34,7 +34,7 @@ class Allocator(Struct):
 
 
 class Ascent(Struct):
-    sight: Sight
+    objective: Objective
     tolerance: float
     answer_id: int
     mixture: Floats  # by piece; 0 for one not met yet
@@ -53,16 +53,21 @@ def new_allocator(monitor: Monitor, tolerance: float) -> Allocator:
     """By Newton steps if the structure declares plain best arm, and otherwise by ascent."""
     tally, n_arms = monitor.tally, monitor.structure.n_arms
     if sign := best_arm_sign(monitor.structure):
-        formula = Formula(newton=new_newton(tally.model), sign=sign, weights=np.ones(n_arms))
+        formula = Formula(newton=new_newton(tally.family), sign=sign, weights=np.ones(n_arms))
         formula.counts, formula.means = tally.counts, tally.means
         reset, solve = bind(_reset_formula, formula), bind(_solve_formula, formula)
         return Allocator(weights=formula.weights, reset=reset, solve=solve)
-    sight = new_sight(monitor)
-    sight.pieces.active = new_active_pieces(_MOST_PIECES, 1_000_000 + 4 * n_arms)
+    objective = monitor.free_objective()
+    objective.active = new_active_pieces(_MOST_PIECES, 1_000_000 + 4 * n_arms)
     ascent = Ascent(
-        sight=sight, tolerance=tolerance, mixture=np.zeros(_MOST_PIECES), mixed=np.zeros(n_arms)
+        objective=objective,
+        tolerance=tolerance,
+        mixture=np.zeros(_MOST_PIECES),
+        mixed=np.zeros(n_arms),
     )
-    return Allocator(weights=sight.weights, reset=bind(_reset, ascent), solve=bind(_ascend, ascent))
+    return Allocator(
+        weights=objective.weighting.weights, reset=bind(_reset, ascent), solve=bind(_ascend, ascent)
+    )
 
 
 @kernel
@@ -85,36 +90,36 @@ def _solve_formula(formula: Formula, _: int) -> int:
 
 @kernel
 def _reset(ascent: Ascent, _: int) -> None:
-    fill(ascent.sight.weights, 1.0 / len(ascent.mixed))
+    fill(ascent.objective.weighting.weights, 1.0 / len(ascent.mixed))
     fill(ascent.mixture, 0.0)
     ascent.answer_id = 0
 
 
 @kernel
 def _ascend(ascent: Ascent, steps: int) -> int:
-    view, weights, mixed = ascent.sight.pieces, ascent.sight.weights, ascent.mixed
-    active, mixture = view.active, ascent.mixture
+    objective, weights, mixed = ascent.objective, ascent.objective.weighting.weights, ascent.mixed
+    active, mixture = objective.active, ascent.mixture
     for _ in range(steps):
-        if not find_all(ascent.sight):
+        if not find_all(ascent.objective):
             return 0
-        if ascent.answer_id != view.lane.answer_id:
-            ascent.answer_id = view.lane.answer_id
-            fill(mixture[: view.lane.count], 0.0)
+        if ascent.answer_id != objective.test.leader.id:
+            ascent.answer_id = objective.test.leader.id
+            fill(mixture[: objective.test.leader.n_pieces], 0.0)
         mass = 0.0
         for i in range(active.count):
             slot = active.pieces[i] % len(mixture)
             before = max(mixture[slot], _FLOOR / active.count) if mixture[slot] else 1.0
-            mixture[slot] = before * view.least / active.values[i]
+            mixture[slot] = before * objective.least / active.values[i]
             mass += mixture[slot]
         fill(mixed, 0.0)
         norm = 0.0
         for i in range(active.count):
             slot = active.pieces[i] % len(mixture)
             mixture[slot] /= mass
-            share = mixture[slot] * (view.least / active.values[i]) ** 2
+            share = mixture[slot] * (objective.least / active.values[i]) ** 2
             norm += share
             for j in range(active.start[i], active.start[i + 1]):
-                mixed[active.arms[j]] += share * min(active.entries[j] / view.least, 1e200)
+                mixed[active.arms[j]] += share * min(active.entries[j] / objective.least, 1e200)
         ceiling = 0.0
         for arm in range(len(mixed)):
             ceiling = max(ceiling, mixed[arm] / norm)

@@ -28,6 +28,7 @@ from purex.sampling.tracking import c_track, least_pulled
 
 class Optimism(Struct):
     tally: Tally
+    pulls: Floats
     sign: int
     confidence: Confidence
     newton: Newton
@@ -39,14 +40,14 @@ class Optimism(Struct):
 @kernel
 def _start(state: Optimism, seed: int) -> None:
     reset_confidence(state.confidence)
-    assign(state.cumulative_target, state.tally.pulls)
+    assign(state.cumulative_target, state.pulls)
     for arm in range(len(state.cumulative_target)):
         fill(state.allocations[arm], 1.0)
 
 
 @kernel
 def _choose(state: Optimism, _: int) -> int:
-    tally, pulls, means = state.tally, state.tally.pulls, state.means
+    tally, pulls, means = state.tally, state.pulls, state.means
     easiest, least = -1, math.inf
     if not tally.unseen:
         update_confidence(state.confidence, tally.means, pulls, math.log(total(pulls)))
@@ -87,9 +88,10 @@ class OptimisticTrackAndStop(SamplingRule):
             raise unsupported(self, f"at most {math.isqrt(limits.MAX_PAIRS):,} arms", advice)
         state = Optimism(
             tally=tally,
+            pulls=monitor.pulls,
             sign=sign,
-            confidence=new_confidence(tally.model),
-            newton=new_newton(tally.model),
+            confidence=new_confidence(tally.family),
+            newton=new_newton(tally.family),
             means=np.zeros(n_arms),
             allocations=np.ones((n_arms, n_arms)),
             cumulative_target=np.zeros(n_arms),

@@ -33,5 +33,5 @@ class Oracle(SamplingRule):
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         _, allocation = true_optimum(self, monitor, truth, "'track-and-stop' uses the estimate.")
-        choose = bind(_choose, Fixed(pulls=monitor.tally.pulls, allocation=allocation))
+        choose = bind(_choose, Fixed(pulls=monitor.pulls, allocation=allocation))
         return CompiledSamplingRule(start=choose, choose=choose)

@@ -58,7 +58,7 @@ class TrackAndStop(SamplingRule):
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         state = Tracking(
-            pulls=monitor.tally.pulls,
+            pulls=monitor.pulls,
             allocator=new_allocator(monitor, _TOLERANCE),
             cumulative=self.tracking == "C",
             cumulative_target=np.zeros(monitor.structure.n_arms),

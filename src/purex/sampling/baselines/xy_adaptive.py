@@ -9,8 +9,9 @@ import numpy as np
 from purex import limits
 from purex.arrays import Floats, Ints, Matrix, as_number, ints
 from purex.errors import InputError
-from purex.evidence.answer_test import Lane
+from purex.evidence.answer_test import AnswerTest
 from purex.evidence.monitor import Monitor
+from purex.evidence.screening import drop_witness
 from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import inline, kernel
 from purex.native.random import SplitMix64, uniform
@@ -21,12 +22,12 @@ from purex.projection.projector import Projector
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.requirements import contest_of, unsupported
 from purex.sampling.tracking import least_pulled
-from purex.stopping.base import CompiledStoppingRule, StoppingRule
+from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
 
 
 class Phases(Struct):
     pulls: Floats
-    lane: Lane
+    test: AnswerTest
     design: DesignMatrix  # at the pulls
     chance: SplitMix64
     items: Matrix  # signed, so that larger is better
@@ -66,7 +67,7 @@ def _spread(covariance: Matrix, i: int, j: int) -> float:
 @kernel
 def _eliminate(state: Phases) -> None:
     """Keep, of all the items, those that no other clearly beats; and never fewer than two."""
-    n, theta, scores = len(state.items), state.lane.estimate.fitted_theta, state.along
+    n, theta, scores = len(state.items), state.test.fit.estimator.fitted_theta, state.along
     for i in range(n):
         state.active[i], scores[i] = i, dot(state.items[i], theta)
     state.n_active = n
@@ -130,7 +131,7 @@ def _choose(state: Phases, _: int) -> int:
     invert(state.design, state.pulls)
     if not state.design.valid:
         return least_pulled(state.pulls)
-    if state.lane.estimate.usable:
+    if state.test.fit.estimator.ready:
         if state.finished:  # but the stopping rule wants more: follow the closest rival
             _eliminate(state)
             state.goal = state.alpha * state.rho / t
@@ -138,16 +139,18 @@ def _choose(state: Phases, _: int) -> int:
             state.goal = state.alpha * state.rho / t
             if state.phase:
                 _eliminate(state)
-                state.lane.gate = -math.inf  # so that `PhaseEnd` is consulted at once
+                drop_witness(state.test.screen)  # so that `PhaseEnd` is consulted at once
             state.phase += 1
     return _greedy(state)
 
 
 @kernel
 def _pass_when_finished(state: Phases, piece: int) -> None:
-    started = state.lane.estimate.tally.total > len(state.pulls)  # or the flag is the last run's
+    started = state.test.fit.estimator.tally.total > len(
+        state.pulls
+    )  # or the flag is the last run's
     finished = started and state.finished
-    state.lane.overhead = -state.lane.level if finished else 1e300
+    state.test.evidence.threshold = 0.0 if finished else 1e300
 
 
 class PhaseEnd(StoppingRule):
@@ -158,7 +161,7 @@ class PhaseEnd(StoppingRule):
 
     name, guarantee = "xy-adaptive", "heuristic"
 
-    def compile(self, projector: Projector, lane: Lane) -> CompiledStoppingRule:
+    def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
         def refuse(_: int) -> None:  # XYAdaptive replaces this
             raise InputError("XY-Adaptive's stopping rule needs the sampling rule 'xy-adaptive'.")
 
@@ -185,11 +188,13 @@ class XYAdaptive(SamplingRule):
             raise unsupported(self, "a linear best-arm question with no epsilon", advice)
         if len(items) ** 2 > limits.MAX_PAIRS:
             raise unsupported(self, f"at most {math.isqrt(limits.MAX_PAIRS):,} items", advice)
-        model, n = monitor.tally.model, len(items)
-        monitor.watch.follows = False  # it depends on δ, but never samples for a relaxation
+        model, n = monitor.tally.family, len(items)
+        monitor.schedule.may_target_relaxed = (
+            False  # it depends on δ, but never samples for a relaxation
+        )
         state = Phases(
-            pulls=monitor.tally.pulls,
-            lane=monitor.lanes[0],
+            pulls=monitor.pulls,
+            test=monitor.tests[0],
             design=new_design_matrix(model),
             chance=SplitMix64(),
             items=np.array(sign * items, dtype=np.float64, order="C"),
@@ -202,5 +207,5 @@ class XYAdaptive(SamplingRule):
         )
         state.read_delta = bind_python(lambda _: setattr(state, "delta", monitor.delta))
         if isinstance(monitor.stopping, PhaseEnd):
-            state.lane.price = bind(_pass_when_finished, state)
+            state.test.piece_test.evaluate = bind(_pass_when_finished, state)
         return CompiledSamplingRule(start=bind(_start, state), choose=bind(_choose, state))

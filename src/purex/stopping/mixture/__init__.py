@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from purex.evidence.answer_test import Lane
 from purex.projection.projector import Projector
-from purex.stopping.base import CompiledStoppingRule, StoppingRule
+from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
 
 
 class Mixture(StoppingRule):
@@ -12,14 +11,14 @@ class Mixture(StoppingRule):
 
     name, guarantee, subtracts_misfit, uses_relaxation = "mixture", "proven", False, True
 
-    def compile(self, projector: Projector, lane: Lane) -> CompiledStoppingRule:
+    def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
         # Imported here so that a run compiles and loads only the construction that it uses.
         if projector.structure.family.estimates_variance:
-            from purex.stopping.mixture.student import criterion
+            from purex.stopping.mixture.student import compile_rule
         elif projector.on_demand:
-            from purex.stopping.mixture.all_arms import criterion
-        elif projector.structure.features is not None:
-            from purex.stopping.mixture.linear import criterion
+            from purex.stopping.mixture.all_arms import compile_rule
+        elif evidence.estimator.pools_arms:
+            from purex.stopping.mixture.linear import compile_rule
         else:
-            from purex.stopping.mixture.tilts import criterion
-        return criterion(projector, lane)
+            from purex.stopping.mixture.tilts import compile_rule
+        return compile_rule(projector, evidence)

@@ -15,11 +15,10 @@ from purex.arrays import Floats
 from purex.errors import InputError
 from purex.estimation.repeats import are_equal, rests_on_a_handful
 from purex.estimation.tally import Tally, equal_rewards, withholds
-from purex.evidence.answer_test import Lane
 from purex.native.callbacks import bind
 from purex.native.kernels import inline, kernel
 from purex.projection.projector import Projector
-from purex.stopping.base import CompiledStoppingRule
+from purex.stopping.base import CompiledStoppingRule, Evidence, set_overhead
 
 _N_SCALES = 6  # the prior precision of the effect size is 8^(i − 1), each equally likely
 _LAST_DIGITS = 1e-15  # of a float: a few times what one subtraction can lose
@@ -89,34 +88,37 @@ def _has_no_evidence(tally: Tally, a: int, b: int, gap: float) -> bool:
 
 
 @kernel
-def _price(lane: Lane, piece: int) -> None:
-    p, tally = lane.p, lane.estimate.tally
-    lane.overhead = 0.0
+def _evaluate(evidence: Evidence, piece: int) -> None:
+    p, tally = evidence.p, evidence.tally
     if p.value == 0.0:
+        set_overhead(evidence, 0.0)
         return
     a, b = p.arms[0], p.arms[p.size - 1]
     n_a, ss_a, n_b, ss_b = tally.counts[a], tally.squares[a], tally.counts[b], tally.squares[b]
     to_a, to_b = abs(p.point[0] - p.mu[a]), abs(p.point[p.size - 1] - p.mu[b])
     if _has_no_evidence(tally, a, b, to_a + to_b if p.size == 2 else to_a):
-        lane.overhead = math.inf
+        set_overhead(evidence, math.inf)
         return
     to_a = max(to_a - _LAST_DIGITS * abs(p.mu[a]), 0.0)
     to_b = max(to_b - _LAST_DIGITS * abs(p.mu[b]), 0.0)
-    evidence = log_martingale(n_a, ss_a, to_a)
+    log_ratio = log_martingale(n_a, ss_a, to_a)
     if p.size == 2:
-        evidence += log_martingale(n_b, ss_b, to_b)
+        log_ratio += log_martingale(n_b, ss_b, to_b)
         # That was one way to share the gap. It will do while it is far from passing anyway.
-        if lane.exact or evidence > lane.level - 0.01:
-            evidence = least_evidence(n_a, ss_a, n_b, ss_b, to_a + to_b, evidence)
-    lane.overhead = p.value - evidence
+        if evidence.exact or log_ratio > evidence.level - 0.01:
+            log_ratio = least_evidence(n_a, ss_a, n_b, ss_b, to_a + to_b, log_ratio)
+    overhead = p.value - log_ratio
     # The value cancels from the test. If it is vast, rounding must not settle the test instead.
-    if abs(evidence - lane.level) < _LAST_DIGITS * p.value:
-        lane.overhead = (
-            p.value - lane.level - math.copysign(_LAST_DIGITS * p.value, evidence - lane.level)
+    if abs(log_ratio - evidence.level) < _LAST_DIGITS * p.value:
+        overhead = (
+            p.value
+            - evidence.level
+            - math.copysign(_LAST_DIGITS * p.value, log_ratio - evidence.level)
         )
+    set_overhead(evidence, overhead)
 
 
-def criterion(projector: Projector, lane: Lane) -> CompiledStoppingRule:
+def compile_rule(projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
     structure, n = projector.structure, projector.structure.n_arms
     promise = projector.comparisons
     if not promise:
@@ -135,7 +137,7 @@ def criterion(projector: Projector, lane: Lane) -> CompiledStoppingRule:
             x = target + math.log1p(x)
         return x
 
-    return CompiledStoppingRule(bind(_price, lane), level)
+    return CompiledStoppingRule(bind(_evaluate, evidence), level)
 
 
 @kernel

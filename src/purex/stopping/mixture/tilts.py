@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 
 from purex.arrays import Ints, ints
-from purex.evidence.answer_test import Lane
 from purex.families.divergence import (
     CompiledFamily,
     standard_form,
@@ -21,7 +20,7 @@ from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.projection.projector import Projector
 from purex.projection.workspace import Projection
-from purex.stopping.base import CompiledStoppingRule
+from purex.stopping.base import CompiledStoppingRule, Evidence, set_overhead
 
 # The prior. Where the range has ends, a tilt is infinite with probability ATOM and zero with
 # probability IDLE. The other tilts' total size T has density TYPICAL/(TYPICAL + T)².
@@ -31,7 +30,7 @@ SINGLE, OPPOSED, OTHER = 0.11, 0.78, 0.11
 
 
 class Tilts(Struct):
-    lane: Lane
+    evidence: Evidence
     promised: float  # the log of the promised number of comparisons; negative with no promise
     chosen: Ints  # places in the reply
 
@@ -138,8 +137,8 @@ def _share(p: Projection, i: int) -> float:
 
 
 @kernel
-def _price(rule: Tilts, piece: int) -> None:
-    lane, p = rule.lane, rule.lane.p
+def _evaluate(rule: Tilts, piece: int) -> None:
+    evidence, p = rule.evidence, rule.evidence.p
     chosen = rule.chosen[: p.size]
     for i in range(p.size):
         chosen[i] = i
@@ -151,12 +150,17 @@ def _price(rule: Tilts, piece: int) -> None:
         cost = rule.promised + _cost(p, chosen, True)
     else:
         cost = _best_part(p, chosen) if p.separable else _unpromised_cost(p, chosen)
-    lane.overhead = cost if cost < math.inf else p.value  # with no bound, there is no evidence
+    set_overhead(
+        evidence, cost if cost < math.inf else p.value
+    )  # With no bound, there is no evidence
 
 
-def criterion(projector: Projector, lane: Lane) -> CompiledStoppingRule:
+def compile_rule(projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
     promise = projector.comparisons
     promised = math.log(promise.count) if promise else -1.0
     return CompiledStoppingRule(
-        bind(_price, Tilts(lane=lane, promised=promised, chosen=ints(len(lane.p.arms))))
+        bind(
+            _evaluate,
+            Tilts(evidence=evidence, promised=promised, chosen=ints(len(evidence.p.arms))),
+        )
     )

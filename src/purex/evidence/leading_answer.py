@@ -1,0 +1,64 @@
+"""The leading answer: the one that is tested, and sampled for. It is chosen here alone."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from purex.arrays import Floats, brief
+from purex.errors import StructureError, blaming
+from purex.estimation.base import Estimator
+from purex.native.callbacks import Callback, call
+from purex.native.kernels import inline
+from purex.native.structs import Struct
+from purex.structure import Structure
+
+
+def select_answer(structure: Structure, model: Floats) -> Hashable:
+    """The answer to pursue if the truth is `model`: the paper's i*(μ)."""
+    name = type(structure).__name__
+    with blaming(f"{name}.answer"):
+        answer = structure.answer(model.copy())
+    try:
+        hash(answer)
+    except TypeError:
+        raise StructureError(
+            f"{name}.answer returned {brief(answer)}, which is not hashable. "
+            "Return an int, or a sorted tuple of ints."
+        ) from None
+    if answer != answer:
+        raise StructureError(
+            f"{name}.answer returned {brief(answer)}, which does not equal itself. "
+            "Return None to say that there is no such arm."
+        )
+    return answer
+
+
+class LeadingAnswer(Struct):
+    """What kernels know of the leading answer. Python keeps the answer itself, in the projector.
+
+    While every piece is at a positive distance from the estimate, the answer is still right for the
+    estimate. So Python is asked again only when a piece's value is zero.
+    """
+
+    estimator: Estimator
+    select: Callback  # Calls `select_answer`. If that is new, it sets `id` and `n_pieces`.
+    selected_at: int  # The version of the estimate that the answer was selected for.
+    id: int  # It counts the changes of answer in this run, and is zero before the first answer.
+    n_pieces: int
+    # With a tolerance or a domain, a better answer can appear while no value is zero. So the answer
+    # is also selected again whenever all the pieces are evaluated.
+    can_be_overtaken: bool
+
+    on_demand: bool  # The structure has too many pieces to list, so only some are known.
+    generate: Callback  # Adds pieces until they include the hardest. Given 1, it solves anywhere.
+
+
+@inline
+def reselect(leader: LeadingAnswer) -> bool:
+    """Select the answer again, unless the estimate is as it was. True if the answer changed."""
+    if leader.selected_at == leader.estimator.version:
+        return False
+    leader.selected_at = leader.estimator.version
+    before = leader.id
+    call(leader.select, 0)
+    return leader.id != before

@@ -1,0 +1,87 @@
+"""The statistic and the threshold of one piece."""
+
+from __future__ import annotations
+
+import math
+
+from purex.estimation.base import set_inputs_at_counts
+from purex.estimation.domain_fit import DomainFit
+from purex.native.callbacks import Callback, call
+from purex.native.kernels import kernel
+from purex.native.structs import Struct
+from purex.projection.calls import BrokenPromiseError, project
+from purex.projection.workspace import Projection, list_arms
+from purex.stopping.base import Evidence
+
+# A mean is known to within this fraction of its size, at best.
+_MEAN_ROUNDING = 4.5e-16
+# The distance to the domain is itself a lower bound, so it is raised a little to be subtracted.
+_DISTANCE_MARGIN = 1.0 + 1e-7
+# No piece passes unless the fitted model too is this far from it, plus the error of the fit, which
+# is this fraction of the distance to the domain.
+_LEAST_FROM_FIT = 0.1
+_FIT_ERROR = 1e-8
+
+
+class PieceTest(Struct):
+    evidence: Evidence
+    fit: DomainFit
+    project_in_domain: Callback  # It may assume that the point is in the domain.
+    project_anywhere: Callback
+    evaluate: Callback  # The stopping rule's.
+    subtracts_misfit: bool  # As in `StoppingRule`.
+    most_moved: int  # The arms that a piece may move under a promise of comparisons; else zero.
+
+
+@kernel
+def evaluate_piece(test: PieceTest, piece: int, from_fit: bool) -> None:
+    """Set the evidence's statistic and threshold for a piece, and leave its closest point in `p`.
+
+    `from_fit` measures from the fitted model, which is cheaper, but may not count toward a verdict.
+    """
+    evidence = test.evidence
+    p = evidence.p
+    outside_by = 0.0 if from_fit else test.fit.distance
+    set_inputs_at_counts(evidence.estimator, from_fit)
+    project(p, test.project_anywhere if outside_by > 0.0 else test.project_in_domain, piece)
+    if p.value == math.inf:  # The piece is empty.
+        evidence.statistic = math.inf
+        evidence.threshold = evidence.level
+        return
+    if test.most_moved and p.size > test.most_moved:
+        raise BrokenPromiseError
+    if p.value > evidence.level:
+        p.value = _less_rounding(p)
+    evidence.statistic = p.value
+    call(test.evaluate, piece)
+
+    if test.subtracts_misfit:
+        evidence.statistic = max(0.0, evidence.statistic - outside_by * _DISTANCE_MARGIN)
+    elif outside_by > 0.0 and evidence.statistic > evidence.threshold:
+        # Means far outside the domain are far from every piece, even from one that holds their fit.
+        set_inputs_at_counts(evidence.estimator, True)
+        if project(p, test.project_in_domain, piece) < _LEAST_FROM_FIT + _FIT_ERROR * outside_by:
+            evidence.statistic = min(p.value, _LEAST_FROM_FIT)
+
+
+@kernel
+def _less_rounding(p: Projection) -> float:
+    """The value, less all that rounding in the means and in the design matrix could have added."""
+    family = p.model
+    list_arms(p)
+    recomputed = 0.0
+    charge = 0.0
+    for i in range(p.size):
+        arm = p.arms[i]
+        size = abs(p.mu[arm])
+        for j in range(family.dimension):
+            size += abs(family.features[arm, j] * p.theta[j])
+        if p.weights[arm] > 0.0 and p.point[i] != p.mu[arm]:
+            # The term is about quadratic in the arm's move, so its slope is twice it over the move.
+            term = p.weights[arm] * p.gradient[i]
+            charge += 2.0 * term * min(_MEAN_ROUNDING * size / abs(p.point[i] - p.mu[arm]), 1.0)
+            recomputed += term
+    if family.dimension:
+        # The value came through the inverse of the design matrix, and the arms' terms did not.
+        charge += 2.0 * max(p.value - recomputed, 0.0)
+    return max(p.value - charge, 0.0)
