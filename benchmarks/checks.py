@@ -13,10 +13,10 @@ from collections import Counter
 from pathlib import Path
 
 import purex
-from purex.testing import CheckFailed, check_structure
+from purex.testing import run_checks
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from contracts import BROKEN, sound
+from contracts import BROKEN, UNUSUAL, sound
 
 PLUGINS = {
     "unimodal-best-arm": {},
@@ -27,21 +27,21 @@ PLUGINS = {
 }
 
 
-def first_failure(structure, seed):
-    try:
-        check_structure(structure, seed=seed)
-    except CheckFailed as failure:
-        return failure
-    return None
+def mistake(structure, expected, seed):
+    """A false alarm on a sound structure, or a miss by the check expected to fail; else None."""
+    if expected is not None:
+        (result,) = run_checks(structure, seed=seed, checks=[expected])
+        return None if result.status == "failed" else f"{expected}: {result.status}"
+    failures = (result for result in run_checks(structure, seed=seed) if result.failed)
+    return next((f"{failure.check}: {failure.message}" for failure in failures), None)
 
 
 def in_turn(cases, seed):
     """Each sound structure in just one of its families, and every broken one."""
     groups = {}
     for name in cases:
-        groups.setdefault(name.rpartition(" ")[0] if name.startswith("sound") else name, []).append(
-            name
-        )
+        group = name.rpartition(" ")[0] if name.startswith("sound") else name
+        groups.setdefault(group, []).append(name)
     return {name: cases[name] for name in (each[seed % len(each)] for each in groups.values())}
 
 
@@ -52,23 +52,25 @@ def main():
     parser.add_argument("--only", default="", help="just the cases whose name matches this")
     parser.add_argument("--rotate", action="store_true", help="one family a structure, by seed")
     options = parser.parse_args()
-    cases = {f"sound: {name}": (each, None) for name, each in (sound() | sound(PLUGINS)).items()}
+    correct = sound() | sound(PLUGINS) | UNUSUAL
+    cases = {f"sound: {name}": (each, None) for name, each in correct.items()}
     cases |= {f"broken: {name}": case for name, case in BROKEN.items()}
-    check_structure(purex.BestArm(2), effort=0.1)  # loads the compiled code
+    # This loads the compiled code, which would otherwise count toward the first time.
+    list(run_checks(purex.BestArm(2), effort=0.1))
     cases = {name: case for name, case in cases.items() if re.search(options.only, name)}
-    right, tried, slowest = Counter(), Counter(), Counter()
+    right = Counter()
+    tried = Counter()
+    slowest = Counter()
     for seed in range(options.first_seed, options.first_seed + options.seeds):
-        for name, (structure, expected) in (
-            in_turn(cases, seed) if options.rotate else cases
-        ).items():
+        chosen = in_turn(cases, seed) if options.rotate else cases
+        for name, (structure, expected) in chosen.items():
             start = time.process_time()
-            failure = first_failure(structure, seed)
+            wrong = mistake(structure, expected, seed)
             seconds = time.process_time() - start
-            as_expected = (failure and failure.check) == expected
             tried[name] += 1
-            right[name] += as_expected
+            right[name] += wrong is None
             slowest[name] = max(slowest[name], seconds)
-            outcome = "ok" if as_expected else f"WRONG: {failure or 'passed'}"
+            outcome = "ok" if wrong is None else f"WRONG: {wrong}"
             print(f"seed {seed}, {name}, {seconds:.1f} s: {outcome}", file=sys.stderr)
     for name in cases:
         print(f"{name:<46}{right[name]}/{tried[name]}  at most {slowest[name]:4.1f} s")

@@ -1,5 +1,6 @@
 """Structures for the checks: sound ones, and ones that are each broken in one way."""
 
+import itertools
 import random
 import threading
 
@@ -328,9 +329,151 @@ class PrunesByGap(PlainBestArm):
         return (j for j in self.pieces(answer) if pull * gaps[j] ** 2 / 2 < limit)
 
 
-_COVER, _OPTIMAL = "pieces_cover_alternative", "projection_is_optimal"
+class Clusters(purex.Structure):
+    """Which arms share a mean with arm 0, given that the means take just two values."""
 
-#: Each broken structure, and the first check that it must fail.
+    def answer(self, mu):
+        ordered = np.sort(mu)
+        high = mu > ordered[np.argmax(np.diff(ordered))]
+        return tuple(np.flatnonzero(high == high[0]).tolist())
+
+    def is_model(self, mu):
+        return np.count_nonzero(np.diff(np.sort(mu)) > 1e-5) == 1
+
+    def pieces(self, answer):
+        others = range(1, self.n_arms)
+        groups = (
+            (0, *rest)
+            for size in range(len(others))
+            for rest in itertools.combinations(others, size)
+        )
+        return [group for group in groups if group != answer]
+
+    def constraints(self, answer, group, lam):
+        rest = [arm for arm in range(self.n_arms) if arm not in group]
+        return [lam[a] == lam[b] for arms in (group, rest) for a, b in itertools.pairwise(arms)]
+
+
+class ForgetsLoners(Clusters):
+    def pieces(self, answer):
+        return [group for group in super().pieces(answer) if group != (0, 1, 2, 4)]
+
+
+class ProductGrid(PlainBestArm):
+    """The best cell of a table whose rates are a row's factor times a column's."""
+
+    def __init__(self, height, width):
+        super().__init__(height * width, purex.Bernoulli())
+        self.shape = height, width
+
+    def is_model(self, mu):
+        table = mu.reshape(self.shape)
+        return np.allclose(table * table.sum(), np.outer(table.sum(1), table.sum(0)), 1e-9, 0)
+
+    def pieces(self, answer):
+        row, column = divmod(answer, self.shape[1])
+        cells = np.arange(self.n_arms).reshape(self.shape)
+        return sorted({*cells[row].tolist(), *cells[:, column].tolist()} - {answer})
+
+
+class SampledGrid(ProductGrid):
+    def sample_model(self, rng):
+        return np.outer(*(rng.uniform(0.1, 0.9, size) for size in self.shape)).ravel()
+
+
+class GridForgetsACell(SampledGrid):
+    def pieces(self, answer):
+        return [cell for cell in super().pieces(answer) if (answer, cell) != (7, 3)]
+
+
+class SamplesAnyTable(ProductGrid):
+    def sample_model(self, rng):
+        return rng.uniform(0.1, 0.9, self.n_arms)
+
+
+class SamplesOneTable(SampledGrid):
+    def sample_model(self, rng):
+        return super().sample_model(np.random.default_rng(1))
+
+
+class WeightedRates(purex.Structure):
+    """Whether a weighted sum of rates passes a level. Correct, but it breaks Assumption 2."""
+
+    def __init__(self):
+        super().__init__(3, purex.Bernoulli())
+        self.prices = np.array([1.0, 3.0, 0.5])
+
+    def answer(self, mu):
+        return bool(self.prices @ mu > 2)
+
+    def pieces(self, answer):
+        return ["other side"]
+
+    def constraints(self, answer, piece, lam):
+        return [self.prices @ lam <= 2 if answer else self.prices @ lam >= 2]
+
+
+class RankingForgetsOneSwap(purex.Ranking):
+    """One piece is missing, from one answer of 5,040."""
+
+    def pieces(self, answer):
+        pieces = super().pieces(answer)
+        return pieces[1:] if answer == (5, 2, 6, 0, 3, 1, 4) else pieces
+
+
+class ForgetsNextRival(PlainBestArm):
+    def pieces(self, answer):
+        return [rival for rival in super().pieces(answer) if rival != answer + 1]
+
+
+class SkipsTies(PlainBestArm):
+    """Takes a rival that is level with the leader for the leader itself."""
+
+    def pieces_within(self, answer, weights, mu, limit):
+        return (rival for rival in range(self.n_arms) if mu[rival] != mu[answer])
+
+
+class NoPointAtATie(PlainBestArm):
+    def project(self, answer, rival, weights, mu):
+        return None if mu[rival] == mu[answer] else pooled(answer, rival, weights, mu)
+
+
+class RoundsItsPoint(PlainBestArm):
+    def project(self, answer, rival, weights, mu):
+        return pooled(answer, rival, weights, mu).round(9)
+
+
+class SearchesAFixedRange(PlainBestArm):
+    def project(self, answer, rival, weights, mu):
+        return np.clip(pooled(answer, rival, weights, mu), -1e5, 1e5)
+
+
+class DropsFarRivals(PlainBestArm):
+    def pieces_within(self, answer, weights, mu, limit):
+        return (rival for rival in self.pieces(answer) if mu[answer] - mu[rival] < 1e4)
+
+
+class PoolsInIndexOrder(PlainBestArm):
+    """Pairs the weights, in the order of the arms, with the leader and the rival."""
+
+    def project(self, answer, rival, weights, mu):
+        pull = weights.copy()
+        pull[[answer, rival]] = weights[sorted([answer, rival])]
+        return pooled(answer, rival, pull, mu)
+
+
+_COVER = "pieces_cover_alternative"
+_OPTIMAL = "projection_is_optimal"
+
+#: Correct structures that are unlike the built-in ones.
+UNUSUAL = {
+    "clusters gaussian": Clusters(5),
+    "clusters bernoulli": Clusters(4, purex.Bernoulli()),
+    "rank-one bernoulli": SampledGrid(3, 4),
+    "weighted-rates bernoulli": WeightedRates(),
+}
+
+#: Each broken structure, and a check that it must fail.
 BROKEN = {
     "missing rival": (MissingRival(5), _COVER),
     "sliver at the boundary": (SliverAtTheBoundary(5), _COVER),
@@ -350,7 +493,6 @@ BROKEN = {
     "pools means in the piece": (AlwaysPools(5), _OPTIMAL),
     "absolute tolerance": (AssumesShares(5), _OPTIMAL),
     "override forgets the domain": (ForgetsDomain(5), "projection_is_feasible"),
-    "Assumption 2": (HighSum(), "gradients_are_bounded"),
     "works in place": (WorksInPlace(5), "hooks_are_pure"),
     "random pieces": (ShufflesPieces(5), "hooks_are_pure"),
     "unhashable answer": (AnswersWithAList(5, 2), "answers_are_hashable"),
@@ -369,4 +511,15 @@ BROKEN = {
         "relaxation_covers_alternative",
     ),
     "relaxation's override": (Relaxed(OnePercentOff(5)), "relaxation_passes_checks"),
+    "cluster missing": (ForgetsLoners(5), _COVER),
+    "cell missing": (GridForgetsACell(3, 4), _COVER),
+    "draws are not models": (SamplesAnyTable(2, 3), "samples_are_models"),
+    "neighbour missing": (ForgetsNextRival(4), "pieces_cover_neighbours"),
+    "search skips ties": (SkipsTies(4), "ties_are_never_decided"),
+    "no point at a tie": (NoPointAtATie(4, purex.Bernoulli()), "ties_are_never_decided"),
+    "assumes unit variances": (Pooled(3, purex.Gaussian([1e-6, 1, 1])), "units_do_not_matter"),
+    "rounds its point": (RoundsItsPoint(4), "shortcuts_ignore_units"),
+    "fixed search range": (SearchesAFixedRange(4), "shortcuts_ignore_units"),
+    "drops far rivals": (DropsFarRivals(4), "shortcuts_ignore_units"),
+    "assumes an order": (PoolsInIndexOrder(4), "arm_order_does_not_matter"),
 }

@@ -4,7 +4,7 @@ import textwrap
 
 import numpy as np
 import pytest
-from contracts import BROKEN, HighSum, MissingRival, Overreaching, Pooled, sound
+from contracts import BROKEN, UNUSUAL, HighSum, MissingRival, Overreaching, Pooled, sound
 from problems import PlainBestArm
 
 import purex
@@ -29,6 +29,14 @@ SOUND = [
 def test_built_in_structures_pass(name):
     results = check_structure(sound(only=name)[name], effort=0.1)
     assert {result.status for result in results} <= {"passed", "not applicable", "expected failure"}
+
+
+@pytest.mark.parametrize("name", UNUSUAL)
+def test_correct_structures_of_other_kinds_pass(name):
+    results = list(run_checks(UNUSUAL[name], effort=0.1))
+    assert [result for result in results if result.failed] == []
+    warned = {result.check for result in results if result.status == "warning"}
+    assert warned <= {"gradients_are_bounded", "curvature_is_bounded"}
 
 
 @parametrize_with_checks([PlainBestArm(3)], effort=0.1)
@@ -101,8 +109,9 @@ def test_a_model_can_be_given_where_none_is_found():
 
 def test_assumption_2_says_what_is_at_stake_and_can_be_waived():
     options = {"checks": ["gradients_are_bounded"], "around": [[0.3, 0.3]]}
-    with pytest.raises(CheckFailed, match="not correctness"):
-        check_structure(HighSum(), **options)
+    with pytest.warns(UserWarning, match="not correctness"):
+        (result,) = check_structure(HighSum(), **options)
+    assert result.status == "warning" and not result.failed
     waiver = {"gradients_are_bounded": "the piece touches the end of the range"}
     (result,) = check_structure(HighSum(), expected_failed_checks=waiver, **options)
     assert (result.status, result.message) == ("expected failure", *waiver.values())
@@ -118,7 +127,7 @@ def test_unbounded_curvature_is_caught():
         def constraints(self, answer, piece, lam):
             return [lam[1] >= cp.inv_pos(lam[0])]
 
-    with pytest.raises(CheckFailed, match="curvature grows"):
+    with pytest.warns(UserWarning, match="curvature grows"):
         check_structure(Hyperbola(2), checks=["curvature_is_bounded"], around=[[-1, -1]])
 
 

@@ -22,6 +22,19 @@ def purex_structures():
     return {"leaky": Leaky}
 """
 
+RATES = """
+import contracts
+import purex
+
+class Rates(contracts.WeightedRates):
+    def __init__(self, n_arms, family=None):
+        super().__init__()
+
+@purex.hookimpl
+def purex_structures():
+    return {"rates": Rates}
+"""
+
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
@@ -48,6 +61,18 @@ def test_check_exits_1_with_a_counterexample(tmp_path, capsys):
     text = capsys.readouterr().out
     assert "FAILED" in text and "mu = np.array(" in text and "1 failed." in text
     assert main(["check", "p.toml", "--only", "cover"]) == 2
+
+
+def test_check_exits_0_with_a_warning_when_only_assumption_2_fails(tmp_path, capsys):
+    (tmp_path / "rates.py").write_text(RATES)
+    (tmp_path / "p.toml").write_text('structure = "rates"\nmeans = [0.2, 0.3, 0.6]')
+    command = ["check", "p.toml", "--plugin", "rates.py", "--only", "gradients_are_bounded"]
+    assert main(command) == 0
+    text = capsys.readouterr().out
+    assert "WARNING" in text and "not correctness" in text and "1 warning." in text
+    assert main([*command, "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["passed"] and report["checks"][0]["status"] == "warning"
 
 
 def test_a_new_plugin_registers_and_passes_its_own_tests(tmp_path):

@@ -14,6 +14,9 @@ from purex.cli.output import Output, progress
 if TYPE_CHECKING:
     from purex.testing import CheckResult
 
+# Checks with these statuses are only counted.
+_UNLISTED = ("not applicable", "not run")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("problem", metavar="PROBLEM", help="a problem file; its means are optional")
@@ -65,14 +68,22 @@ def _keep_folder_clean() -> None:
 def _text(results: list[CheckResult]) -> str:
     from purex.files.text import printable
 
-    lines = [
-        f"{r.status.upper() if r.failed else r.status:<18}{r.check:<32}"
-        + ("" if r.failed else r.message)
-        for r in results
-        if r.status not in ("not applicable", "not run")
-    ]
-    for failure in (result for result in results if result.failed):
-        lines += ["", failure.check, *textwrap.indent(failure.message, "  ").split("\n")]
+    lines = [_row(result) for result in results if result.status not in _UNLISTED]
+    for result in filter(_needs_attention, results):
+        lines += ["", result.check, *textwrap.indent(result.message, "  ").split("\n")]
     counts = Counter(result.status for result in results)
+    if counts["warning"] > 1:
+        counts["warnings"] = counts.pop("warning")
     lines += ["", ", ".join(f"{count} {status}" for status, count in counts.items()) + "."]
     return "\n".join(printable(line.rstrip()) for line in lines)
+
+
+def _row(result: CheckResult) -> str:
+    if _needs_attention(result):
+        return f"{result.status.upper():<18}{result.check}"
+    return f"{result.status:<18}{result.check:<32}{result.message}"
+
+
+def _needs_attention(result: CheckResult) -> bool:
+    """Whether the result is explained in full, below the table."""
+    return result.failed or result.status == "warning"

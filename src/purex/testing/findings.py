@@ -1,4 +1,4 @@
-"""The ways in which a check ends without passing."""
+"""The ways in which a check ends without a plain pass."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ class Violation(Exception):
 
     def __init__(self, what: str, cause: str, **example: Any) -> None:
         super().__init__(what)
-        self.what, self.cause, self.example = what, cause, example
+        self.what = what
+        self.cause = cause
+        self.example = example
 
     def __str__(self) -> str:
         cause = self.cause and f"Likely cause: {self.cause}"
@@ -20,11 +22,15 @@ class Violation(Exception):
 
 
 class NoExample(Exception):
-    """Nothing was found to try the property on."""
+    """Nothing, or too little, was found to try the property on."""
 
 
 class NotApplicable(Exception):
     """The structure does not have the hook, or make the promise, that the check is about."""
+
+
+class Caveat(Exception):
+    """The property held, but the author should know of a limit to what was tried."""
 
 
 def counterexample(values: dict[str, Any]) -> str:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import itertools
 import math
+import warnings
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
@@ -22,7 +24,16 @@ from purex.projection.projector import Projected, Projector
 from purex.projection.question import closest_point
 from purex.structure import Structure, defines, vouches_for
 
-_SAMPLED = 64  # pieces of one answer, when they come on demand
+#: A point this many lengths from a piece, or nearer, counts as in it.
+INSIDE = 1e-8
+# A point this many lengths from its fit, or nearer, counts as in the domain.
+_IN_DOMAIN = 1e-11
+# Pieces that come on demand are listed only up to this many for an answer.
+_MAX_LISTED_ON_DEMAND = 64
+# With unit weights, every piece that holds a point has a value below this.
+_VALUE_OF_A_HOLDER = 1e-9
+# A length is at least this fraction of the largest mean, so that rounding cannot swamp it.
+_MIN_RELATIVE_LENGTH = 1e-4
 
 
 class TooLarge(InputError):
@@ -34,7 +45,8 @@ class _Pair(NamedTuple):
     piece: Any
 
     def __repr__(self) -> str:
-        return repr(self.answer)  # errors name the piece separately
+        # Errors name the piece separately.
+        return repr(self.answer)
 
 
 class _Chosen(Structure):
@@ -44,7 +56,8 @@ class _Chosen(Structure):
         self.fenced = euclidean and original.family.divergence_name != "gaussian"
         family = Gaussian() if self.fenced else original.family
         super().__init__(original.n_arms, family, original.features)
-        self.original, self.with_domain = original, with_domain
+        self.original = original
+        self.with_domain = with_domain
 
     def pieces(self, answer: tuple[Any, Any]) -> list[Hashable]:
         return [answer[1]]
@@ -57,40 +70,49 @@ class _Chosen(Structure):
         where = f"{type(self.original).__name__}.domain"
         own = collect(lambda: self.original.domain(lam), where) if self.with_domain else []
         if own and self.fenced:
-            low, high = self.original.family.low, self.original.family.high
-            own += [lam >= (low if low > -math.inf else 0.0)]
-            own += [lam <= high] if high < math.inf else []
+            # Least squares knows nothing of the family's range, so the domain must state it.
+            family = self.original.family
+            own.append(lam >= (family.low if family.low > -math.inf else 0.0))
+            if family.high < math.inf:
+                own.append(lam <= family.high)
         return own
 
 
 class Geometry:
     """Measures against the constraints, whatever shortcuts the structure has."""
 
+    #: Up to this many pieces of an answer are simply tried in turn.
+    FEW_PIECES = 6
+
     def __init__(self, structure: Structure) -> None:
-        self.structure, self.even = structure, np.ones(structure.n_arms)
+        self.structure = structure
+        #: A weight of one for each arm.
+        self.even = np.ones(structure.n_arms)
         self.on_demand = vouches_for(structure, "pieces_within")
         self._labels: dict[Hashable, tuple[list[Hashable], bool]] = {}
         self._projectors: dict[tuple[str, bool, bool], Projector] = {}
-        family, features = structure.family, structure.features
-        self.kind, self.low, self.high = family.divergence_name, family.low, family.high
-        if self.kind in ("poisson", "exponential"):
-            self.low, self.high = 0.0, math.inf
+        family = structure.family
+        self.kind = family.divergence_name
+        ranges = {"gaussian": (-math.inf, math.inf), "bernoulli": (family.low, family.high)}
+        self.low, self.high = ranges.get(self.kind, (0.0, math.inf))
+        #: The ends of the range that an estimate can reach.
+        self.ends = {"bernoulli": [self.low, self.high], "poisson": [0.0]}.get(self.kind, [])
         #: For each coordinate, a change that one reward might reveal.
         self.unit: Floats = np.full(structure.dimension, 1.0)
         if self.kind == "gaussian":
-            self.low, self.high = -math.inf, math.inf
             self.unit /= math.sqrt(np.median(family.scales(structure.n_arms)))
         elif self.kind == "bernoulli":
             self.unit *= self.high - self.low
-        if features is not None:
-            reach = np.abs(features).max(axis=0)
+        if structure.features is not None:
+            reach = np.abs(structure.features).max(axis=0)
             self.unit /= np.where(reach > 0, reach, 1.0)
 
     def length(self, mu: Floats) -> Floats:
         """The scale on which each coordinate matters near `mu`, and is not lost in rounding."""
         if self.kind in ("poisson", "exponential"):
             return np.full(len(mu), mu.max() or 1.0)
-        return np.asarray(self.unit + 1e-4 * self.unit * np.abs(mu / self.unit).max())
+        largest = np.abs(mu / self.unit).max()
+        return np.asarray(self.unit * (1 + _MIN_RELATIVE_LENGTH * largest))
 
     def apart(self, mu: Floats, lam: Floats | None) -> float:
         """The largest difference of two models, in lengths."""
@@ -100,7 +122,7 @@ class Geometry:
         """The pieces of an answer; just some, if they come on demand and are many."""
         if answer not in self._labels:
             structure = self.structure
-            most = _SAMPLED if self.on_demand else limits.MAX_CHECKED_PIECES
+            most = _MAX_LISTED_ON_DEMAND if self.on_demand else limits.MAX_CHECKED_PIECES
             if self.on_demand and not defines(structure, "pieces"):
                 pieces = structure.pieces_within(answer, self.even.copy(), near.copy(), math.inf)
             else:
@@ -115,11 +137,24 @@ class Geometry:
         return self._labels[answer][0]
 
     def candidates(self, answer: Any, mu: Floats) -> Iterable[Hashable]:
-        """Pieces among which are all those that hold `mu`."""
+        """Pieces among which are all those that hold `mu`, with the likeliest first."""
         labels = self.labels(answer, mu)
-        if self._labels[answer][1]:
+        _, complete = self._labels[answer]
+        if not complete:
+            weights = self.even.copy()
+            return self.structure.pieces_within(answer, weights, mu.copy(), _VALUE_OF_A_HOLDER)
+        if len(labels) <= self.FEW_PIECES:
             return labels
-        return self.structure.pieces_within(answer, self.even.copy(), mu.copy(), 1e-9)
+        likely = (piece for piece in labels if self._seems_to_hold(answer, piece, mu))
+        return itertools.chain(likely, labels)
+
+    def constraints(self, answer: Any, piece: Any, lam: Any) -> list[Any]:
+        """The constraints of a piece, as a list that is known to be convex."""
+        return self.projector().structure.constraints((answer, piece), piece, lam)
+
+    def domain(self, lam: Any) -> list[Any]:
+        """The constraints of the domain, as a list that is known to be convex."""
+        return self.projector().structure.domain(lam)
 
     def projector(
         self, method: str = "constraints", *, with_domain: bool = True, euclidean: bool = False
@@ -131,7 +166,8 @@ class Geometry:
         """
         key = method, with_domain, euclidean
         if key not in self._projectors:
-            named = type(type(self.structure).__name__, (_Chosen,), {})  # errors name the class
+            # Errors name the class, so it takes the name of the author's.
+            named = type(type(self.structure).__name__, (_Chosen,), {})
             self._projectors[key] = Projector(named(self.structure, with_domain, euclidean), method)
         return self._projectors[key]
 
@@ -171,25 +207,38 @@ class Geometry:
         return None if fitted is None else np.clip(fitted, self.low, self.high)
 
     def in_domain(self, mu: Floats) -> bool:
-        return self.in_range(mu) and self.apart(mu, self.fit(mu)) <= 1e-11
+        return self.in_range(mu) and self.apart(mu, self.fit(mu)) <= _IN_DOMAIN
 
     def in_range(self, mu: Floats) -> bool:
         """Whether the means are strictly inside the family's range."""
         return bool(self.low < mu.min() and mu.max() < self.high)
 
+    def _seems_to_hold(self, answer: Any, piece: Any, mu: Floats) -> bool:
+        """A guess that saves compiling most pieces: linear constraints also work on numbers.
+
+        Nothing promises that they do, so the guess only decides which piece is tried first.
+        """
+        with contextlib.suppress(Exception), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            truths = self.structure.constraints(answer, piece, mu.copy())
+            return all(np.all(each) for each in truths)
+        return False
+
     @functools.cached_property
     def _shares_variables(self) -> bool:
         """Whether the domain keeps auxiliary variables between calls, for pieces to use."""
         lam = cp.Variable(self.structure.dimension)
-        first, second = (
-            {v.id for c in self.projector().structure.domain(lam) for v in c.variables()}
-            for _ in range(2)
-        )
-        return bool((first & second) - {lam.id})
+
+        def auxiliaries() -> set[int]:
+            used = {variable.id for each in self.domain(lam) for variable in each.variables()}
+            return used - {lam.id}
+
+        return bool(auxiliaries() & auxiliaries())
 
 
 def _solve(projector: Projector, key: Hashable, weights: Floats, mu: Floats) -> Projected:
-    projector.forget()  # so that a counterexample does not depend on what came before it
+    # A counterexample must not depend on the warm start that an earlier example left.
+    projector.forget()
     projector.load(key)
     projector.pose(weights, mu)
     return projector.solve(0)

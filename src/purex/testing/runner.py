@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import traceback
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,34 +18,75 @@ from purex.errors import InputError, PurexError, suggestion
 from purex.projection.projector import Projector
 from purex.structure import Structure, check_structure_type
 from purex.testing.checks import CHECKS, Check
-from purex.testing.findings import NoExample, NotApplicable, Violation
+from purex.testing.findings import Caveat, NoExample, NotApplicable, Violation
 from purex.testing.geometry import TooLarge
 from purex.testing.subject import Subject
 
-_STAKES = {
-    True: "A structure that fails this check can give confident wrong answers.",
-    False: "This costs samples or convenience, not correctness. To accept it, name the check and "
-    "your reason in expected_failed_checks.",
-}
+_UNSOUND = "A structure that fails this check can give confident wrong answers."
+_WAIVABLE = (
+    "This costs samples or convenience, not correctness. To accept it, name the check and "
+    "your reason in expected_failed_checks."
+)
+# Below this effort nearly every check is at its least number of examples already.
+_MIN_EFFORT = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckResult:
-    """What one check found."""
+    """What one check found.
+
+    Parameters
+    ----------
+    check : str
+        The check's name.
+    status : str
+        "passed", "warning", "failed", "no example", "expected failure", "not applicable" or
+        "not run".
+    message : str
+        What was tried, or what went wrong and its likely cause.
+
+    Examples
+    --------
+    >>> import purex
+    >>> from purex.testing import run_checks
+    >>> (result,) = run_checks(purex.BestArm(3), checks=["models_exist"])
+    >>> result.check, result.status, result.failed
+    ('models_exist', 'passed', False)
+    """
 
     check: str
-    #: "passed", "failed", "no example", "expected failure", "not applicable" or "not run".
     status: str
     message: str
 
     @property
     def failed(self) -> bool:
-        """A check that found nothing to try has not passed."""
+        """Whether the check counts as failed, as one that found too little to try does."""
         return self.status in ("failed", "no example")
 
 
 class CheckFailed(PurexError, AssertionError):
-    """A structure failed a check. `check` is the check's name."""
+    """A structure failed a check.
+
+    Parameters
+    ----------
+    message : str
+        The assumption that is broken, a counterexample, and the likely cause.
+    check : str
+        The check's name, which is kept as the attribute `check`.
+
+    Examples
+    --------
+    >>> import purex
+    >>> from purex.testing import CheckFailed, check_structure
+    >>> class Forgetful(purex.BestArm):
+    ...     def pieces(self, answer):
+    ...         return super().pieces(answer)[1:]
+    >>> try:
+    ...     check_structure(Forgetful(3), checks=["pieces_cover_neighbours"])
+    ... except CheckFailed as failure:
+    ...     print(failure.check)
+    pieces_cover_neighbours
+    """
 
     def __init__(self, message: str, check: str = "") -> None:
         super().__init__(message)
@@ -52,7 +94,38 @@ class CheckFailed(PurexError, AssertionError):
 
 
 def check_structure(structure: Structure, **options: Any) -> list[CheckResult]:
-    """Raise `CheckFailed` at the first check that fails. The options are those of `run_checks`."""
+    """Run the checks on a structure, and raise at the first that fails.
+
+    Parameters
+    ----------
+    structure : Structure
+        The structure to check.
+    **options
+        Those of `run_checks`.
+
+    Returns
+    -------
+    list of CheckResult
+        One for each check, none of which failed.
+
+    Raises
+    ------
+    CheckFailed
+        If a check fails, or finds too little to try.
+
+    Warns
+    -----
+    UserWarning
+        For each result whose status is "warning".
+
+    Examples
+    --------
+    >>> import purex
+    >>> from purex.testing import check_structure
+    >>> results = check_structure(purex.BestArm(3), checks=["answer_is_correct"], effort=0.1)
+    >>> [result.status for result in results]
+    ['passed']
+    """
     __tracebackhide__ = True
     return [_require(structure, result) for result in run_checks(structure, **options)]
 
@@ -67,11 +140,39 @@ def run_checks(
     slow: bool = False,
     expected_failed_checks: Mapping[str, str] | None = None,
 ) -> Iterator[CheckResult]:
-    """The result of each check in turn.
+    """Run the checks on a structure, and give each result without raising a failure.
 
-    `effort` multiplies the numbers of examples. `around` lists models to search near, besides
-    those found unaided. `checks` names the checks to run; by default all but the simulation of
-    the error rate, which `slow` adds. `expected_failed_checks` adds to the structure's own.
+    Parameters
+    ----------
+    structure : Structure
+        The structure to check.
+    seed : int
+        Chooses the examples.
+    effort : float
+        Multiplies the numbers of examples. At least 0.1.
+    around : iterable of arrays
+        Models to search near, besides those found unaided. Each piece of each is stepped across.
+    checks : iterable of str, optional
+        The checks to run. By default, all but the simulation of the error rate.
+    slow : bool
+        Whether the default also has that simulation.
+    expected_failed_checks : mapping, optional
+        Checks that are known to fail, each with the reason. Adds to the structure's own.
+
+    Returns
+    -------
+    iterator of CheckResult
+        Each check runs when its result is asked for.
+
+    Examples
+    --------
+    >>> import purex
+    >>> from purex.testing import run_checks
+    >>> names = ["pieces_cover_neighbours", "samples_are_models"]
+    >>> for result in run_checks(purex.BestArm(3), around=[[0, 2, 1]], checks=names):
+    ...     print(result.check, result.status)
+    pieces_cover_neighbours passed
+    samples_are_models not applicable
     """
     session = _Session(structure, seed, effort, around, expected_failed_checks)
     return map(session.run, _select(checks, slow))
@@ -85,7 +186,30 @@ def parametrize_with_checks(
     slow: bool = False,
     expected_failed_checks: Mapping[str, str] | None = None,
 ) -> Any:
-    """A pytest decorator that gives `test(structure, check)` one case a structure and check."""
+    """Give a pytest function `test(structure, check)` one case for each structure and check.
+
+    Parameters
+    ----------
+    structures : iterable of Structure
+        The structures to check.
+    seed, effort, slow, expected_failed_checks
+        As in `run_checks`.
+
+    Returns
+    -------
+    pytest.MarkDecorator
+        A case whose check does not apply is skipped. One that ends in a warning passes, and warns.
+
+    Examples
+    --------
+    >>> import purex
+    >>> from purex.testing import parametrize_with_checks
+    >>> @parametrize_with_checks([purex.BestArm(3)])
+    ... def test_contract(structure, check):
+    ...     check(structure)
+    >>> test_contract.pytestmark[0].args[1][0].id
+    'BestArm-Gaussian-answers_are_hashable'
+    """
     import pytest
 
     def case(session: _Session, check: Check) -> Any:
@@ -96,7 +220,7 @@ def parametrize_with_checks(
             result = _require(structure, mine.run(check))
             if result.status == "expected failure":
                 pytest.xfail(result.message)
-            if result.status != "passed":
+            if result.status not in ("passed", "warning"):
                 pytest.skip(result.message)
 
         structure = session.subject.structure
@@ -122,7 +246,8 @@ class _Session:
             )
         self._expected = _waivers(structure.expected_failed_checks) | _waivers(expected or {})
         models = [Projector(structure, "constraints").true_model(mu) for mu in around]
-        seed, effort = as_count("seed", seed, 0), as_number("effort", effort, least=0.1)
+        seed = as_count("seed", seed, 0)
+        effort = as_number("effort", effort, least=_MIN_EFFORT)
         self.subject = Subject(structure, seed, effort, models)
         self._blocker: str | None = None
 
@@ -131,25 +256,33 @@ class _Session:
             message = f"{self._blocker} must pass first"
             return CheckResult(check=check.name, status="not run", message=message)
         status, message = self._attempt(check)
-        if status in ("failed", "no example"):
-            if check.name in self._expected:
-                status, message = "expected failure", self._expected[check.name]
-            elif check.basic:
-                self._blocker = check.name
-        return CheckResult(check=check.name, status=status, message=message)
+        result = CheckResult(check=check.name, status=status, message=message)
+        if check.name in self._expected and (result.failed or status == "warning"):
+            return replace(result, status="expected failure", message=self._expected[check.name])
+        if result.failed and check.basic:
+            self._blocker = check.name
+        return result
 
     def _attempt(self, check: Check) -> tuple[str, str]:
+        """The status and the message of a check, before any waiver."""
         try:
-            with np.errstate(all="ignore"):  # a hook's NaN is reported where it lands
+            # A NaN from a hook is reported where it lands, which says more than numpy's warning.
+            with np.errstate(all="ignore"):
                 return "passed", check.run(self.subject)
         except NotApplicable as reason:
             return "not applicable", str(reason)
+        except Caveat as reason:
+            return "warning", f"{check.claim}\n{reason}"
         except NoExample as reason:
-            return "no example", f"{check.claim}\n{reason}"
+            return "warning" if check.advisory else "no example", f"{check.claim}\n{reason}"
         except TooLarge:
             raise
         except Violation as violation:
-            return "failed", f"{check.claim}\n{violation}\n{_STAKES[check.soundness]}"
+            stakes = _UNSOUND if check.soundness else _WAIVABLE
+            return (
+                "warning" if check.advisory else "failed",
+                f"{check.claim}\n{violation}\n{stakes}",
+            )
         except Exception as error:
             return "failed", f"{check.claim}\n{_explain(error)}"
 
@@ -158,6 +291,8 @@ def _require(structure: Structure, result: CheckResult) -> CheckResult:
     __tracebackhide__ = True
     if result.failed:
         raise CheckFailed(f"{structure!r} fails {result.check}.\n{result.message}", result.check)
+    if result.status == "warning":
+        warnings.warn(f"{structure!r}, {result.check}: {result.message}", stacklevel=3)
     return result
 
 

@@ -11,6 +11,9 @@ from hypothesis.strategies import SearchStrategy
 
 from purex.testing.findings import NoExample, Violation
 
+# The first few shrinks do nearly all the good, so shrinking ends after this many for each example.
+_SHRINKS_PER_EXAMPLE = 2
+
 
 class _Enough(BaseException):
     """Leaves hypothesis without being taken for a failure."""
@@ -28,7 +31,8 @@ def search(
     `holds` returns whether it applied, and raises if it is broken. `wanted` says what a valid
     example is, for when there is none.
     """
-    valid, since = 0, 0
+    valid = 0
+    shrinks = 0
     failures: list[Exception] = []
 
     @hypothesis.seed(seed)
@@ -44,15 +48,16 @@ def search(
     )
     @hypothesis.given(strategy)
     def trial(arguments: tuple[Any, ...]) -> None:
-        nonlocal valid, since
-        since += bool(failures)
-        if since > 2 * examples:  # the first few shrinks do nearly all the good
+        nonlocal valid, shrinks
+        shrinks += bool(failures)
+        if shrinks > _SHRINKS_PER_EXAMPLE * examples:
             raise _Enough
         try:
             valid += bool(holds(*arguments))
         except Exception as error:
             # The shrinker tries only simpler examples, so the last failure is the simplest.
-            if isinstance(error, Violation) or not any(isinstance(f, Violation) for f in failures):
+            has_violation = any(isinstance(failure, Violation) for failure in failures)
+            if isinstance(error, Violation) or not has_violation:
                 failures.append(error)
             raise
 

@@ -1,4 +1,4 @@
-"""Finding a structure's models with no help from its author.
+"""Moving among a structure's means: within the family's range, the domain and `is_model`.
 
 Projections lead to where answers change, however far away that is. A fit leads into the domain,
 however thin. A walk, one coordinate at a time, leads through what `is_model` allows.
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,20 +20,38 @@ from purex.structure import Structure, defines
 from purex.testing.findings import NoExample
 from purex.testing.geometry import Geometry
 
-_EDGE = 7.0  # on the logit scale: rates down to about 0.001
+# A shift keeps rates within this distance of 1/2 on the logit scale, so above about 0.001.
+_MAX_LOGIT = 7.0
+# A rate of exactly 0 or 1 has no logit, so a shift starts this far from either.
+_MIN_RATE = 1e-6
+# A count of zero cannot be scaled, so a shift starts from this fraction of the largest mean.
+_MIN_FRACTION_OF_LARGEST = 1e-3
+# A fit that rounding leaves outside the domain moves at least this far toward its middle.
+_MIN_DEPTH = 1e-3
+# Where a target is not a model, these fractions of the way to it are tried.
+_PARTIAL_STEPS = (0.5, 0.1, 0.01)
+_LANDMARK_PROJECTIONS = 12
+# A step across a piece overshoots its closest point by these fractions of the distance to it.
+_OVERSHOOTS = (0.01, 0.3, 1.5)
 
 
 class Space:
-    """The models of one structure. `around` holds models that the caller cares about."""
+    """The means of one structure. `around` holds models that the caller cares about."""
 
     def __init__(self, structure: Structure, around: Sequence[Floats] = ()) -> None:
-        self.structure, self.around = structure, list(around)
+        self.structure = structure
+        self.around = list(around)
         self.geometry = Geometry(structure)
-        self._selective = defines(structure, "is_model")
+        #: Whether `is_model` may refuse a point of the domain.
+        self.selective = defines(structure, "is_model")
 
     def is_model(self, mu: Floats) -> bool:
-        """For a point of the domain."""
-        return not self._selective or bool(self.structure.is_model(mu.copy()))
+        """Whether a point of the domain is a model."""
+        return not self.selective or bool(self.structure.is_model(mu.copy()))
+
+    def admits(self, mu: Floats) -> bool:
+        """Whether any means at all are a model."""
+        return self.geometry.in_range(mu) and self.is_model(mu) and self.geometry.in_domain(mu)
 
     def answer(self, mu: Floats) -> Any:
         return self.structure.answer(mu.copy())
@@ -46,12 +64,24 @@ class Space:
         geometry = self.geometry
         if geometry.kind == "gaussian":
             return mu + geometry.unit * noise
+        softened = np.arcsinh(noise)
         if geometry.kind == "bernoulli":
-            start = special.logit(np.clip((mu - geometry.low) / geometry.unit, 1e-6, 1 - 1e-6))
-            edge = np.maximum(_EDGE, np.abs(start))
-            moved = special.expit(np.clip(start + _soften(noise), -edge, edge))
+            rate = np.clip((mu - geometry.low) / geometry.unit, _MIN_RATE, 1 - _MIN_RATE)
+            start = special.logit(rate)
+            edge = np.maximum(_MAX_LOGIT, np.abs(start))
+            moved = special.expit(np.clip(start + softened, -edge, edge))
             return np.asarray(geometry.low + geometry.unit * moved)
-        return np.asarray(np.maximum(mu, 1e-3 * (mu.max() or 1.0)) * np.exp(_soften(noise)))
+        least = _MIN_FRACTION_OF_LARGEST * (mu.max() or 1.0)
+        return np.asarray(np.maximum(mu, least) * np.exp(softened))
+
+    def scatter(self, mu: Floats, rng: np.random.Generator, spread: float = 1.0) -> Floats:
+        """A random point of the domain around `mu`."""
+        moved = self.shift(mu, spread * rng.standard_normal(len(mu)))
+        return self.into_domain(moved, min(spread, 1.0) * rng.random())
+
+    def anywhere(self, rng: np.random.Generator) -> Floats:
+        """A random point of the domain around one of the landmarks."""
+        return self.scatter(self.landmarks[rng.integers(len(self.landmarks))], rng)
 
     def into_domain(self, mu: Floats, depth: float) -> Floats:
         """`mu` if it is in the domain; else its fit, moved by `depth` toward the middle."""
@@ -66,7 +96,7 @@ class Space:
             inside = fitted + depth * (middle - fitted)
             if self.geometry.in_domain(inside):
                 return inside
-            depth = max(4 * depth, 1e-3)
+            depth = max(4 * depth, _MIN_DEPTH)
         return middle
 
     def into_models(self, target: Floats, start: Floats) -> Floats:
@@ -74,37 +104,54 @@ class Space:
         if self.is_model(target):
             return target
         mu = start
+        # A coordinate that is refused in the first pass may be allowed once others have moved.
         for _ in range(2):
-            for k in np.flatnonzero(mu != target):
+            for coordinate in np.flatnonzero(mu != target):
                 trial = mu.copy()
-                trial[k] = target[k]
+                trial[coordinate] = target[coordinate]
                 if self.is_model(trial) and self.geometry.in_domain(trial):
                     mu = trial
-        for step in (0.5, 0.1, 0.01):
-            if self.is_model(trial := mu + step * (target - mu)):
+        for step in _PARTIAL_STEPS:
+            trial = mu + step * (target - mu)
+            if self.is_model(trial):
                 return trial
         return mu
 
+    def across(self, answer: Any, piece: Any, weights: Floats, mu: Floats) -> list[Floats]:
+        """The point of a piece that is closest to `mu`, then points of the domain further on.
+
+        The list is empty if the piece is. The first point may lie at an end of the family's range.
+        """
+        closest = self.geometry.project(answer, piece, weights, mu).point
+        if closest is None:
+            return []
+        further = (closest + overshoot * (closest - mu) for overshoot in _OVERSHOOTS)
+        inside = filter(self.geometry.in_range, further)
+        return [closest, *(self.into_domain(point, _MIN_DEPTH) for point in inside)]
+
     @functools.cached_property
     def origin(self) -> Floats:
+        """Equal means in the thick of the family's range."""
         geometry = self.geometry
         level = {"gaussian": 0.0, "bernoulli": geometry.low + geometry.unit[0] / 2}
         return np.full(self.structure.dimension, level.get(geometry.kind, 1.0))
 
     @functools.cached_property
     def middle(self) -> Floats:
-        """A point well inside the domain."""
-        rng, centre = np.random.default_rng(0), self._fit(self.origin)
-        noise = rng.standard_normal((16 + 2 * len(centre), len(centre)))
-        return np.asarray(np.mean([self._fit(self.shift(centre, each)) for each in noise], axis=0))
+        """A point well inside the domain: the average of fits from every direction."""
+        centre = self._fit(self.origin)
+        noises = np.random.default_rng(0).standard_normal((16 + 2 * len(centre), len(centre)))
+        fits = [self._fit(self.shift(centre, noise)) for noise in noises]
+        return np.asarray(np.mean(fits, axis=0))
 
     @functools.cached_property
     def landmarks(self) -> list[Floats]:
         """Points at which answers change, and constant means at the levels found there."""
-        rng, found = np.random.default_rng(1), [self.origin, *self.around]
-        for turn in range(12):
+        rng = np.random.default_rng(1)
+        found = [self.origin, *self.around]
+        for turn in range(_LANDMARK_PROJECTIONS):
             start = found[-1 if turn % 2 else int(rng.integers(len(found)))]
-            mu = self.into_domain(self.shift(start, rng.standard_normal(len(start))), 0.1)
+            mu = self.into_domain(self.shift(start, rng.standard_normal(len(start))), depth=0.1)
             # A broken piece only costs a landmark here; the checks will say what is wrong with it.
             with contextlib.suppress(PurexError):
                 answer = self.answer(mu)
@@ -115,34 +162,6 @@ class Space:
                         level = point[np.argmax(np.abs(point - mu))]
                         found += [point, np.full(len(mu), level)]
         return found
-
-    @functools.cached_property
-    def pool(self) -> list[Floats]:
-        """Models of many kinds, from which the strategies start."""
-        rng, landmarks = np.random.default_rng(2), self.landmarks
-        first = next((mu for mu in self._guesses(rng) if self.is_model(mu)), None)
-        if first is None:
-            raise NoExample(
-                "No valid example was found: is_model refused every point of the domain that was "
-                "tried. Pass one model as around=[mu]."
-            )
-        pool, mu = [], first
-        for _ in range(40):
-            for _ in range(8 if self._selective else 1):
-                target = self.shift(
-                    landmarks[rng.integers(len(landmarks))], rng.standard_normal(len(mu))
-                )
-                mu = self.into_models(self.into_domain(target, rng.random()), mu)
-            pool.append(mu)
-        return pool
-
-    def _guesses(self, rng: np.random.Generator) -> Iterator[Floats]:
-        yield from self.around
-        for turn in range(500):
-            centre = self.landmarks[turn % len(self.landmarks)]
-            mu = self.shift(centre, rng.standard_normal(len(centre)) * 10 ** rng.uniform(-2, 1))
-            for guess in (mu, np.sort(mu), np.sort(mu)[::-1], np.full(len(mu), mu[0])):
-                yield self.into_domain(guess.copy(), rng.random())
 
     def _fit(self, mu: Floats) -> Floats:
         fitted = self.geometry.fit(mu)
@@ -155,9 +174,8 @@ def last_true(holds: Callable[[float], bool], start: float, end: float, within: 
     """Where a property that is true at `start`, and false at `end`, changes."""
     while end - start > within:
         middle = (start + end) / 2
-        start, end = (middle, end) if holds(middle) else (start, middle)
+        if holds(middle):
+            start = middle
+        else:
+            end = middle
     return start
-
-
-def _soften(noise: Floats) -> Floats:
-    return np.asarray(np.arcsinh(noise))

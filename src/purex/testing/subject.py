@@ -15,9 +15,24 @@ from purex.projection.projector import Projected, Projector
 from purex.projection.question import closest_point, gradient_of, pose, reply_with, workspace_for
 from purex.structure import Structure, vouches_for
 from purex.testing import strategies
-from purex.testing.findings import NotApplicable, Violation, counterexample
+from purex.testing.findings import NoExample, NotApplicable, Violation, counterexample
+from purex.testing.pool import Pool
 from purex.testing.search import search
 from purex.testing.space import Space
+
+_MIN_EXAMPLES = 10
+# One question in this many is about the answer of another point than its own.
+_QUESTIONS_PER_STALE_ONE = 4
+# The relative errors to allow in a value from the general solver, and from the exact ones.
+_CONE_TOLERANCE = 1e-4
+_EXACT_TOLERANCE = 1e-6
+# Rounding can explain a value of this much for each unit of weight.
+_NEGLIGIBLE = 1e-13
+
+#: An index into a list of any length, once it is reduced by that length.
+choices = st.integers(0, 255)
+#: The sum of the weights, which may be shares or counts.
+totals = st.sampled_from([1.0, 1000.0])
 
 
 @dataclass(frozen=True)
@@ -37,31 +52,45 @@ Route = Callable[[Question], Projected]
 
 
 class Subject:
+    """A structure, the strategies that draw its examples, and the routes to its projections."""
+
     def __init__(
         self, structure: Structure, seed: int, effort: float, around: Sequence[Floats] = ()
     ) -> None:
-        self.structure, self.seed, self.effort = structure, seed, effort
+        self.structure = structure
+        self.seed = seed
+        self.effort = effort
         self.space = Space(structure, around)
         self.geometry = self.space.geometry
-        self.models = strategies.models_in(self.space)
-        self.fits = strategies.fits_in(self.space)
-        self.estimates = strategies.estimates_in(self.space)
+        self.pool = Pool(self.space)
+        self.models = strategies.models_in(self.pool)
+        self.fits = strategies.fits_in(self.pool)
+        self.estimates = strategies.estimates_in(self.pool)
         self.allocations = strategies.allocations(structure.n_arms)
-        self.noises = strategies.noises(structure.dimension)
+
+    def scaled(self, examples: int) -> int:
+        """The number of examples to try, given the number at an effort of one."""
+        return max(_MIN_EXAMPLES, round(examples * self.effort))
 
     def search(
-        self, holds: Callable[..., bool], examples: int, wanted: str, *drawn: st.SearchStrategy[Any]
+        self, holds: Callable[..., bool], *drawn: st.SearchStrategy[Any], examples: int, wanted: str
     ) -> str:
         """Try a property, and say on how many examples it held."""
-        _ = self.space.pool  # found before hypothesis starts, which would take it for flakiness
-        examples = max(10, round(examples * self.effort))
-        return f"{search(st.tuples(*drawn), holds, examples, self.seed, wanted)} examples"
+        # The models are found before hypothesis starts, which would take that for flakiness.
+        _ = self.pool.models
+        try:
+            valid = search(st.tuples(*drawn), holds, self.scaled(examples), self.seed, wanted)
+        except NoExample as reason:
+            if self.space.selective or self.pool.sampler is not None:
+                raise NoExample(f"{reason} {self.pool.advice}") from None
+            raise
+        return f"{valid} examples"
 
     def ask(
         self,
         holds: Callable[[Question], bool],
-        examples: int,
         *,
+        examples: int,
         points: st.SearchStrategy[Floats] | None = None,
         pieces: int = 6,
         wanted: str = "an answer with a piece that is not empty",
@@ -71,15 +100,15 @@ class Subject:
         By default the point is an estimate fitted to the domain, as in a run. Now and then the
         answer is another point's: a run keeps its answer until the estimate is seen in a piece.
         """
+        models = self.pool.models
 
         def each(mu: Floats, weights: Floats, total: float, other: int, first: int) -> bool:
-            pool = self.space.pool
-            answer = self.space.answer(mu if other < 3 * len(pool) else pool[other % len(pool)])
+            stale = other >= (_QUESTIONS_PER_STALE_ONE - 1) * len(models)
+            answer = self.space.answer(models[other % len(models)] if stale else mu)
             labels = self.geometry.labels(answer, mu)
             chosen = [labels[(first + i) % len(labels)] for i in range(min(pieces, len(labels)))]
-            return (
-                sum(attempt(Question(answer, piece, total * weights, mu)) for piece in chosen) > 0
-            )
+            applied = [attempt(Question(answer, piece, total * weights, mu)) for piece in chosen]
+            return any(applied)
 
         def attempt(question: Question) -> bool:
             try:
@@ -88,16 +117,16 @@ class Subject:
                 error.add_note(counterexample(vars(question)))
                 raise
 
-        fitted = self.estimates.map(lambda mu: self.space.into_domain(mu, 0.01))
+        fitted = self.estimates.map(lambda mu: self.space.into_domain(mu, depth=0.01))
         return self.search(
             each,
-            examples,
-            wanted,
             self.fits | fitted if points is None else points,
             self.allocations,
-            st.sampled_from([1.0, 1000.0]),
-            st.integers(0, 4 * len(self.space.pool) - 1),
-            st.integers(0, 255),
+            totals,
+            st.integers(0, _QUESTIONS_PER_STALE_ONE * len(models) - 1),
+            choices,
+            examples=examples,
+            wanted=wanted,
         )
 
     def by_constraints(self, question: Question) -> Projected:
@@ -124,7 +153,8 @@ class Subject:
     def by_override(self, question: Question) -> Projected:
         answer, piece, weights, mu = vars(question).values()
         p = pose(self.structure, weights, mu, self._workspace)
-        p.value, p.size = 0.0, 0
+        p.value = 0.0
+        p.size = 0
         point = self.structure.project(answer, piece, weights.copy(), mu.copy())
         reply_with(p, point, name_piece(self.structure, answer, piece))
         return Projected(closest_point(p), p.value, gradient_of(p))
@@ -154,13 +184,14 @@ class Subject:
 
     def tolerance(self, question: Question) -> float:
         """The relative error to allow in a value from the constraints."""
-        return 1e-4 if self.geometry.kind_of(question.answer, question.piece) == "cone" else 1e-6
+        kind = self.geometry.kind_of(question.answer, question.piece)
+        return _CONE_TOLERANCE if kind == "cone" else _EXACT_TOLERANCE
 
     def negligible(self, question: Question) -> float:
         """A value too small to tell from zero."""
         geometry = self.geometry
         stretch = float((geometry.length(question.mu) / geometry.unit).max())
-        return 1e-13 * float(question.weights.sum()) * max(1.0, stretch) ** 2
+        return _NEGLIGIBLE * float(question.weights.sum()) * max(1.0, stretch) ** 2
 
     @functools.cached_property
     def _automatic(self) -> Projector:

@@ -17,13 +17,27 @@ from purex.arrays import Floats, brief
 from purex.errors import StructureError
 from purex.projection.canonical import canonicalise
 from purex.projection.projector import Projector
-from purex.testing.findings import Violation
+from purex.testing.findings import NotApplicable, Violation
 from purex.testing.subject import Question, Subject
+
+# The hooks are first called on this many plain estimates, before any strategy relies on them.
+_PLAIN_ESTIMATES = 20
+# This many pieces of each drawn answer are compiled, to see that they are convex.
+_COMPILED_PIECES = 32
+_SAMPLES = 200
+# Each hook is called this many times on the same arguments.
+_REPEATS = 3
+# Repeats are compared on this many draws of sample_model, on this many pieces that come on demand,
+# and on the constraints of this many pieces, which are slow to compile.
+_REPEATED_SAMPLES = 5
+_REPEATED_ON_DEMAND = 50
+_REPEATED_CONSTRAINTS = 8
 
 
 def answers_are_hashable(subject: Subject) -> str:
     """Every estimate has an answer, and answers and pieces are hashable labels."""
-    space, rng = subject.space, np.random.default_rng(subject.seed)
+    space = subject.space
+    rng = np.random.default_rng(subject.seed)
 
     def holds(mu: Floats) -> bool:
         try:
@@ -43,9 +57,9 @@ def answers_are_hashable(subject: Subject) -> str:
 
     # The strategies themselves call these hooks, so they are first tried without.
     holds(space.origin)
-    for noise in rng.standard_normal((20, len(space.origin))):
+    for noise in rng.standard_normal((_PLAIN_ESTIMATES, len(space.origin))):
         holds(space.shift(space.origin, noise))
-    return subject.search(holds, 40, "an estimate", subject.estimates)
+    return subject.search(holds, subject.estimates, examples=40, wanted="an estimate")
 
 
 def _require_label(hook: str, label: Any, **example: Any) -> None:
@@ -64,14 +78,15 @@ def _require_label(hook: str, label: Any, **example: Any) -> None:
 
 def pieces_are_convex(subject: Subject) -> str:
     """Assumption 1: each answer has finitely many pieces, each closed and convex."""
-    geometry, structure = subject.geometry, subject.structure
+    geometry = subject.geometry
+    structure = subject.structure
     strict = Projector(structure, "constraints") if structure.family.estimates_variance else None
     if strict is not None:
         strict.require_comparisons()
 
     def holds(mu: Floats) -> bool:
         answer = subject.space.answer(mu)
-        for piece in geometry.labels(answer, mu)[:32]:
+        for piece in geometry.labels(answer, mu)[:_COMPILED_PIECES]:
             try:
                 geometry.kind_of(answer, piece)
             except StructureError as error:
@@ -81,66 +96,94 @@ def pieces_are_convex(subject: Subject) -> str:
             strict.kinds()
         return True
 
-    return subject.search(holds, 30, "an estimate", subject.estimates)
+    return subject.search(holds, subject.estimates, examples=30, wanted="an estimate")
 
 
 def models_exist(subject: Subject) -> str:
     """Some means satisfy both the domain and is_model."""
-    space = subject.space
-    return f"{len(space.pool)} models, with {len(set(map(space.answer, space.pool)))} answers"
+    pool = subject.pool
+    return f"{len(pool.models)} models, with {_count_answers(len(pool.answers))}"
+
+
+def samples_are_models(subject: Subject) -> str:
+    """sample_model draws models, and takes its randomness only from its argument."""
+    sampler = subject.pool.sampler
+    if sampler is None:
+        raise NotApplicable("there is no sample_model")
+    count = subject.scaled(_SAMPLES)
+    seeds = range(subject.seed * count, (subject.seed + 1) * count)
+    draws = [sampler.draw(seed) for seed in seeds]
+    for seed, mu in zip(seeds[:_REPEATED_SAMPLES], draws, strict=False):
+        again = sampler.draw(seed)
+        if not np.array_equal(mu, again):
+            raise Violation(
+                f"sample_model(np.random.default_rng({seed})) gave two different models.",
+                "it uses np.random or a generator of its own. Draw only from rng.",
+                first=mu,
+                second=again,
+            )
+    answers = {subject.space.answer(mu) for mu in draws}
+    return f"{count} draws, with {_count_answers(len(answers))}"
+
+
+def _count_answers(count: int) -> str:
+    return "only one answer" if count == 1 else f"{count} answers"
 
 
 def hooks_are_pure(subject: Subject) -> str:
     """Each hook is deterministic, and leaves its arguments alone."""
-    structure, lam = subject.structure, cp.Variable(subject.structure.dimension)
+    structure = subject.structure
+    geometry = subject.geometry
+    lam = cp.Variable(structure.dimension)
+    compiled: set[tuple[Any, Any]] = set()
 
     def matrices(constraints: list[Any]) -> Any:
         form = canonicalise(list(constraints), lam, "the constraints")
         return [form.on_lam.toarray().tolist(), form.bound.tolist()]
 
     def within(answer: Any, weights: Floats, mu: Floats) -> Any:
-        return list(itertools.islice(structure.pieces_within(answer, weights, mu, math.inf), 50))
+        pieces = structure.pieces_within(answer, weights, mu, math.inf)
+        return list(itertools.islice(pieces, _REPEATED_ON_DEMAND))
 
     def holds(question: Question) -> bool:
         answer, piece, weights, mu = vars(question).values()
         _repeat("answer", structure.answer, mu=mu)
         _repeat("is_model", structure.is_model, mu=mu)
         _repeat("is_correct", structure.is_correct, answer=answer, mu=mu)
-        if subject.geometry.on_demand:
+        if geometry.on_demand:
             _repeat("pieces_within", within, answer=answer, weights=weights, mu=mu)
         else:
             _repeat("pieces", lambda answer: list(structure.pieces(answer)), answer=answer)
         if "project" in subject.shortcuts:
             _repeat("project", structure.project, **vars(question))
         if "closed_form" in subject.shortcuts:
-            first, p = subject.by_kernel(question), subject.compiled.p
-            intact = np.array_equal(p.weights, weights) and np.array_equal(
-                p.mu, structure.arm_means(mu)
-            )
+            first = subject.by_kernel(question)
+            p = subject.compiled.p
+            means = structure.arm_means(mu)
+            intact = np.array_equal(p.weights, weights) and np.array_equal(p.mu, means)
             if not intact or subject.by_kernel(question).value != first.value:
                 raise Violation(
                     "The closed form changed its inputs.",
                     "it writes to p.mu, p.weights, p.rows or p.data. Use move or swap.",
                     **vars(question),
                 )
-        if (answer, piece) not in compiled and len(compiled) < 8:
+        if (answer, piece) not in compiled and len(compiled) < _REPEATED_CONSTRAINTS:
             _repeat(
                 "constraints",
-                lambda answer, piece: matrices(chosen.constraints((answer, piece), piece, lam)),
+                lambda answer, piece: matrices(geometry.constraints(answer, piece, lam)),
                 answer=answer,
                 piece=piece,
             )
             compiled.add((answer, piece))
         return True
 
-    chosen, compiled = subject.geometry.projector().structure, set[Any]()
-    _repeat("domain", lambda: matrices(chosen.domain(lam)) if chosen.domain(lam) else [])
-    return subject.ask(holds, 30, pieces=2)
+    _repeat("domain", lambda: matrices(geometry.domain(lam)) if geometry.domain(lam) else [])
+    return subject.ask(holds, examples=30, pieces=2)
 
 
 def _repeat(name: str, hook: Callable[..., Any], **arguments: Any) -> None:
     replies = []
-    for _ in range(3):
+    for _ in range(_REPEATS):
         given = copy.deepcopy(arguments)
         reply = hook(*given.values())
         replies.append(reply.tobytes() if isinstance(reply, np.ndarray) else reply)
@@ -151,7 +194,7 @@ def _repeat(name: str, hook: Callable[..., Any], **arguments: Any) -> None:
                     f"it works in place. Start from {key}.copy().",
                     **arguments,
                 )
-    if not replies[0] == replies[1] == replies[2]:
+    if not all(reply == replies[0] for reply in replies[1:]):
         raise Violation(
             f"{name} gave different results for the same arguments.",
             "it draws random numbers, or keeps state. Break ties by index.",
@@ -168,7 +211,7 @@ def structure_pickles(subject: Subject) -> str:
             f"Pickling raised {type(error).__name__}: {error}",
             "it holds a generator, a lock or an open file.",
         ) from error
-    for mu in subject.space.pool:
+    for mu in subject.pool.models:
         if twin.answer(mu.copy()) != subject.space.answer(mu):
             raise Violation("The copy gives another answer.", "some state is not saved.", mu=mu)
-    return f"{len(subject.space.pool)} examples"
+    return f"{len(subject.pool.models)} examples"

@@ -11,7 +11,21 @@ from purex.arrays import Floats
 from purex.errors import SolverError
 from purex.projection.projector import Projected
 from purex.testing.findings import NotApplicable, Violation
+from purex.testing.geometry import INSIDE
 from purex.testing.subject import Question, Route, Subject
+
+# The cost between two points is quadratic in their distance, so it is held to this fraction of the
+# tolerance for a value.
+_POINT_TOLERANCE = 1e-2
+# Plain cvxpy places its point only to within this fraction of the value.
+_CVXPY_TOLERANCE = 1e-5
+# Finite differences change one weight by this fraction, for each of this many telling arms. They
+# keep enough digits only if the value is this many times what is negligible.
+_DIFFERENCE_STEP = 0.01
+_DIFFERENCED_ARMS = 3
+_MIN_VALUE_TO_DIFFERENCE = 1e6
+# Homogeneity is tested at these multiples of the weights.
+_WEIGHT_FACTORS = (1e-3, 1e5)
 
 
 def cost(subject: Subject, weights: Floats, mu: Floats, lam: Floats) -> float:
@@ -25,16 +39,19 @@ def _each(
     subject: Subject,
     routes: dict[str, Route],
     holds: Callable[[str, Route, Question], bool],
+    *,
     examples: int,
     pieces: int,
 ) -> str:
+    """Try a property of projections by each of these routes."""
     if not routes:
         raise NotApplicable("there is neither project nor closed_form")
 
     def all_routes(question: Question) -> bool:
-        return sum(holds(name, route, question) for name, route in routes.items()) > 0
+        applied = [holds(name, route, question) for name, route in routes.items()]
+        return any(applied)
 
-    return subject.ask(all_routes, examples, pieces=pieces)
+    return subject.ask(all_routes, examples=examples, pieces=pieces)
 
 
 def projection_is_feasible(subject: Subject) -> str:
@@ -42,16 +59,16 @@ def projection_is_feasible(subject: Subject) -> str:
     geometry = subject.geometry
 
     def holds(name: str, route: Route, question: Question) -> bool:
-        found, best = route(question), subject.by_constraints(question)
+        found = route(question)
+        best = subject.by_constraints(question)
         if found.point is None:
             return False
         if _same_point(subject, question, found, best):
             return True
         back = geometry.project(question.answer, question.piece, question.weights, found.point)
-        if back.value > 1e-2 * subject.tolerance(question) * found.value + subject.negligible(
-            question
-        ):
-            forgot = geometry.apart(found.point, geometry.fit(found.point)) > 1e-8
+        allowed = _POINT_TOLERANCE * subject.tolerance(question) * found.value
+        if back.value > allowed + subject.negligible(question):
+            forgot = geometry.apart(found.point, geometry.fit(found.point)) > INSIDE
             raise Violation(
                 f"{name} gave a point outside the {'domain' if forgot else 'piece'}.",
                 "it forgets the domain."
@@ -63,14 +80,15 @@ def projection_is_feasible(subject: Subject) -> str:
             )
         return True
 
-    return _each(subject, subject.shortcuts, holds, 60, 6)
+    return _each(subject, subject.shortcuts, holds, examples=60, pieces=6)
 
 
 def projection_is_optimal(subject: Subject) -> str:
     """Proposition 1: no point of the piece is closer than a closed form's."""
 
     def holds(name: str, route: Route, question: Question) -> bool:
-        found, best = route(question), subject.by_constraints(question)
+        found = route(question)
+        best = subject.by_constraints(question)
         slack = 1 + subject.tolerance(question)
         if found.value > best.value * slack + subject.negligible(question):
             cause = "an inexact formula, or one that ignores the weights or unequal variances."
@@ -97,7 +115,7 @@ def projection_is_optimal(subject: Subject) -> str:
                 )
         return best.point is not None
 
-    return _each(subject, subject.shortcuts, holds, 60, 6)
+    return _each(subject, subject.shortcuts, holds, examples=60, pieces=6)
 
 
 def projection_matches_cvxpy(subject: Subject) -> str:
@@ -107,9 +125,10 @@ def projection_matches_cvxpy(subject: Subject) -> str:
         found = route(question)
         try:
             plain = subject.geometry.project(**vars(question), method="cvxpy")
-        except SolverError:  # the yardstick's failure says nothing of the structure
+        except SolverError:
+            # The yardstick's failure says nothing of the structure.
             return False
-        if not _same_point(subject, question, found, plain, 1e-5):
+        if not _same_point(subject, question, found, plain, _CVXPY_TOLERANCE):
             raise Violation(
                 f"The point from {name} has the value {found.value:.8g}, and cvxpy's, which is "
                 f"elsewhere, has {plain.value:.8g}.",
@@ -122,22 +141,24 @@ def projection_matches_cvxpy(subject: Subject) -> str:
             )
         return plain.point is not None
 
-    return _each(subject, subject.routes, holds, 15, 2)
+    return _each(subject, subject.routes, holds, examples=15, pieces=2)
 
 
 def gradient_matches_differences(subject: Subject) -> str:
     """Proposition 1: the value's gradient in the weights is each arm's divergence."""
 
     def holds(name: str, route: Route, question: Question) -> bool:
-        found, weights = route(question), question.weights
-        if not subject.negligible(question) * 1e6 < found.value < math.inf:
+        found = route(question)
+        weights = question.weights
+        if not subject.negligible(question) * _MIN_VALUE_TO_DIFFERENCE < found.value < math.inf:
             return False
-        for arm in np.argsort(-weights * found.gradient)[:3].tolist():
-            step = 0.01 * weights * (np.arange(len(weights)) == arm)
+        for arm in np.argsort(-weights * found.gradient)[:_DIFFERENCED_ARMS].tolist():
+            step = _DIFFERENCE_STEP * weights * (np.arange(len(weights)) == arm)
             rise = route(question.at(weights + step)).value - found.value
             fall = found.value - route(question.at(weights - step)).value
             # A concave function's slope lies between its two one-sided differences.
-            predicted, slack = step @ found.gradient, subject.tolerance(question) * found.value
+            predicted = step @ found.gradient
+            slack = subject.tolerance(question) * found.value
             if not rise - slack <= predicted <= fall + slack:
                 raise Violation(
                     f"By {name}, arm {arm} has the gradient {found.gradient[arm]:.6g}; finite "
@@ -147,7 +168,7 @@ def gradient_matches_differences(subject: Subject) -> str:
                 )
         return True
 
-    return _each(subject, subject.routes, holds, 25, 2)
+    return _each(subject, subject.routes, holds, examples=25, pieces=2)
 
 
 def value_is_concave(subject: Subject) -> str:
@@ -167,7 +188,7 @@ def value_is_concave(subject: Subject) -> str:
             )
         return 0 < middle < math.inf
 
-    return _each(subject, subject.routes, holds, 25, 3)
+    return _each(subject, subject.routes, holds, examples=25, pieces=3)
 
 
 def value_is_homogeneous(subject: Subject) -> str:
@@ -175,7 +196,7 @@ def value_is_homogeneous(subject: Subject) -> str:
 
     def holds(name: str, route: Route, question: Question) -> bool:
         value = route(question).value
-        for factor in (1e-3, 1e5):
+        for factor in _WEIGHT_FACTORS:
             scaled = route(question.at(factor * question.weights)).value / factor
             if not _close(subject, question, value, scaled):
                 raise Violation(
@@ -186,11 +207,12 @@ def value_is_homogeneous(subject: Subject) -> str:
                 )
         return 0 < value < math.inf
 
-    return _each(subject, subject.routes, holds, 20, 3)
+    return _each(subject, subject.routes, holds, examples=20, pieces=3)
 
 
 def _close(subject: Subject, question: Question, first: float, second: float) -> bool:
-    relative, floor = subject.tolerance(question), subject.negligible(question)
+    relative = subject.tolerance(question)
+    floor = subject.negligible(question)
     return math.isclose(first, second, rel_tol=relative, abs_tol=floor)
 
 
@@ -200,7 +222,8 @@ def _same_point(
     """Whether two points differ by little beside their distance from the means."""
     if first.point is None or second.point is None:
         return first.point is second.point
-    weights, middle = question.weights, (first.point + second.point) / 2
+    weights = question.weights
+    middle = (first.point + second.point) / 2
     gap = cost(subject, weights, first.point, middle) + cost(subject, weights, second.point, middle)
-    relative = max(least, 1e-2 * subject.tolerance(question))
+    relative = max(least, _POINT_TOLERANCE * subject.tolerance(question))
     return gap <= relative * second.value + subject.negligible(question)

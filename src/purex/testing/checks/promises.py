@@ -18,12 +18,43 @@ from purex.projection.canonical import canonicalise
 from purex.projection.closed_form import ClosedForm
 from purex.projection.elimination import to_rows
 from purex.testing.findings import NotApplicable, Violation
-from purex.testing.subject import Question, Subject
+from purex.testing.geometry import INSIDE
+from purex.testing.subject import Question, Subject, totals
 
-_MOST_YIELDED = 20_000
+#: No more than this many pieces are read from one call of `pieces_within`.
+MAX_YIELDED = 20_000
+# Rows are out of order if their values differ from the pieces' by the first relative and absolute
+# tolerances, and agree by the second once both are sorted.
+_DIFFERENT = (1e-3, 1e-9)
+_SAME = (1e-4, 1e-10)
+# The cutoff is set to these multiples of the true value, and must be kept to this fraction.
+_CUTOFFS = (0.01, 0.5, 0.99, 2.0)
+_CUTOFF_TOLERANCE = 1e-7
+# An estimate is outside the domain if it is this many lengths from its fit.
+_OUTSIDE = 1e-6
+# The slope at a closest point is tested toward the projections of this many models. It is less
+# exact than the value, so it gets this many times the slack, and this fraction of its terms.
+_SLOPE_MODELS = 3
+_SLOPE_SLACK = 100
+_SLOPE_ROUNDING = 1e-6
+# In a box, this many of the arms charged more than rounding are each tested. One gets all the
+# weight but for this much on each other arm, and its charge must then hold to this fraction.
+_BOX_ARMS = 4
+_LEAST_CHARGE = 1e-9
+_LIGHT_WEIGHT = 1e-3
+_BOX_TOLERANCE = 1e-4
+# A promise of few comparisons is tested on at most this many answers, from about this many points.
+_COMPARED_ANSWERS = 60
+_POINTS_FOR_ANSWERS = 600
+# A limit for `pieces_within` exceeds a piece's value by this fraction, and by this many times what
+# is negligible. It is set at this many of the lowest values, and at the highest.
+_LIMIT_MARGIN = 1e-3
+_LIMIT_FLOOR = 1e3
+_LOWEST_LIMITS = 3
 
 
 def _form(subject: Subject) -> ClosedForm:
+    """The structure's closed form. Without one, the check that asks is not applicable."""
     form = subject.compiled.closed_form
     assert form is not None
     return form
@@ -41,8 +72,8 @@ def rows_match_pieces(subject: Subject) -> str:
         found = np.array([subject.by_kernel(each).value for each in questions])
         best = np.array([subject.by_constraints(each).value for each in questions])
         # Values that are wrong in any order are the business of the projection's checks.
-        if not np.allclose(found, best, 1e-3, 1e-9) and np.allclose(
-            np.sort(found), np.sort(best), 1e-4, 1e-10
+        if not np.allclose(found, best, *_DIFFERENT) and np.allclose(
+            np.sort(found), np.sort(best), *_SAME
         ):
             raise Violation(
                 f"The rows have the values {found.tolist()}, and the pieces {best.tolist()}.",
@@ -53,7 +84,8 @@ def rows_match_pieces(subject: Subject) -> str:
             )
         return bool(labels)
 
-    return subject.search(holds, 30, "an answer with a piece", subject.fits, subject.allocations)
+    wanted = "an answer with a piece"
+    return subject.search(holds, subject.fits, subject.allocations, examples=30, wanted=wanted)
 
 
 def cutoff_is_respected(subject: Subject) -> str:
@@ -64,9 +96,11 @@ def cutoff_is_respected(subject: Subject) -> str:
         value = subject.by_kernel(question).value
         if not subject.negligible(question) < value < math.inf:
             return False
-        for cutoff in (0.01 * value, 0.5 * value, 0.99 * value, 2 * value):
+        for multiple in _CUTOFFS:
+            cutoff = multiple * value
             early = subject.by_kernel(question, cutoff).value
-            if not min(cutoff, value) * (1 - 1e-7) <= early <= value * (1 + 1e-7):
+            least = min(cutoff, value) * (1 - _CUTOFF_TOLERANCE)
+            if not least <= early <= value * (1 + _CUTOFF_TOLERANCE):
                 raise Violation(
                     f"With a cutoff of {cutoff:.8g} the value is {early:.8g}, not {value:.8g}.",
                     "it may stop only at a relaxation of the piece whose value reaches p.cutoff.",
@@ -74,32 +108,39 @@ def cutoff_is_respected(subject: Subject) -> str:
                 )
         return True
 
-    return subject.ask(holds, 25, points=subject.fits)
+    return subject.ask(holds, examples=25, points=subject.fits)
 
 
 def valid_outside_domain(subject: Subject) -> str:
     """Outside the domain, the closed form projects on a convex set that holds the piece."""
-    form, geometry, structure = _form(subject), subject.geometry, subject.structure
+    form = _form(subject)
+    geometry = subject.geometry
+    structure = subject.structure
     if not (form.valid_outside_domain or form.widen) or not geometry.restricts:
         raise NotApplicable("the closed form is used only inside the domain")
     model = subject.compiled.p.model
 
     def holds(question: Question) -> bool:
         answer, piece, weights, mu = vars(question).values()
-        if geometry.apart(mu, geometry.fit(mu)) < 1e-6:
+        if geometry.apart(mu, geometry.fit(mu)) < _OUTSIDE:
             return False
-        found, best = subject.by_kernel(question), subject.by_constraints(question)
+        found = subject.by_kernel(question)
+        best = subject.by_constraints(question)
         slack = subject.tolerance(question) * best.value + subject.negligible(question)
         broken = found.value > best.value + slack
         if not broken and found.point is not None and best.point is not None:
             # From the closest point of a convex set, the cost rises toward all its other points.
-            lam, means = structure.arm_means(found.point), structure.arm_means(mu)
+            lam = structure.arm_means(found.point)
+            means = structure.arm_means(mu)
             spreads = np.array([variance(model, arm, mean) for arm, mean in enumerate(lam)])
             slope = weights * (lam - means) / spreads
-            for start in (mu, *subject.space.pool[:3]) if np.isfinite(slope).all() else ():
+            starts = [mu, *subject.pool.models[:_SLOPE_MODELS]]
+            for start in starts if np.isfinite(slope).all() else ():
                 other = geometry.project(answer, piece, weights, start).point
                 terms = slope * (structure.arm_means(best.point if other is None else other) - lam)
-                broken |= terms.sum() < -100 * slack - 1e-6 * np.abs(terms).sum()
+                broken |= (
+                    terms.sum() < -_SLOPE_SLACK * slack - _SLOPE_ROUNDING * np.abs(terms).sum()
+                )
         if broken:
             raise Violation(
                 "The closed form's point is not the closest of any convex set that holds the "
@@ -112,12 +153,13 @@ def valid_outside_domain(subject: Subject) -> str:
         return best.point is not None
 
     wanted = "an estimate outside the domain"
-    return subject.ask(holds, 80, points=subject.estimates, wanted=wanted)
+    return subject.ask(holds, examples=80, points=subject.estimates, wanted=wanted)
 
 
 def separable_pieces_are_boxes(subject: Subject) -> str:
     """Where a closed form sets p.separable, each arm must move that far in all of the piece."""
-    form, boxes = _form(subject), 0
+    form = _form(subject)
+    boxes = 0
 
     def holds(question: Question) -> bool:
         nonlocal boxes
@@ -125,10 +167,10 @@ def separable_pieces_are_boxes(subject: Subject) -> str:
         if not subject.compiled.p.separable:
             return True
         boxes += 1
-        for arm in np.flatnonzero(found.gradient > 1e-9)[:4].tolist():
-            alone = np.where(np.arange(len(found.gradient)) == arm, 1.0, 1e-3)
+        for arm in np.flatnonzero(found.gradient > _LEAST_CHARGE)[:_BOX_ARMS].tolist():
+            alone = np.where(np.arange(len(found.gradient)) == arm, 1.0, _LIGHT_WEIGHT)
             least = subject.by_constraints(question.at(alone)).gradient[arm]
-            if found.point is not None and least < found.gradient[arm] * (1 - 1e-4):
+            if found.point is not None and least < found.gradient[arm] * (1 - _BOX_TOLERANCE):
                 raise Violation(
                     f"Arm {arm} is charged {found.gradient[arm]:.6g}, but the piece has a point "
                     f"where it is charged only {least:.6g}.",
@@ -137,7 +179,8 @@ def separable_pieces_are_boxes(subject: Subject) -> str:
                 )
         return True
 
-    tried = subject.ask(holds, 30, points=subject.estimates if form.valid_outside_domain else None)
+    points = subject.estimates if form.valid_outside_domain else None
+    tried = subject.ask(holds, examples=30, points=points)
     if boxes == 0:
         raise NotApplicable("the closed form does not set p.separable")
     return tried
@@ -145,17 +188,22 @@ def separable_pieces_are_boxes(subject: Subject) -> str:
 
 def comparisons_are_few(subject: Subject) -> str:
     """Each piece is one comparison, and the promised number of them refute every wrong answer."""
-    promise, space, geometry = _form(subject).comparisons, subject.space, subject.geometry
+    promise = _form(subject).comparisons
+    space = subject.space
+    geometry = subject.geometry
     if promise is None:
         raise NotApplicable("the closed form promises no Comparisons")
-    rng, lam = np.random.default_rng(subject.seed), cp.Variable(subject.structure.dimension)
-    starts = space.landmarks * (1 + 600 // len(space.landmarks))
-    points = [*space.pool, *(space.shift(mu, 2 * rng.standard_normal(len(mu))) for mu in starts)]
-    seen = dict(itertools.islice({space.answer(mu): mu for mu in points}.items(), 60))
-    known: dict[Hashable, tuple[Any, Any]] = {}  # one piece for each distinct comparison
+    rng = np.random.default_rng(subject.seed)
+    lam = cp.Variable(subject.structure.dimension)
+    starts = space.landmarks * (1 + _POINTS_FOR_ANSWERS // len(space.landmarks))
+    scattered = [space.shift(mu, 2 * rng.standard_normal(len(mu))) for mu in starts]
+    by_answer = {space.answer(mu): mu for mu in (*subject.pool.models, *scattered)}
+    seen = dict(itertools.islice(by_answer.items(), _COMPARED_ANSWERS))
+    # This holds one piece for each distinct comparison.
+    known: dict[Hashable, tuple[Any, Any]] = {}
 
     def identify(answer: Any, piece: Any) -> Hashable:
-        constraints = geometry.projector().structure.constraints((answer, piece), piece, lam)
+        constraints = geometry.constraints(answer, piece, lam)
         rows = to_rows(canonicalise(constraints, lam, "A piece"), geometry.low, geometry.high)
         if geometry.kind_of(answer, piece, with_domain=False) == "empty":
             return None
@@ -183,10 +231,11 @@ def comparisons_are_few(subject: Subject) -> str:
     }
 
     def holds(mu: Floats) -> bool:
-        true = [key for key, piece in known.items() if geometry.distance(*piece, mu) <= 1e-8]
+        true = [key for key, piece in known.items() if geometry.distance(*piece, mu) <= INSIDE]
         wrong = [answer for answer in offers if not space.is_correct(answer, mu)]
         refutes = np.array([[key in offers[answer] for key in true] for answer in wrong], ndmin=2)
-        refutes = refutes[refutes.any(axis=1)]  # an answer with none is a gap in the cover
+        # An answer that nothing refutes is a gap in the cover, which another check reports.
+        refutes = refutes[refutes.any(axis=1)]
         if min(refutes.shape) > promise.count and (need := _fewest(refutes)) > promise.count:
             raise Violation(
                 f"It takes {need} comparisons to refute the wrong answers, not {promise.count}.",
@@ -195,7 +244,7 @@ def comparisons_are_few(subject: Subject) -> str:
             )
         return bool(wrong)
 
-    tried = subject.search(holds, 25, "a model with a wrong answer", subject.models)
+    tried = subject.search(holds, subject.models, examples=25, wanted="a model with a wrong answer")
     return f"{tried}, {len(offers)} answers"
 
 
@@ -208,12 +257,13 @@ def _fewest(covers: Any) -> int:
 
 def pieces_within_is_complete(subject: Subject) -> str:
     """pieces_within yields every piece whose value is below the limit."""
-    geometry, structure = subject.geometry, subject.structure
+    geometry = subject.geometry
+    structure = subject.structure
     if not geometry.on_demand:
         raise NotApplicable("there is no pieces_within")
 
     def holds(mu: Floats, weights: Floats, total: float, stale: bool) -> bool:
-        answer = subject.space.answer(subject.space.pool[0] if stale else mu)
+        answer = subject.space.answer(subject.pool.models[0] if stale else mu)
         weights = total * weights
         values = {
             piece: geometry.project(answer, piece, weights, mu).value
@@ -221,12 +271,12 @@ def pieces_within_is_complete(subject: Subject) -> str:
         }
         floor = subject.negligible(Question(answer, None, weights, mu))
         levels = sorted({value for value in values.values() if value < math.inf})
-        for level in levels[:3] + levels[3:][-1:]:
-            limit = level * 1.001 + 1e3 * floor
+        for level in levels[:_LOWEST_LIMITS] + levels[_LOWEST_LIMITS:][-1:]:
+            limit = level * (1 + _LIMIT_MARGIN) + _LIMIT_FLOOR * floor
             within = structure.pieces_within(answer, weights.copy(), mu.copy(), limit)
-            given = list(itertools.islice(within, _MOST_YIELDED))
+            given = list(itertools.islice(within, MAX_YIELDED))
             missing = {piece for piece, value in values.items() if value <= level} - set(given)
-            if missing and len(given) < _MOST_YIELDED:
+            if missing and len(given) < MAX_YIELDED:
                 piece = min(missing, key=values.__getitem__)
                 raise Violation(
                     f"The piece {piece!r} has the value {values[piece]:.8g}, and was not yielded.",
@@ -239,6 +289,7 @@ def pieces_within_is_complete(subject: Subject) -> str:
                 )
         return bool(levels)
 
-    totals, stale = st.sampled_from([1.0, 1000.0]), st.sampled_from([False, False, False, True])
+    stale = st.sampled_from([False, False, False, True])
     wanted = "an answer with a piece that is not empty"
-    return subject.search(holds, 60, wanted, subject.estimates, subject.allocations, totals, stale)
+    drawn = (subject.estimates, subject.allocations, totals, stale)
+    return subject.search(holds, *drawn, examples=60, wanted=wanted)

@@ -13,12 +13,23 @@ from purex.errors import SolverError
 from purex.testing.findings import Violation
 from purex.testing.subject import Question, Route, Subject
 
+# The least weight γ falls through these values.
 _LEAST_WEIGHTS = (1e-3, 1e-5, 1e-7, 1e-9, 1e-11)
+# A measure has levelled off once a step raises it by less than this fraction, or by mere rounding.
+_LEVEL = 0.01
+_ROUNDING = 1e-9
+# A logarithm rises equally at each step. A measure is unbounded if it has taken at least this many
+# values, and its last rise is at least this fraction of the one before.
+_MIN_STEPS = 4
+_STEADY_RISE = 0.8
+# The reported constant is the largest over this many pieces, at a model shown to this many arms.
+_REPORTED_PIECES = 20
+_SHOWN_ARMS = 8
 _CAUSE = (
     "to reach the piece, an arm with little weight must run to the end of its range, or to "
     "infinity. Answers keep their guarantee, but FWS is not proven optimal."
 )
-#: (route, question, the arms whose weight is γ, γ) -> what must stay bounded as γ falls.
+#: A measure must stay bounded as γ falls. It takes a route, a question, the light arms, and γ.
 Measure = Callable[[Route, Question, Floats, float], float]
 
 
@@ -33,6 +44,7 @@ def curvature_is_bounded(subject: Subject) -> str:
 
 
 def _corner(light: Floats, least: float) -> Floats:
+    """The allocation that gives each light arm `least`, and shares the rest evenly."""
     return np.where(light, least, (1 - least * light.sum()) / (len(light) - light.sum()))
 
 
@@ -63,15 +75,17 @@ def _ladder(measure: Measure, route: Route, question: Question, light: Floats) -
             if not values:
                 raise
             break
-        if len(values) > 1 and values[-1] <= 1.01 * values[-2] + 1e-9:
+        if len(values) > 1 and values[-1] <= (1 + _LEVEL) * values[-2] + _ROUNDING:
             break
     return values
 
 
 def _grows(values: list[float]) -> bool:
     """Whether every step rose, and the last by no less than a logarithm would."""
-    rises = np.diff(values)
-    return len(values) > 3 and rises[-1] > 0.01 * values[-2] + 1e-9 and rises[-1] > 0.8 * rises[-2]
+    if len(values) < _MIN_STEPS:
+        return False
+    before, last = np.diff(values)[-2:]
+    return bool(last > _LEVEL * values[-2] + _ROUNDING and last > _STEADY_RISE * before)
 
 
 def _light_sets(gradient: Floats) -> Iterator[Floats]:
@@ -83,11 +97,12 @@ def _light_sets(gradient: Floats) -> Iterator[Floats]:
 
 
 def _bounded(subject: Subject, measure: Measure, symbol: str, name: str) -> str:
-    route, geometry = next(iter(subject.routes.values())), subject.geometry
+    route = next(iter(subject.routes.values()))
+    geometry = subject.geometry
 
     def peak(question: Question) -> float | None:
         even = route(question.at(geometry.even))
-        if not 1e-9 < even.value < math.inf:
+        if not _ROUNDING < even.value < math.inf:
             return None
         most = float(even.gradient.max()) if measure is _steepest else 0.0
         for light in _light_sets(even.gradient):
@@ -104,10 +119,15 @@ def _bounded(subject: Subject, measure: Measure, symbol: str, name: str) -> str:
         return most
 
     # The constants depend on the model, so they are reported for one.
-    mu = (subject.space.around or subject.space.pool)[0]
+    mu = (subject.space.around or subject.pool.models)[0]
     answer = subject.space.answer(mu)
-    pieces = itertools.islice(geometry.labels(answer, mu), 20)
-    most = max((peak(Question(answer, j, geometry.even, mu)) or 0.0 for j in pieces), default=0.0)
-    tried = subject.ask(lambda q: peak(q) is not None, 20, points=subject.models, pieces=2)
-    shown = ", ".join(f"{mean:.3g}" for mean in mu[:8]) + ", ..." * (len(mu) > 8)
+    pieces = itertools.islice(geometry.labels(answer, mu), _REPORTED_PIECES)
+    peaks = [peak(Question(answer, piece, geometry.even, mu)) or 0.0 for piece in pieces]
+    most = max(peaks, default=0.0)
+    tried = subject.ask(
+        lambda question: peak(question) is not None, examples=20, points=subject.models, pieces=2
+    )
+    shown = ", ".join(f"{mean:.3g}" for mean in mu[:_SHOWN_ARMS])
+    if len(mu) > _SHOWN_ARMS:
+        shown += ", ..."
     return f"{tried}; {symbol} ≈ {most:.3g} at ({shown})"
