@@ -39,7 +39,10 @@ class Claim:
         """Test one point of the domain; True if it is a model in which the answer is wrong."""
         if self._excused(answer, mu):
             return False
-        self._holder(answer, mu)
+        # A relaxation's pieces are cut with a domain of its own, which a model need not obey.
+        is_own = self.geometry is self.pool.space.geometry
+        if not (is_own and self.geometry.plainly_covered(answer, mu)):
+            self._holder(answer, mu)
         return True
 
     def walk(self, answer: Any, start: Floats, end: Floats) -> bool:

@@ -8,7 +8,7 @@ import functools
 import itertools
 import math
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -28,6 +28,8 @@ from purex.structure import Structure, defines, vouches_for
 INSIDE = 1e-8
 # A point this many lengths from its fit, or nearer, counts as in the domain.
 _IN_DOMAIN = 1e-11
+# Before its constraints are evaluated, a point is rounded to this many lengths.
+_SNAP = 1e-10
 # Pieces that come on demand are listed only up to this many for an answer.
 _MAX_LISTED_ON_DEMAND = 64
 # With unit weights, every piece that holds a point has a value below this.
@@ -145,8 +147,25 @@ class Geometry:
             return self.structure.pieces_within(answer, weights, mu.copy(), _VALUE_OF_A_HOLDER)
         if len(labels) <= self.FEW_PIECES:
             return labels
-        likely = (piece for piece in labels if self._seems_to_hold(answer, piece, mu))
-        return itertools.chain(likely, labels)
+        return itertools.chain(self._likely(answer, self._snap(mu)), labels)
+
+    def plainly_covered(self, answer: Any, mu: Floats) -> bool:
+        """Whether a piece with linear constraints is seen to hold `mu`, without compiling any.
+
+        False says nothing: a projection may still find the point in a piece.
+        """
+        if len(self.labels(answer, mu)) <= self.FEW_PIECES:
+            return False
+        lam = cp.Variable(len(mu))
+        lam.value = self._snap(mu)
+
+        def is_met(constraint: Any) -> bool:
+            alone = all(variable is lam for variable in constraint.variables())
+            linear = all(side.is_affine() for side in constraint.args)
+            return alone and linear and not np.any(constraint.violation())
+
+        likely = self._likely(answer, lam.value)
+        return any(all(map(is_met, self.constraints(answer, piece, lam))) for piece in likely)
 
     def constraints(self, answer: Any, piece: Any, lam: Any) -> list[Any]:
         """The constraints of a piece, as a list that is known to be convex."""
@@ -212,6 +231,15 @@ class Geometry:
     def in_range(self, mu: Floats) -> bool:
         """Whether the means are strictly inside the family's range."""
         return bool(self.low < mu.min() and mu.max() < self.high)
+
+    def _snap(self, mu: Floats) -> Floats:
+        """The point without its last digits, so that means equal but for rounding are equal."""
+        grain = _SNAP * self.length(mu)
+        return np.asarray(np.round(mu / grain) * grain)
+
+    def _likely(self, answer: Any, mu: Floats) -> Iterator[Hashable]:
+        labels = self.labels(answer, mu)
+        return (piece for piece in labels if self._seems_to_hold(answer, piece, mu))
 
     def _seems_to_hold(self, answer: Any, piece: Any, mu: Floats) -> bool:
         """A guess that saves compiling most pieces: linear constraints also work on numbers.

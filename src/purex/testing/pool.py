@@ -28,6 +28,9 @@ _RARE_SHARE = 0.1
 # Models are flat if a random step of this spread leaves fewer than this share of them models.
 _NUDGE = 1e-3
 _FLAT_SHARE = 0.25
+# Two means whose gap, in lengths, is between these may be taken for equal by `is_model` alone.
+_ROUNDING = 1e-12
+_WIDEST_TOLERANCE = 1e-4
 # The search for further answers takes this many steps, and ends early at this many answers.
 _EXPLORING_STEPS = 800
 _MAX_ANSWERS = 40
@@ -95,13 +98,21 @@ class Pool:
             return "Spread the draws of sample_model(rng) over every answer that a model can have."
         return "Define sample_model(rng), to draw models with every answer that a model can have."
 
+    def accepts(self, mu: Floats) -> bool:
+        """Whether means are a model, and not just by the grace of a tolerance in `is_model`."""
+        if self.flat:
+            gaps = np.diff(np.sort(mu)) / self.space.geometry.length(mu).min()
+            if ((gaps > _ROUNDING) & (gaps < _WIDEST_TOLERANCE)).any():
+                return False
+        return self.space.admits(mu)
+
     def varied(self, seed: int) -> Floats:
         """One of the models, after those of a few random variations that keep it a model."""
         rng = np.random.default_rng(seed)
         mu = self.models[rng.integers(len(self.models))]
         for _ in range(_VARIATIONS_PER_DRAW):
             trial = self._vary(mu, rng)
-            if self.space.admits(trial):
+            if self.accepts(trial):
                 mu = trial
         return mu.copy()
 
@@ -210,7 +221,7 @@ class Pool:
             mu = kept[rng.integers(len(kept))]
             crossing = step % _STEPS_PER_CROSSING == 0
             for trial in self._cross(mu, rng) if crossing else [self._vary(mu, rng)]:
-                if space.admits(trial):
+                if self.accepts(trial):
                     keep(trial)
         return [mu for kept in by_answer.values() for mu in kept]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -22,8 +23,9 @@ _ODD_FRACTION = 0.0137
 _SLIGHTEST_CHANGE = 1e-9
 # One walk pushes a single arm up or down by one of these amounts.
 _PUSHES = (4.0, -4.0, 100.0, -100.0)
-# Where models are rare or sampled, each is tested against up to this many answers of the others.
-_CROSSED_ANSWERS = 24
+# Where models are rare or sampled, up to this many pairs of a model and another's answer are tested
+# one by one, at an effort of one.
+_CROSSED_PAIRS = 1500
 # An answer is strictly right if it stays right this many lengths away, along each axis and along
 # some random directions.
 _CLEARANCE = 1e-4
@@ -85,9 +87,10 @@ def pieces_cover_alternative(subject: Subject) -> str:
     pool = subject.pool
     claim = own_claim(pool)
     if pool.rare or pool.sampler is not None:
-        for answer in pool.answers[:_CROSSED_ANSWERS]:
-            for mu in pool.models:
-                claim.test(answer, mu)
+        pairs = list(itertools.product(pool.answers, pool.models))
+        order = np.random.default_rng(subject.seed).permutation(len(pairs))
+        for index in order[: subject.scaled(_CROSSED_PAIRS)]:
+            claim.test(*pairs[index])
     seen: set[Hashable] = set()
     tried = search_for_gaps(subject, claim, subject.space.answer, seen, examples=120)
     pool.require_variety(seen)
@@ -107,6 +110,8 @@ def search_for_gaps(
     def holds(mu: Floats, other: Floats, estimate: Floats, arm: int, push: float) -> bool:
         noise = push * (np.arange(len(mu)) == arm)
         pushed = space.into_domain(np.where(noise, space.shift(mu, noise), mu), depth=0.01)
+        if subject.pool.flat and not subject.pool.accepts(pushed):
+            pushed = mu
         seen.update(space.answer(each) for each in (mu, other, pushed) if space.is_model(each))
         answer = answer_of(claim.to_means(mu))
         walks = [

@@ -60,7 +60,8 @@ def _hard(subject: Subject, rng: np.random.Generator, turn: int) -> Floats:
     """A model near a change of answer, where errors are likeliest; every third is any model."""
     space = subject.space
     models = subject.pool.models
-    start, end = (models[index] for index in rng.choice(len(models), 2, replace=len(models) < 2))
+    pair: list[int] = rng.choice(len(models), 2, replace=len(models) < 2).tolist()
+    start, end = (models[index] for index in pair)
     if turn % 3 == 0 or subject.pool.flat:
         return start
     answer = space.answer(start)

@@ -73,7 +73,8 @@ def _probe(
     for other, point in neighbours.items():
         refuted = [claim.test(other, model) for model in (mu, *nearby)]
         wrong += any(refuted)
-        if geometry.in_domain(point):
+        # Flat models fill no segment toward such a point, so there is nothing to walk along.
+        if not subject.pool.flat and geometry.in_domain(point):
             claim.walk(other, point, mu)
             claim.walk(answer, mu, point)
     return wrong

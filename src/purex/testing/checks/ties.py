@@ -100,8 +100,8 @@ def _require_undecided(subject: Subject, answer: Any, mu: Floats, rng: np.random
             if least > limit:
                 source = f"pieces_within and {name}" if subject.geometry.on_demand else name
                 raise Violation(
-                    f"These means are on a boundary, yet by {source} the closest piece of the answer {answer!r} "
-                    f"has the value {least:.8g}, not 0. A run could declare that answer.",
+                    f"These means are on a boundary, yet by {source} the closest piece of the "
+                    f"answer {answer!r} has the value {least:.8g}, not 0. A run could declare it.",
                     "a strict inequality, a margin, or a special case for equal means. Pieces are "
                     "closed, so a tie lies in one and is its own closest point.",
                     answer=answer,
