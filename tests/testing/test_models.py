@@ -57,6 +57,14 @@ def test_clusters_need_neither_a_sampler_nor_given_means():
     assert cover(Clusters(5)).message.endswith("15 answers")
 
 
+def test_a_peak_is_moved_along_many_arms():
+    class Peak(PlainBestArm):
+        def is_model(self, mu):
+            return (np.diff(np.sign(np.diff(mu))[np.diff(mu) != 0]) <= 0).all()
+
+    assert cover(Peak(24)).status == "passed"
+
+
 def test_a_draw_that_is_no_model_blocks_the_later_checks():
     results = {result.check: result for result in run_checks(SamplesAnyTable(2, 3), effort=0.1)}
     assert "is_model refuses" in results["samples_are_models"].message

@@ -33,6 +33,12 @@ def _swap_two(mu: Floats, fresh: Floats, rng: np.random.Generator) -> Floats:
     return mu
 
 
+def _slide(mu: Floats, fresh: Floats, rng: np.random.Generator) -> Floats:
+    """Moves a shape, such as a peak, along the arms. The first or the last mean fills in."""
+    arms = np.arange(len(mu))
+    return np.asarray(mu.take(arms + rng.integers(-len(mu), len(mu)) // 2, mode="clip"))
+
+
 def _copy_one(mu: Floats, fresh: Floats, rng: np.random.Generator) -> Floats:
     mu[rng.integers(len(mu))] = rng.choice(mu)
     return mu
@@ -56,4 +62,13 @@ def _translate(mu: Floats, fresh: Floats, rng: np.random.Generator) -> Floats:
     return mu + float(fresh.mean() - mu.mean())
 
 
-_CHANGES = (_shuffle, _swap_two, _copy_one, _replace_one, _replace_equals, _scale, _translate)
+_CHANGES = (
+    _shuffle,
+    _swap_two,
+    _slide,
+    _copy_one,
+    _replace_one,
+    _replace_equals,
+    _scale,
+    _translate,
+)

@@ -83,12 +83,18 @@ class _Twin:
 
 
 def _compare(subject: Subject, twins: list[_Twin]) -> str:
-    def agrees(twin: _Twin, question: Question, values: dict[str, float]) -> bool:
+    posed = 0
+    refused = 0
+
+    def require_agreement(twin: _Twin, question: Question, values: dict[str, float]) -> None:
+        nonlocal posed, refused
+        posed += 1
         try:
             other = twin.value(question)
         except SolverError:
             # A refusal gives no wrong answer, and this is not the form that the author runs.
-            return False
+            refused += 1
+            return
         for name, value in values.items():
             if not _close(subject, question, value, other):
                 raise Violation(
@@ -99,14 +105,17 @@ def _compare(subject: Subject, twins: list[_Twin]) -> str:
                     else f"{name} assumes a unit or an order that the constraints do not.",
                     **vars(question),
                 )
-        return True
 
     def holds(question: Question) -> bool:
         values = {name: route(question).value for name, route in subject.routes.items()}
-        solved = [agrees(twin, question, values) for twin in twins]
-        return any(solved)
+        for twin in twins:
+            require_agreement(twin, question, values)
+        return True
 
-    return subject.ask(holds, examples=10, points=subject.fits, pieces=2)
+    tried = subject.ask(holds, examples=10, points=subject.fits, pieces=2)
+    if refused == posed:
+        raise NotApplicable("the solver refused the constraints in every other form")
+    return f"{tried}; the solver refused {refused} of {posed} projections" if refused else tried
 
 
 def _close(subject: Subject, question: Question, first: float, second: float) -> bool:
