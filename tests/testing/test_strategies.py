@@ -8,6 +8,7 @@ import pytest
 
 import purex
 from purex import testing
+from purex.testing.space import last_true
 
 
 def draw(strategy, count=80):
@@ -62,6 +63,10 @@ def test_boundary_models_are_near_ties():
 def test_estimates_reach_the_ends_of_the_range_and_leave_the_domain():
     drawn = draw(testing.estimates(purex.MonotoneThreshold(4, 0.5, purex.Bernoulli())))
     assert (drawn.min(), drawn.max()) == (0, 1) and np.diff(drawn).min() < 0
+
+
+def test_bisection_ends_when_asked_for_more_digits_than_there_are():
+    assert last_true(lambda t: t <= 0.7, 0.0, 1.0, within=1e-20) == 0.7
 
 
 def test_allocations_are_positive_and_varied():

@@ -174,6 +174,9 @@ def last_true(holds: Callable[[float], bool], start: float, end: float, within: 
     """Where a property that is true at `start`, and false at `end`, changes."""
     while end - start > within:
         middle = (start + end) / 2
+        if middle in (start, end):
+            # No number lies between the two, however fine a precision was asked for.
+            break
         if holds(middle):
             start = middle
         else:
