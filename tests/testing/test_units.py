@@ -44,6 +44,12 @@ def test_shortcuts_are_held_only_to_symmetries_that_the_piece_has(structure, sta
     assert status_of("shortcuts_ignore_units", structure) == status
 
 
+def test_features_of_very_different_sizes_raise_no_false_alarm():
+    structure = purex.LinearThreshold([[1, 1e4], [1, 5e4], [1, 2e4]], 3)
+    assert status_of("pieces_cover_alternative", structure) == "passed"
+    assert status_of("ties_are_never_decided", structure) == "passed"
+
+
 def test_a_fixed_range_is_wrong_only_if_the_domain_does_not_state_it():
     class Boxed(PlainBestArm):
         def domain(self, lam):

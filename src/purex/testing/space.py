@@ -159,8 +159,11 @@ class Space:
                     piece = labels[rng.integers(len(labels))]
                     point = self.geometry.project(answer, piece, self.geometry.even, mu).point
                     if point is not None:
+                        found.append(point)
+                    # The coordinates of θ have different units, so they share no level.
+                    if point is not None and self.structure.features is None:
                         level = point[np.argmax(np.abs(point - mu))]
-                        found += [point, np.full(len(mu), level)]
+                        found.append(np.full(len(mu), level))
         return found
 
     def _fit(self, mu: Floats) -> Floats:

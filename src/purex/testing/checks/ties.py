@@ -12,6 +12,7 @@ import numpy as np
 from purex import limits
 from purex.arrays import Floats
 from purex.testing.findings import NotApplicable, Violation
+from purex.testing.geometry import INSIDE
 from purex.testing.space import last_true
 from purex.testing.subject import Question, Route, Subject
 
@@ -86,9 +87,12 @@ def _last_before_wrong(subject: Subject, start: Floats, end: Floats) -> Iterator
     step = end - start
     precision = max(_HAIR / subject.geometry.apart(start, end), 4 * np.finfo(float).eps)
     edge = last_true(lambda t: space.is_correct(answer, start + t * step), 0.0, 1.0, precision)
+    before = start + edge * step
     after = start + (edge + precision) * step
-    if space.is_model(after) and not space.is_correct(answer, after):
-        yield start + edge * step
+    # A very long segment has too few digits to place its edge.
+    is_sharp = subject.geometry.apart(before, after) <= INSIDE
+    if is_sharp and space.is_model(after) and not space.is_correct(answer, after):
+        yield before
 
 
 def _require_undecided(subject: Subject, answer: Any, mu: Floats, rng: np.random.Generator) -> None:
