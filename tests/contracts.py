@@ -440,7 +440,7 @@ class NoPointAtATie(PlainBestArm):
 
 class RoundsItsPoint(PlainBestArm):
     def project(self, answer, rival, weights, mu):
-        return pooled(answer, rival, weights, mu).round(9)
+        return pooled(answer, rival, weights, mu).round(8)
 
 
 class SearchesAFixedRange(PlainBestArm):
