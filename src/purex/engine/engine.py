@@ -6,9 +6,9 @@ from typing import Any
 
 from purex import registry
 from purex.arrays import Floats
-from purex.engine.loop import Loop, ask, withdraw
+from purex.engine.round import Loop, ask, withdraw
 from purex.evidence.monitor import Monitor
-from purex.evidence.watch import observe
+from purex.evidence.schedule import observe
 from purex.structure import Structure
 
 
@@ -41,6 +41,7 @@ class Engine:
         """Begin a new run. `seed`, below 2⁶³, is for sampling rules that draw at random."""
         self.monitor.restart()
         self.loop.seed, self.loop.started, self.loop.unpulled = seed, False, 0
+        self.loop.turn = 0
 
     def ask(self) -> int:
         return self.monitor.run(ask, self.loop)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from purex import limits, registry
 from purex.arrays import Floats, Ints, IntTable, as_count, as_delta
 from purex.errors import InputError
-from purex.projection.question import as_model
+from purex.projection.inputs import as_model
 from purex.simulation.dispatch import dispatch
 from purex.simulation.jobs import CORRECT, UNDECIDED, Job, Logbook
 from purex.structure import Structure, check_structure_type
@@ -78,9 +78,11 @@ class Simulation:
         return np.asarray(self.counts.sum(axis=0) / self.samples.sum())
 
     def __repr__(self) -> str:
+        # It is all printable ASCII, so it suits any terminal and any encoding.
+        rules = f"{self.sampling}, {self.stopping}".encode("unicode_escape").decode("ascii")
         return (
-            f"Simulation({self.sampling}, {self.stopping}, delta={self.delta:g}: {self.runs} runs, "
-            f"{self.mean_samples:.1f} ± {self.stderr:.1f} samples, {self.errors} errors, "
+            f"Simulation({rules}, delta={self.delta:g}: {self.runs} runs, "
+            f"{self.mean_samples:.1f} +/- {self.stderr:.1f} samples, {self.errors} errors, "
             f"{self.undecided} undecided)"
         )
 

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from purex.arrays import Floats, brief
-from purex.errors import InputError, SolverError
+from purex.errors import InputError, SolverError, blaming
 
 if TYPE_CHECKING:
-    from purex.evidence.lane import Lane
-    from purex.native.hooks import Hook
+    from purex.evidence.answer_test import Lane
+    from purex.native.callbacks import Callback
     from purex.projection.projector import Projector
 
 
@@ -21,10 +23,10 @@ def _surprise(delta: float) -> float:
 
 
 @dataclass(frozen=True)
-class Criterion:
+class CompiledStoppingRule:
     """A rule made ready for one structure: a piece passes above `level(δ) + overhead`."""
 
-    price: Hook  # sets `lane.overhead`
+    price: Callback  # sets `lane.overhead`
     level: Callable[[float], float] = _surprise
     steady: bool = False  # the overhead never falls, and is the same for every piece
     threshold: Callable[[float], float] | None = None  # at another δ, if the overhead depends on δ
@@ -46,23 +48,25 @@ class StoppingRule:
         """What the generalised log-likelihood ratio must exceed, at these counts of rewards."""
         raise NotImplementedError(f"{type(self).__name__} must define threshold(counts, delta).")
 
-    def compile(self, projector: Projector, lane: Lane) -> Criterion:
+    def compile(self, projector: Projector, lane: Lane) -> CompiledStoppingRule:
         """Make the rule ready for a structure. Built-in rules override this with a kernel."""
-        from purex.native.hooks import bind_python
+        from purex.native.callbacks import bind_python
 
         self.require_known_variance(projector)
         counts = lane.estimate.tally.counts
 
         def threshold(delta: float) -> float:
-            value = self.threshold(counts.copy(), delta)
-            if not float(value) > -math.inf:
-                raise SolverError(f"{type(self).__name__}.threshold returned {brief(value)}.")
+            where = f"{type(self).__name__}.threshold"
+            with blaming(where, InputError):
+                value = self.threshold(counts.copy(), delta)
+            if not (np.ndim(value) == 0 and hasattr(value, "__float__") and value > -math.inf):
+                raise SolverError(f"{where} returned {brief(value)}. It must return a number.")
             return float(value)
 
         def price(_: int) -> None:
             lane.overhead = threshold(math.exp(-lane.level)) - lane.level
 
-        return Criterion(bind_python(price), threshold=threshold)
+        return CompiledStoppingRule(bind_python(price), threshold=threshold)
 
     def require_known_variance(self, projector: Projector) -> None:
         if projector.structure.family.estimates_variance:

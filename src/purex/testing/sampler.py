@@ -8,8 +8,8 @@ import numpy as np
 
 from purex.arrays import Floats, brief
 from purex.errors import InputError
+from purex.projection.inputs import as_model
 from purex.projection.projector import Projector
-from purex.projection.question import as_model
 from purex.structure import Structure
 from purex.testing.findings import Violation
 

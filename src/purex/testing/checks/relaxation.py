@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from purex.arrays import Floats, brief
-from purex.structure import Structure, vouches_for
+from purex.structure import Structure, shortcut_applies
 from purex.testing.checks import cover, hooks, projection, promises, ties, units
 from purex.testing.claim import Claim
 from purex.testing.findings import NotApplicable, Violation
@@ -66,7 +66,7 @@ def relaxation_passes_checks(subject: Subject) -> str:
 
 
 def _relaxation(structure: Structure) -> Structure:
-    relaxed = structure.relaxation() if vouches_for(structure, "relaxation") else None
+    relaxed = structure.relaxation() if shortcut_applies(structure, "relaxation") else None
     if relaxed is None:
         raise NotApplicable("there is no relaxation")
     if (

@@ -21,7 +21,7 @@ from scipy import sparse
 
 from purex.arrays import Floats, Ints
 from purex.errors import SolverError
-from purex.projection.canonical import canonicalise
+from purex.projection.constraints.canonical import canonicalise
 from purex.testing.checks.promises import MAX_YIELDED
 from purex.testing.findings import NotApplicable, Violation
 from purex.testing.geometry import Geometry
