@@ -53,5 +53,6 @@ def new_observation(actions: Actions) -> Observation:
 
 
 @inline
-def arms_of(actions: Actions, action: int) -> Ints:
-    return actions.arms[actions.start[action] : actions.start[action + 1]]
+def places_of(actions: Actions, action: int) -> range:
+    """Where an action's arms are in `arms`."""
+    return range(actions.start[action], actions.start[action + 1])

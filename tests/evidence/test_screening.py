@@ -6,7 +6,7 @@ from problems import BERNOULLI, GAUSSIAN, L2, LINEAR_THRESHOLD, PlainBestArm
 
 import purex
 from purex.engine.engine import Engine
-from purex.evidence.objective import scan
+from purex.evidence.objective import find_active_pieces
 
 LINE = np.arange(6.0)
 PROBLEMS = {
@@ -23,11 +23,11 @@ PROBLEMS = {
 }
 
 
-def near_pieces(engine, view):
+def near_pieces(engine, objective):
     """The pieces within 0.5 of the hardest at the counts, and the least value."""
-    if engine.monitor.tally.unseen or not engine.monitor.run(scan, view, 0.5):
+    if engine.monitor.tally.unseen or not engine.monitor.run(find_active_pieces, objective, 0.5):
         return None, 0
-    return sorted(view.active.pieces[: view.active.count]), view.least
+    return sorted(objective.active.pieces[: objective.active.count]), objective.least
 
 
 @pytest.mark.parametrize("stopping", ["heuristic", "mixture", "kaufmann-koolen"])
@@ -35,8 +35,8 @@ def near_pieces(engine, view):
 def test_every_round_has_the_same_decision(name, stopping):
     (structure, truth), rng = PROBLEMS[name], np.random.default_rng(0)
     screened, plain = (Engine(structure, 0.1, "fws", stopping) for _ in range(2))
-    for lane in plain.monitor.lanes:
-        lane.screening = False
+    for test in plain.monitor.tests:
+        test.screen.enabled = False
     for seed in range(3):
         screened.restart(seed)
         plain.restart(seed)
@@ -52,16 +52,16 @@ def test_every_round_has_the_same_decision(name, stopping):
 def test_every_round_has_the_same_pieces_near_the_minimum(name):
     structure, truth = PROBLEMS[name]
     engines = [Engine(structure, 1e-9, "fws", "kaufmann-koolen") for _ in range(2)]
-    engines[1].monitor.lanes[0].screening = False
-    views = [engine.monitor.view(engine.monitor.tally.counts) for engine in engines]
+    engines[1].monitor.tests[0].screen.enabled = False
+    objectives = [engine.monitor.objective(engine.monitor.tally.counts) for engine in engines]
     rewards = draw(structure, truth, np.random.default_rng(1))
     for _ in range(1500):
         arm = engines[0].ask()
         reward = rewards(arm)
-        for engine, view in zip(engines, views, strict=True):
+        for engine, objective in zip(engines, objectives, strict=True):
             engine.observe(arm, reward)
-            view.updates = -1
-        screened, plain = map(near_pieces, engines, views)
+            objective.weighting.updates_left = 0
+        screened, plain = map(near_pieces, engines, objectives)
         assert screened[0] == plain[0] and screened[1] == pytest.approx(plain[1])
 
 

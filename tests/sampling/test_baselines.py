@@ -97,7 +97,7 @@ def test_pulls_may_run_ahead_of_rewards(rule, problem):
         rewards = structure.family.sample(rng, arms, means[arms])
         if any(engine.observe(*told) for told in zip(arms[:-1].tolist(), rewards, strict=False)):
             break
-    assert engine.monitor.watch.winner
+    assert engine.monitor.schedule.accepted_by
     assert engine.monitor.accepted() == structure.answer(np.array(mu))
 
 

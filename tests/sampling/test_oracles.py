@@ -6,6 +6,7 @@ from problems import L1, L2, LINEAR, LINEAR_THRESHOLD
 from scipy import stats
 
 import purex
+from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 from purex.families.divergence import compile_family
 from purex.native.callbacks import call_from_python
@@ -59,7 +60,8 @@ def test_newton_steps_find_the_bound_from_any_start(family):
 def test_the_ascent_reaches_the_bound(problem):
     structure, mu = problem[0], np.array(problem[1], dtype=float)
     monitor, ones = Monitor(structure, stopping_rule("heuristic"), 0.01), np.ones(structure.n_arms)
-    monitor.add(ones, structure.arm_means(mu), 0 * ones)
+    monitor.load(Totals(ones, structure.arm_means(mu), 0 * ones))
+    monitor.test_now()
     allocator = new_allocator(monitor, 1e-3)
     monitor.run(call_from_python, allocator.reset, 0)
     assert monitor.run(call_from_python, allocator.solve, 1000)

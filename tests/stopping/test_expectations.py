@@ -13,6 +13,7 @@ from problems import OnePiece
 from scipy import integrate, special, stats
 
 import purex
+from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 from purex.registry import stopping_rule
 from purex.stopping.mixture import student, tilts
@@ -28,13 +29,12 @@ class OnDemand(OnePiece):
 
 def evidence(structure, answer=None):
     """A function from counts and means to the log of the e-value against the hardest piece."""
-    monitor = Monitor(structure, stopping_rule("mixture"), 0.5)
+    monitor = Monitor(structure, stopping_rule("mixture"), 0.5, for_reading=True)
     if answer is not None:
         structure.answer = lambda mu: answer
 
     def at(counts, means):
-        monitor.restart()
-        monitor.add(np.array(counts, float), np.array(means, float), np.zeros(len(counts)))
+        monitor.load(Totals(np.array(counts, float), np.array(means, float), np.zeros(len(counts))))
         reading = monitor.read()
         return reading.statistic - reading.threshold + math.log(2) if reading.statistic else -np.inf
 

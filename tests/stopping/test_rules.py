@@ -7,6 +7,7 @@ from scipy import stats
 
 import purex
 from purex.engine.result import result_of
+from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 from purex.registry import stopping_rule
 
@@ -17,8 +18,10 @@ UNKNOWN = purex.Gaussian("unknown")
 def verdict(structure, counts, means, squares=None, stopping="mixture", delta=0.01):
     monitor = Monitor(structure, stopping_rule(stopping), delta)
     counts = np.array(counts, float)
-    monitor.add(
-        counts, np.array(means, float), np.array(counts if squares is None else squares, float)
+    monitor.load(
+        Totals(
+            counts, np.array(means, float), np.array(counts if squares is None else squares, float)
+        )
     )
     return result_of(monitor, "none")
 
@@ -116,7 +119,8 @@ def test_intervals_hold_at_all_times_and_shrink(family):
         missed, widths = False, []
         for n in (1, 2, 4, 10, 30, 100, 1000):
             rewards = family.sample(rng, np.tile([0, 1], (n, 1)), np.tile(means, (n, 1)))
-            monitor.add(np.full(2, float(n)), rewards.mean(axis=0), n * rewards.var(axis=0))
+            batch = Totals(np.full(2, float(n)), rewards.mean(axis=0), n * rewards.var(axis=0))
+            monitor.add_rows(batch.rows())
             low, high = result_of(monitor, "none").intervals.T
             missed |= ((means < low) | (means > high)).any()
             widths.append((high - low).max())

@@ -5,7 +5,7 @@ Ask and tell, `run` and `simulate` all step these two kernels, so each rule has 
 
 from __future__ import annotations
 
-from purex.actions import arms_of
+from purex.actions import places_of
 from purex.arrays import Floats
 from purex.errors import InputError
 from purex.estimation.repeats import ENOUGH_DIFFERENT
@@ -57,7 +57,8 @@ def ask(loop: Loop) -> int:
 def observe(schedule: Schedule) -> bool:
     """Take in the schedule's observation. True if the stopping rule now accepts an answer."""
     means_changed = record_observation(schedule)
-    arms = arms_of(schedule.actions, schedule.observation.action)
+    places = places_of(schedule.actions, schedule.observation.action)
+    arms = schedule.actions.arms[places.start : places.stop]
     return test_if_due(schedule, arms, means_changed)
 
 
@@ -66,7 +67,8 @@ def record_observation(schedule: Schedule) -> bool:
     """Add the observation to the tally, and show it to the stopping rule. True if a mean moved."""
     tally, observation = schedule.tally, schedule.observation
     means_changed = False
-    for i, arm in enumerate(arms_of(schedule.actions, observation.action)):
+    for i, at in enumerate(places_of(schedule.actions, observation.action)):
+        arm = schedule.actions.arms[at]
         before = tally.means[arm]
         record(tally, arm, 1.0, observation.rewards[i], 0.0)
         means_changed = means_changed or tally.means[arm] != before
@@ -96,7 +98,8 @@ def _withheld_action(loop: Loop) -> int:
     tally, pulls = loop.schedule.tally, loop.pulls
     found = -1
     for action in range(len(pulls)):
-        for arm in arms_of(loop.schedule.actions, action):
+        for at in places_of(loop.schedule.actions, action):
+            arm = loop.schedule.actions.arms[at]
             # A large batch may only double an arm's rewards, since the next few may well differ.
             has_room = pulls[action] < 2.0 * tally.counts[arm] + ENOUGH_DIFFERENT
             is_least = found < 0 or pulls[action] < pulls[found]

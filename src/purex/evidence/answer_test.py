@@ -151,7 +151,7 @@ def _take_up_pieces(test: AnswerTest) -> None:
     drop_witness(test.screen)
     for piece in range(test.leader.n_pieces):
         test.order[piece] = piece
-    test.status.needed_arms[:] = 0
+    _forget_needed_arms(test.status)
 
 
 @kernel
@@ -174,7 +174,13 @@ def _clear_status(test: AnswerTest) -> None:
     """Set the status that an answer with no pieces would have."""
     test.status.statistic = test.status.progress = test.cleared = math.inf
     test.status.threshold = test.evidence.level
-    test.status.needed_arms[:] = 0
+    _forget_needed_arms(test.status)
+
+
+@inline
+def _forget_needed_arms(status: PieceStatus) -> None:
+    for arm in range(len(status.needed_arms)):
+        status.needed_arms[arm] = 0
 
 
 @inline

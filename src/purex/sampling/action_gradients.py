@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from purex.actions import Actions, arms_of
+from purex.actions import Actions, places_of
 from purex.arrays import Floats
 from purex.evidence.active_pieces import ActivePieces, new_active_pieces
 from purex.native.callbacks import Callback, bind, call
@@ -55,8 +55,8 @@ def _convert(gradients: ActionGradients, _: int) -> None:
             gradients.dense[given.arms[j]] = given.entries[j]
         for action in range(len(actions.cost)):
             total = 0.0
-            for arm in arms_of(actions, action):
-                total += gradients.dense[arm]
+            for j in places_of(actions, action):
+                total += gradients.dense[actions.arms[j]]
             if total > 0.0:
                 made.arms[at] = action
                 made.entries[at] = total / actions.cost[action]

@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from purex.actions import Actions, arms_of
+from purex.actions import Actions, places_of
 from purex.arrays import Floats, as_number
 from purex.errors import InputError
 from purex.estimation.weighting import add_weight, mark_stale
@@ -90,7 +90,8 @@ def step_toward(fws: FWSState, action: int, share: float) -> None:
     """Add one entry of z to X."""
     pulls = share / fws.actions.cost[action]
     fws.X[action] += pulls
-    for arm in arms_of(fws.actions, action):
+    for at in places_of(fws.actions, action):
+        arm = fws.actions.arms[at]
         add_weight(fws.F.weighting, arm, pulls)
 
 
@@ -125,7 +126,8 @@ def start(fws: FWSState, seed: int) -> None:
     fws.X_cost = 0.0
     for action, pulls in enumerate(fws.pulls):
         fws.X[action] = pulls
-        for arm in arms_of(fws.actions, action):
+        for at in places_of(fws.actions, action):
+            arm = fws.actions.arms[at]
             weights[arm] += pulls
         n_pulls += pulls
         fws.X_cost += pulls * fws.actions.cost[action]

@@ -7,7 +7,7 @@ run ends, so samples spent early on an unfinished piece are nearly free.
 
 from __future__ import annotations
 
-from purex.actions import arms_of
+from purex.actions import places_of
 from purex.arrays import Floats
 from purex.evidence.monitor import Monitor
 from purex.evidence.objective import Objective, invalidate
@@ -68,7 +68,8 @@ def _starved_action(fws: FWSState) -> int:
     largest = 0.0
     for action in range(len(X)):
         largest = max(largest, X[action])
-        for arm in arms_of(fws.actions, action):
+        for at in places_of(fws.actions, action):
+            arm = fws.actions.arms[at]
             if needed_arms[arm] and (least_fed < 0 or X[action] < X[least_fed]):
                 least_fed = action
     return least_fed if least_fed >= 0 and X[least_fed] < _STARVED * largest else -1

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from purex.actions import arms_of
+from purex.actions import places_of
 from purex.arrays import Floats, Ints, Matrix, ints
 from purex.engine.engine import Engine
 from purex.engine.round import Loop, ask, observe
@@ -46,7 +46,8 @@ def _play_rounds(loop: Loop, rewards: Rewards, until: int) -> bool:
     observation = schedule.observation
     while schedule.tally.total < until:
         observation.action = ask(loop)
-        for i, arm in enumerate(arms_of(schedule.actions, observation.action)):
+        for i, at in enumerate(places_of(schedule.actions, observation.action)):
+            arm = schedule.actions.arms[at]
             if rewards.used[arm] == rewards.drawn.shape[1]:
                 call(rewards.refill, arm)
                 rewards.used[arm] = 0

@@ -14,8 +14,8 @@ from purex.projection.constraints.compiler import name_piece
 from purex.projection.inputs import (
     closest_point,
     gradient_of,
-    set_inputs,
     set_closest_point,
+    set_inputs,
     workspace_for,
 )
 from purex.projection.projector import Projected, Projector
