@@ -49,22 +49,25 @@ def test_without_noise_the_allocation_converges_to_the_optimal_one():
 
 
 @pytest.mark.parametrize(
-    ("problem", "sampling", "published_runs", "published"),
+    ("problem", "sampling", "reference_runs", "reference"),
     [
+        # These four rows are from the paper's Tables 2 and 4.
         (BERNOULLI, "fws", 3000, [1365, 2125, 2899, 3645]),
         (BERNOULLI, "uniform", 3000, [2326, 3460, 4555, 5621]),
         (GAUSSIAN, "fws", 1000, [1857, 2919, 3990, 5056]),
         (GAUSSIAN, "uniform", 1000, [2994, 4659, 6219, 7855]),
+        # The paper's linear runs had a faulty design matrix (docs/paper.md). These two rows
+        # are from a separate implementation of Algorithm 1 without that fault.
         (LINEAR, "fws", 1000, [889, 1447, 1986, 2488]),
         (LINEAR_THRESHOLD, "fws", 1000, [838, 1342, 1827, 2358]),
     ],
 )
-def test_mean_samples_match_independent_figures(problem, sampling, published_runs, published):
-    for delta, expected in zip((0.1, 0.01, 0.001, 0.0001), published, strict=True):
+def test_mean_samples_match_independent_figures(problem, sampling, reference_runs, reference):
+    for delta, expected in zip((0.1, 0.01, 0.001, 0.0001), reference, strict=True):
         samples = purex.simulate(
             *problem, delta, 300, 1, sampling=sampling, stopping="heuristic"
         ).samples
-        error = samples.std() * math.sqrt(1 / 300 + 1 / published_runs)
+        error = samples.std() * math.sqrt(1 / 300 + 1 / reference_runs)
         assert abs(samples.mean() - expected) < 3.5 * error
 
 
