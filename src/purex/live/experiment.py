@@ -19,8 +19,10 @@ from purex.live.config import ExperimentConfig, new_plan, stored_plan
 from purex.live.pulling import pull_until_done
 from purex.live.state import State, encoded
 from purex.live.tester import Verdict
+from purex.storage.events import ASKED, EARLIER, FAILED, TOLD
+from purex.storage.events import EventFields as Event
 from purex.storage.store import Store
-from purex.storage.tickets import ASKED, EARLIER, FAILED, TOLD, Event, Ticket
+from purex.storage.tickets import Ticket
 from purex.structure import Structure
 
 

@@ -15,7 +15,7 @@ from purex.estimation.totals import Totals
 from purex.evidence.schedule import observe, review
 from purex.live.tester import record_rows
 from purex.native.kernels import kernel
-from purex.storage.tickets import ASKED, FAILED, TOLD
+from purex.storage.events import ASKED, FAILED, TOLD
 
 _STEP = 1024  # events between chances to hear Ctrl-C
 

@@ -19,8 +19,9 @@ from purex.live.config import ExperimentConfig
 from purex.live.sampler import LiveSampler
 from purex.live.tester import InOrderTester, Verdict, record_rows
 from purex.storage.descriptions import decode_answer, encode_answer
+from purex.storage.events import ASKED, DECIDED, EARLIER, FAILED, TOLD
 from purex.storage.store import Store
-from purex.storage.tickets import ASKED, DECIDED, EARLIER, FAILED, TOLD, TicketLog
+from purex.storage.tickets import TicketLog
 
 
 class State:
@@ -96,7 +97,7 @@ class State:
 
     def catch_up(self, store: Store) -> None:
         """Take in what the store has gained."""
-        for events in store.news():
+        for events in store.read_new_events():
             try:
                 self._take(events)
             except InputError as error:
