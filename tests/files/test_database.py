@@ -13,21 +13,21 @@ import numpy as np
 import pytest
 
 import purex
-from purex.storage import database, store
+from purex.storage import connection, database
+from purex.storage.events import Event, EventKind
 from purex.storage.store import Store
-from purex.storage.tickets import ASKED
 
 NOBODY = 65534
 
 
 def events_in(opened):
-    return [event for page in opened.news() for event in page.tolist()]
+    return [event for page in opened.read_new_events() for event in page.tolist()]
 
 
 def append(opened, count):
     with opened.writing():
         events_in(opened)
-        opened.append([(ASKED, 1, number, 0.5, 0.0) for number in range(count)])
+        opened.append([Event(EventKind.ASKED, 1, number, 0.5) for number in range(count)])
 
 
 def content(path):
@@ -125,10 +125,10 @@ def test_a_reader_without_permission_sees_what_the_owner_adds(shared):
 
 
 def test_the_log_is_moved_only_while_no_other_process_can_write(tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "_LOG_BYTES", 1 << 16)
+    monkeypatch.setattr(connection, "_MAX_LOG_BYTES", 1 << 16)
     path = tmp_path / "t.db"
     opened = Store.create(path, {})
-    connect = opened._connect
+    connect = opened._connection._connect
     refusals = []
 
     def connect_and_try_to_write():
@@ -138,11 +138,11 @@ def test_the_log_is_moved_only_while_no_other_process_can_write(tmp_path, monkey
         refusals.append(str(refusal.value))
         return connect()
 
-    monkeypatch.setattr(opened, "_connect", connect_and_try_to_write)
+    monkeypatch.setattr(opened._connection, "_connect", connect_and_try_to_write)
     for _ in range(60):
         append(opened, 1)
     assert set(refusals) == {"database is locked"}
-    assert opened._query("PRAGMA wal_autocheckpoint") == [(0,)]
+    assert opened._connection.query("PRAGMA wal_autocheckpoint") == [(0,)]
     assert database.log_of(path).stat().st_size < 1 << 17
     assert len(content(path)[1]) == 60
 

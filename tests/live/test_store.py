@@ -215,7 +215,7 @@ def test_no_file_is_made_by_a_call_that_fails(path):
 
 def test_a_write_that_fails_changes_nothing(path):
     experiment, twin = (purex.Experiment(BERNOULLI[0], store=store) for store in (path, None))
-    experiment._store._query("PRAGMA max_page_count = 1")
+    experiment._store._connection.query("PRAGMA max_page_count = 1")
     with pytest.raises(purex.StoreError, match="full"):
         experiment.ask(5000)
     assert experiment.ask(12) == twin.ask(12)

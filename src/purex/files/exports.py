@@ -11,19 +11,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from purex.files.tables.cells import spells
+from purex.storage.events import Event, EventKind
 from purex.storage.store import Store
-from purex.storage.tickets import EARLIER, TOLD, Ticket
+from purex.storage.tickets import Ticket
 
+#: `ask --out` writes a sheet of tickets whose rewards are to be filled in.
 SHEET_HEADER = ["ticket", "arm", "reward"]
+#: `export` writes every ticket with its outcome.
 TICKETS_HEADER = ["ticket", "arm", "reward", "state"]
+#: `export` can instead write a summary of each arm.
 ARMS_HEADER = ["arm", "n", "mean", "sd"]
-_ROUNDING = 1e-9  # Summing rewards in another order changes a mean by less than this share.
-_FULL_PRECISION = 15  # A number of this many characters was written by a program.
+
+# Summing rewards in another order changes a mean by less than this share.
+_ROUNDING = 1e-9
+# A number of this many characters was written by a program.
+_FULL_PRECISION = 15
 
 Rows = list[list[str]]
 
 
 class Origin(enum.Enum):
+    """Where the content of a table came from, which decides whether it may be written over."""
+
     THIS_STORE = "an export or a blank sheet that holds nothing which the store lacks"
     OTHER_STORE = "in the very form of an export, but of another experiment"
     USER = "anything else, such as an export with an outcome filled in or changed"
@@ -47,7 +56,8 @@ def origin_of(
             return _origin_of_tickets(rows, tickets)
         if header == ARMS_HEADER:
             return _origin_of_summary(rows, store, arms)
-    except (ValueError, csv.Error):  # It is not a table, or has words where purex writes numbers.
+    except (ValueError, csv.Error):
+        # It is not a table, or it has words where purex writes numbers.
         return Origin.USER
     return Origin.USER
 
@@ -61,6 +71,7 @@ def _ticket_in(row: list[str], tickets: Sequence[Ticket]) -> Ticket | None:
 
 
 def _origin_of_tickets(rows: Rows, tickets: Sequence[Ticket]) -> Origin:
+    """The origin of a table of tickets. An old export may show as open what is now settled."""
     known = [ticket for row in rows if (ticket := _ticket_in(row, tickets))]
     if len(known) < len(rows):
         return Origin.OTHER_STORE if all(map(_is_as_written, rows)) else Origin.USER
@@ -75,6 +86,7 @@ def _origin_of_tickets(rows: Rows, tickets: Sequence[Ticket]) -> Origin:
 
 
 def _is_as_written(row: list[str]) -> bool:
+    """Whether a ticket's row is exactly as purex writes one, with no sign of a person's editing."""
     _, _, reward, state = row
     if state == "told":
         return reward == repr(float(reward))
@@ -82,13 +94,18 @@ def _is_as_written(row: list[str]) -> bool:
 
 
 def _origin_of_summary(rows: Rows, store: Store, arms: Sequence[str]) -> Origin:
-    """People keep their own data in this layout, so the numbers must be the store's."""
+    """The origin of a summary of the arms.
+
+    People keep their own data in this layout, so its numbers must be the store's.
+    """
     store.rewind()
-    pages = [page[np.isin(page["kind"], (EARLIER, TOLD))] for page in store.news()]
+    with_rewards = (EventKind.EARLIER, EventKind.TOLD)
+    pages = [page[np.isin(page["kind"], with_rewards)] for page in store.read_new_events()]
     agrees = [False] * len(rows)
     if len(rows) == len(arms):
         for arm, row in enumerate(rows):
-            events = [event for page in pages for event in page[page["arm"] == arm].tolist()]
+            records = (record for page in pages for record in page[page["arm"] == arm].tolist())
+            events = [Event(*record) for record in records]
             agrees[arm] = spells(row[0], arms[arm]) and _was_once_true(row, events)
     if rows and all(agrees):
         return Origin.THIS_STORE
@@ -97,17 +114,18 @@ def _origin_of_summary(rows: Rows, store: Store, arms: Sequence[str]) -> Origin:
     return Origin.OTHER_STORE if computed and not partly_ours else Origin.USER
 
 
-def _was_once_true(row: list[str], events: list[tuple[int, int, int, float, float]]) -> bool:
+def _was_once_true(row: list[str], events: list[Event]) -> bool:
     """Whether the row sums up an arm's first rewards, in the order that they arrived."""
     count = 0
     mean = 0.0
     squares = 0.0
-    for kind, _, number, value, spread in events:
+    for event in events:
         if count >= int(row[1]):
             break
-        size = number if kind == EARLIER else 1
-        gap = value - mean
-        squares += spread + gap * gap * count * size / (count + size)
+        # Pooling two groups adds their squares, and a term for the gap between their means.
+        size = event.number if event.kind == EventKind.EARLIER else 1
+        gap = event.value - mean
+        squares += event.squares + gap * gap * count * size / (count + size)
         count += size
         mean += gap * size / count
     deviation = math.sqrt(squares / (count - 1)) if count > 1 else 0.0

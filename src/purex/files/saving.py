@@ -3,27 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
 from pathlib import Path
 
 from purex.errors import InputError
-from purex.files.text import FilePath, printable_lines, shown
+from purex.paths import FilePath, keep_copy, shown, writing_errors
+from purex.printing import printable_lines
 from purex.storage.database import is_companion, is_database
 
-
-@contextlib.contextmanager
-def writing_errors(path: FilePath) -> Iterator[None]:
-    """Turn the system's errors into one that names the file."""
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"{shown(path)} cannot be written: {error.strerror or error}.") from None
+__all__ = ["keep_copy", "refuse_database", "save_bytes"]
 
 
 def refuse_database(path: FilePath) -> None:
@@ -44,31 +34,25 @@ def save_bytes(path: FilePath, data: bytes) -> None:
     refuse_database(path)
     with writing_errors(path):
         if os.path.exists(path) and not os.path.isfile(path):
-            _send(path, data)
+            _write_to_device(path, data)
         else:
             _replace(Path(os.path.realpath(path)), data)
 
 
-def keep_copy(path: FilePath) -> Path:
-    """Copy a file to the first free name of NAME.1.bak, NAME.2.bak and so on."""
-    names = (Path(f"{os.fspath(path)}.{number}.bak") for number in itertools.count(1))
-    copy = next(name for name in names if not os.path.lexists(name))
-    with writing_errors(copy):
-        shutil.copy2(path, copy)
-    return copy
-
-
-def _send(device: FilePath, data: bytes) -> None:
-    """A pipe or a device must not be replaced, and a terminal must not get control characters."""
+def _write_to_device(device: FilePath, data: bytes) -> None:
+    """Write to a pipe or a device, which must not be replaced by a file."""
     with open(device, "wb") as file:
+        # A terminal would act on any control characters in the data.
         if file.isatty():
             data = printable_lines(data.decode("utf-8-sig", "backslashreplace")).encode()
         file.write(data)
 
 
 def _replace(target: Path, data: bytes) -> None:
+    """Write a draft beside the target, and rename it over the target once it is on the disk."""
     if target.exists() and not os.access(target.parent, os.W_OK):
-        target.write_bytes(data)  # The folder has no room for a draft.
+        # No draft can be made in this folder, so the file is written in place.
+        target.write_bytes(data)
         return
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:

@@ -24,18 +24,29 @@ import numpy as np
 
 from purex.errors import InputError
 from purex.simulation.jobs import Batch, Job
+from purex.storage import database
+from purex.storage.file_format import FileFormat, is_blank, passes_integrity_check, version_of
 
-FORMAT, FILE_NAME = 1, "runs.db"
-_APPLICATION = int.from_bytes(b"PXrn")
-_SCHEMA = (
-    "CREATE TABLE sweep (description TEXT NOT NULL)",
-    "CREATE TABLE jobs (name TEXT PRIMARY KEY, description TEXT NOT NULL)",
-    "CREATE TABLE batches (job TEXT NOT NULL, first INTEGER NOT NULL, data BLOB NOT NULL)",
-    f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {FORMAT}",
+FILE_NAME = "runs.db"
+FORMAT = FileFormat(
+    signature=b"PXrn",
+    version=1,
+    tables=(
+        "CREATE TABLE sweep (description TEXT NOT NULL)",
+        "CREATE TABLE jobs (name TEXT PRIMARY KEY, description TEXT NOT NULL)",
+        "CREATE TABLE batches (job TEXT NOT NULL, first INTEGER NOT NULL, data BLOB NOT NULL)",
+    ),
 )
-_SHOWN = ("delta", "seed", "budget", "projector", "kind")  # the others are digests
+# A message may quote these parts of a description. The others are digests.
+_READABLE_KEYS = ("delta", "seed", "budget", "projector", "kind")
+# This many low bits of a batch's row id are a checksum. The bits above them count the batches.
 _CHECKSUM_BITS = 32
+# Each count of samples is kept in this form.
+_COUNT = np.dtype("<i8")
+# zlib's fastest level is used, because a batch is saved several times a second.
+_COMPRESSION_LEVEL = 1
+# A statement waits this long for another process that is saving to the same folder.
+_LOCK_WAIT_SECONDS = 30
 
 
 class Checkpoint:
@@ -43,22 +54,23 @@ class Checkpoint:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.path = Path(folder, FILE_NAME)
-        with self._errors():
+        with self._explaining_errors():
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self.path, timeout=30, isolation_level=None)
+            self._db = database.connect(self.path, "mode=rwc", _LOCK_WAIT_SECONDS)
         self._verified = False
 
     def close(self) -> None:
+        """Let go of the file."""
         self._db.close()
 
     def seed(self) -> int | None:
         """The seed of the sweep that is here, if there is one."""
-        with self._errors():
+        with self._explaining_errors():
             return (self._sweep() or {}).get("seed")
 
     def check(self, sweep: Mapping[str, Any], jobs: Mapping[str, Any]) -> bool:
         """Whether the sweep with these descriptions was begun here; an error if another was."""
-        with self._errors():
+        with self._explaining_errors():
             if (kept := self._sweep()) is None:
                 return False
             self._require_same(kept, sweep, "")
@@ -69,26 +81,21 @@ class Checkpoint:
 
     def claim(self, sweep: Mapping[str, Any], jobs: Mapping[str, Any]) -> None:
         """Record the descriptions of the sweep and its jobs."""
-        with self._errors(), self._db as db:
+        with self._explaining_errors(), self._db as db:
             db.execute("BEGIN IMMEDIATE")
             if not self.check(sweep, jobs):
-                for statement in _SCHEMA:
-                    db.execute(statement)
+                FORMAT.set_up(self._query)
                 db.execute("INSERT INTO sweep VALUES (?)", [json.dumps(sweep)])
             rows = [(json.dumps(name), json.dumps(jobs[name])) for name in jobs]
             db.executemany("INSERT OR IGNORE INTO jobs VALUES (?, ?)", rows)
 
     def load(self, name: str, job: Job) -> Iterator[Batch]:
-        shape = len(job.deltas), job.structure.n_arms
+        """The batches kept for a job, in order. They overlap if two processes played a run."""
         query = "SELECT first, data FROM batches WHERE job = ? ORDER BY first"
         furthest: Batch | None = None
-        with self._errors():
-            for first, packed in self._db.execute(query, [json.dumps(name)]).fetchall():
-                data = zlib.decompress(packed)
-                cells = len(data) // (1 + 8 * shape[1])
-                verdicts = np.frombuffer(data[:cells], np.int8).reshape(-1, shape[0])
-                counts = np.frombuffer(data[cells:], "<i8").reshape(len(verdicts), *shape)
-                batch = Batch(first, verdicts, counts)
+        with self._explaining_errors():
+            for first, compressed in self._db.execute(query, [json.dumps(name)]).fetchall():
+                batch = _decode_batch(first, compressed, job)
                 if furthest is not None and not _agree(furthest, batch):
                     raise ValueError("it has two different results for one run")
                 if furthest is None or batch.runs.stop > furthest.runs.stop:
@@ -96,9 +103,10 @@ class Checkpoint:
                 yield batch
 
     def save(self, name: str, batch: Batch) -> None:
-        data = zlib.compress(batch.verdicts.tobytes() + batch.counts.astype("<i8").tobytes(), 1)
+        """Add a batch of the job with this name, in a transaction of its own."""
+        data = _encode_batch(batch)
         key = json.dumps(name)
-        with self._errors():
+        with self._explaining_errors():
             self._db.execute(
                 "INSERT INTO batches (rowid, job, first, data) SELECT "
                 f"(((coalesce(max(rowid), 0) >> {_CHECKSUM_BITS}) + 1) << {_CHECKSUM_BITS}) + ?, "
@@ -106,21 +114,20 @@ class Checkpoint:
                 (_checksum(key, batch.first), key, batch.first, data),
             )
 
-    def _sweep(self) -> dict[str, Any] | None:
-        def number(query: str) -> int:
-            return int(self._db.execute(query).fetchone()[0])
+    def _query(self, statement: str) -> list[Any]:
+        return self._db.execute(statement).fetchall()
 
-        if not self._verified and self._db.execute("PRAGMA integrity_check(1)").fetchall() != [
-            ("ok",)
-        ]:
+    def _sweep(self) -> dict[str, Any] | None:
+        """The description of the sweep that is here, if any. The first call checks the file."""
+        if not self._verified and not passes_integrity_check(self._query):
             raise ValueError("SQLite's own check fails")
-        if number("SELECT count(*) FROM sqlite_master") == 0:
+        if is_blank(self._query):
             return None
-        if number("PRAGMA application_id") != _APPLICATION:
+        if not FORMAT.has_signature(self._query):
             raise ValueError("it is another program's database")
-        if (version := number("PRAGMA user_version")) > FORMAT:
+        if (version := version_of(self._query)) > FORMAT.version:
             raise InputError(
-                f"{self.path} has format {version}, and this purex reads up to {FORMAT}. "
+                f"{self.path} has format {version}, and this purex reads up to {FORMAT.version}. "
                 "It is newer, or damaged. Upgrade purex to go on with it."
             )
         if not self._verified:
@@ -130,11 +137,10 @@ class Checkpoint:
 
     def _verify_rows(self) -> None:
         """See that each batch still has the job and the numbers that it was saved with."""
-        schema = self._db.execute("SELECT sql FROM sqlite_master").fetchall()
-        if any((sql,) not in schema for sql in _SCHEMA if sql.startswith("CREATE")):
+        if not all(FORMAT.intact_tables(self._query)):
             raise ValueError("its tables are not those of a checkpoint")
-        rows = self._db.execute("SELECT rowid, job, first FROM batches ORDER BY rowid").fetchall()
-        jobs = {key for (key,) in self._db.execute("SELECT name FROM jobs")}
+        rows = self._query("SELECT rowid, job, first FROM batches ORDER BY rowid")
+        jobs = {key for (key,) in self._query("SELECT name FROM jobs")}
         previous = 0
         for rowid, key, first in rows:
             if key not in jobs or not isinstance(first, int) or first < 0:
@@ -146,16 +152,18 @@ class Checkpoint:
             previous = rowid
 
     def _require_same(self, kept: Mapping[str, Any], asked: Mapping[str, Any], where: str) -> None:
+        """Raise at the first setting that is asked for and is not the one that was kept."""
         for key, value in asked.items():
             if kept.get(key) != value:
-                detail = f" ({kept.get(key)} there, {value} here)" if key in _SHOWN else ""
+                detail = f" ({kept.get(key)} there, {value} here)" if key in _READABLE_KEYS else ""
                 raise InputError(
                     f"{self.path} belongs to another sweep: the {key} differs{where}{detail}. "
                     "Restore that setting, or choose another folder."
                 )
 
     @contextlib.contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
+        """Turn any failure into an InputError that blames the folder or the file's content."""
         try:
             yield
         except InputError:
@@ -171,7 +179,24 @@ class Checkpoint:
             ) from None
 
 
+def _encode_batch(batch: Batch) -> bytes:
+    data = batch.verdicts.tobytes() + batch.counts.astype(_COUNT).tobytes()
+    return zlib.compress(data, _COMPRESSION_LEVEL)
+
+
+def _decode_batch(first: int, compressed: bytes, job: Job) -> Batch:
+    n_deltas = len(job.deltas)
+    n_arms = job.structure.n_arms
+    data = zlib.decompress(compressed)
+    # Each pair of a run and a δ takes one byte for its verdict, and a count for each arm.
+    n_verdicts = len(data) // (1 + _COUNT.itemsize * n_arms)
+    verdicts = np.frombuffer(data[:n_verdicts], np.int8).reshape(-1, n_deltas)
+    counts = np.frombuffer(data[n_verdicts:], _COUNT).reshape(len(verdicts), n_deltas, n_arms)
+    return Batch(first, verdicts, counts)
+
+
 def _checksum(key: str, first: int) -> int:
+    """The checksum of a batch's job and of the number of its first run."""
     return zlib.crc32(f"{key} {first}".encode())
 
 

@@ -1,15 +1,32 @@
-"""SQLite's files as the file system sees them: their names, and how to address them."""
+"""SQLite's files as the file system sees them: their names, their owners, and how to open them."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import sqlite3
 import urllib.parse
 from pathlib import Path, PurePath
 
 #: SQLite keeps these beside a database, under its name with one of these endings.
 _COMPANIONS = ("-wal", "-shm", "-journal")
-_SIGNATURE = b"SQLite format 3\0"
+#: Every SQLite database begins with these bytes.
+_FIRST_BYTES = b"SQLite format 3\0"
+
+
+def connect(path: PurePath, parameters: str, wait_seconds: float) -> sqlite3.Connection:
+    """A connection that any thread may use, and that begins no transaction by itself.
+
+    `parameters` are those of SQLite's URIs, such as "mode=rw". A statement waits up to
+    `wait_seconds` for another connection's lock.
+    """
+    return sqlite3.connect(
+        address(path, parameters),
+        uri=True,
+        timeout=wait_seconds,
+        isolation_level=None,
+        check_same_thread=False,
+    )
 
 
 def address(path: PurePath, parameters: str) -> str:
@@ -52,7 +69,7 @@ def is_database(path: Path) -> bool:
     if any(os.path.exists(f"{path}{ending}") for ending in _COMPANIONS):
         return True
     with open(path, "rb") as file:
-        return file.read(len(_SIGNATURE)) == _SIGNATURE
+        return file.read(len(_FIRST_BYTES)) == _FIRST_BYTES
 
 
 def may_write(path: Path) -> bool:

@@ -1,7 +1,11 @@
 """Structures, rules and answers as plain data for a store, and back again.
 
-An object is described by its registered name and arguments only if building it again from those
-gives the same object. Otherwise the store keeps its traits, and whoever opens it supplies it.
+The description of an object has two parts. Its *recipe* is its registered name and its arguments;
+there is one only if building from it gives the same object. Its *traits* are its class's name and
+a digest of each public attribute. Without a recipe, whoever opens the store supplies the object,
+and the traits tell whether it is the right one.
+
+Throughout, `kind` is "structure", "family", "sampling rule" or "stopping rule".
 """
 
 from __future__ import annotations
@@ -21,27 +25,37 @@ from purex.structure import Structure
 
 Description = dict[str, Any]
 
+# A trait keeps this many hexadecimal digits of a digest. They are in stores, so this never changes.
+_DIGEST_DIGITS = 16
+# These are numpy's codes for arrays of booleans, signed and unsigned integers, and floats.
+_NUMERIC_DTYPES = "biuf"
+# This is numpy's code for arrays of text.
+_TEXT_DTYPE = "U"
+
 
 def describe(kind: str, thing: Any) -> Description:
-    """A structure or a rule."""
+    """The description of a structure or a rule."""
     recipe: Description | None
     try:
-        recipe = _recipe(kind, thing)
-        if _difference(_traits(_build(kind, recipe)), _traits(thing)):
+        recipe = _recipe_of(kind, thing)
+        if _first_differing_trait(_traits(_build(kind, recipe)), _traits(thing)):
             recipe = None
-    except Exception:  # a constructor may raise anything at arguments that became plain data
+    except Exception:
+        # A constructor may raise anything when its arguments have become plain data.
         recipe = None
     return {"recipe": recipe, "traits": _traits(thing)}
 
 
 def restore(kind: str, description: Description, given: Any, store: str) -> Any:
-    """The object described; or `given`, if it is the same."""
-    recipe, traits, keyword = description["recipe"], description["traits"], kind.split()[0]
+    """The object described; or `given`, if it is the same. `store` is the name for messages."""
+    recipe = description["recipe"]
+    traits = description["traits"]
     if given is not None:
-        if differs := _difference(traits, _traits(given)):
+        if differs := _first_differing_trait(traits, _traits(given)):
             raise InputError(f"{store} was made with another {kind}: its {differs} differs.")
         return given
     if recipe is None:
+        keyword = kind.removesuffix(" rule")
         raise PluginError(
             f"{store} was made with a {kind} of the class {traits['class']}, which cannot be "
             f"built from a name. Open it in Python with Experiment.open(path, {keyword}=...)."
@@ -56,37 +70,43 @@ def restore(kind: str, description: Description, given: Any, store: str) -> Any:
         ) from None
 
 
-def _recipe_for(kind: str, name: str, arguments: Mapping[str, Any]) -> Description:
+def _recipe_from_name(kind: str, name: str, arguments: Mapping[str, Any]) -> Description:
     """The recipe for what is registered as `name`, with these arguments."""
     arguments = dict(arguments)
     recipe: Description = {"name": name, "package": registry.installed().find(kind, name).package}
     if (family := arguments.pop("family", None)) is not None:
-        recipe["family"] = _recipe("family", family)
-    return {**recipe, "arguments": {key: _data(value) for key, value in arguments.items()}}
+        recipe["family"] = _recipe_of("family", family)
+    return {**recipe, "arguments": {key: _as_plain_data(value) for key, value in arguments.items()}}
 
 
-def _recipe(kind: str, thing: Any) -> Description:
+def _recipe_of(kind: str, thing: Any) -> Description:
+    """The recipe of an object. It raises if the object has none."""
     if isinstance(thing, Structure) and thing._made_from is not None:
-        return _recipe_for(kind, *thing._made_from)
+        # It came from `make`, perhaps through a registered function and not a class.
+        return _recipe_from_name(kind, *thing._made_from)
     signature = inspect.signature(type(thing))
     if isinstance(thing, Structure):
-        arguments = signature.bind(*thing._arguments[0], **thing._arguments[1]).arguments
+        positional, keywords = thing._arguments
+        arguments = signature.bind(*positional, **keywords).arguments
         for name, parameter in signature.parameters.items():
             if parameter.kind is parameter.VAR_KEYWORD:
                 arguments.update(arguments.pop(name, {}))
     else:
+        # Families and rules keep each argument in an attribute of the same name.
         arguments = {
             key: getattr(thing, key) for key in signature.parameters if hasattr(thing, key)
         }
         if isinstance(thing, Gaussian) and not thing.estimates_variance:
             arguments.pop("true_variances", None)
-    return _recipe_for(kind, _registered_name(kind, type(thing)), arguments)
+    return _recipe_from_name(kind, _registered_name(kind, type(thing)), arguments)
 
 
 def _registered_name(kind: str, cls: type) -> str:
+    """The name that finds this class. It begins with the package if the plain name is taken."""
     installed = registry.installed()
     entries = [entry for entry in installed.entries() if entry.kind == kind]
     for entry in entries:
+        # Comparing the names first avoids importing every registered class.
         named = isinstance(entry.target, str) and entry.target.endswith(f":{cls.__name__}")
         if entry.target is cls or (named and entry.load() is cls):
             first = next(other for other in entries if other.name == entry.name)
@@ -95,7 +115,9 @@ def _registered_name(kind: str, cls: type) -> str:
 
 
 def _build(kind: str, recipe: Description) -> Any:
-    name, arguments = recipe["name"], recipe["arguments"]
+    """The object that a recipe describes."""
+    name = recipe["name"]
+    arguments = recipe["arguments"]
     if kind == "family":
         return registry.make_family(name, **arguments)
     if kind == "structure":
@@ -106,16 +128,20 @@ def _build(kind: str, recipe: Description) -> Any:
     return rule
 
 
-def _data(value: Any) -> Any:
+def _as_plain_data(value: Any) -> Any:
     """The value in JSON's types; TypeError if it has no such form."""
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist() if value.dtype.kind in "biufU" else _data(value.tolist())
+        if value.dtype.kind in _NUMERIC_DTYPES + _TEXT_DTYPE:
+            return value.tolist()
+        return _as_plain_data(value.tolist())
     if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, list | tuple | range | set | frozenset):
-        return [_data(v) for v in (sorted(value) if isinstance(value, set | frozenset) else value)]
+    if isinstance(value, set | frozenset):
+        return [_as_plain_data(item) for item in sorted(value)]
+    if isinstance(value, list | tuple | range):
+        return [_as_plain_data(item) for item in value]
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {key: _data(item) for key, item in value.items()}
+        return {key: _as_plain_data(item) for key, item in value.items()}
     raise TypeError(f"{type(value).__name__} is not plain data")
 
 
@@ -131,28 +157,32 @@ def _traits(thing: Any) -> dict[str, str]:
 
 
 def _digest(value: Any) -> str | None:
+    """A digest that is the same for equal numbers of any type; None if the value is not data."""
     try:
         numbers = np.asarray(value)
-        numeric = numbers.dtype.kind in "biuf"
+        is_numeric = numbers.dtype.kind in _NUMERIC_DTYPES
     except (TypeError, ValueError):
-        numeric = False
+        is_numeric = False
     try:
-        content = (
-            repr(numbers.shape).encode() + numbers.astype("<f8").tobytes()
-            if numeric
-            else json.dumps(_data(value), sort_keys=True).encode()
-        )
+        if is_numeric:
+            content = repr(numbers.shape).encode() + numbers.astype("<f8").tobytes()
+        else:
+            content = json.dumps(_as_plain_data(value), sort_keys=True).encode()
     except TypeError:
         return None
-    return hashlib.sha256(content).hexdigest()[:16]
+    return hashlib.sha256(content).hexdigest()[:_DIGEST_DIGITS]
 
 
-def _difference(first: dict[str, str], second: dict[str, str]) -> str | None:
-    return next((key for key in first if second.get(key, first[key]) != first[key]), None)
+def _first_differing_trait(first: dict[str, str], second: dict[str, str]) -> str | None:
+    """A trait that both have, with different values. A release may add or drop an attribute."""
+    return next((key for key in first if key in second and second[key] != first[key]), None)
 
 
 def encode_answer(answer: Any) -> Any:
-    """Tuples become lists, and frozensets {"set": [...]}; any other object {"repr": ...}."""
+    """An answer in JSON's types.
+
+    Tuples become lists, frozensets {"set": [...]}, and any other object {"repr": ...}.
+    """
     if isinstance(answer, np.generic):
         answer = answer.item()
     if answer is None or type(answer) in (bool, int, float, str):
@@ -175,4 +205,5 @@ def decode_answer(data: Any, recompute: Callable[[], Any]) -> Any:
     try:
         return decoded(data)
     except KeyError:
+        # Some part is {"repr": ...}, from which the object cannot be rebuilt.
         return recompute()

@@ -1,0 +1,53 @@
+"""What can happen to an experiment. A store is the list of its events, in order."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+import numpy as np
+
+
+class EventKind(enum.IntEnum):
+    """The numbers are written in stores, so they never change."""
+
+    #: A ticket is issued.
+    ASKED = 1
+    #: A ticket's reward arrives.
+    TOLD = 2
+    #: A ticket's reward will never arrive.
+    FAILED = 3
+    #: Rewards that were gathered before the experiment are added, as a summary.
+    EARLIER = 4
+    #: The stopping rule accepts an answer, which is kept in the store's document "verdict".
+    DECIDED = 5
+
+
+class Event(NamedTuple):
+    """One row of a store. A field that the kind has no use for is zero."""
+
+    #: An `EventKind`.
+    kind: int
+    arm: int = 0
+    #: The ticket's id; for earlier rewards, how many there are.
+    number: int = 0
+    #: The reward that is told; for earlier rewards, their mean.
+    value: float = 0.0
+    #: For earlier rewards, the sum of their squared deviations from their mean.
+    squares: float = 0.0
+
+
+#: An `Event`, or a plain tuple of its fields, which is quicker to make.
+EventFields = tuple[int, int, int, float, float]
+
+#: An `Event` as a numpy record. A store's checksums are of these very bytes.
+EVENT_RECORD = np.dtype(
+    [("kind", "<i8"), ("arm", "<i8"), ("number", "<i8"), ("value", "<f8"), ("squares", "<f8")]
+)
+
+# These are the kinds as plain integers, for kernels and arrays of numbers.
+ASKED = EventKind.ASKED.value
+TOLD = EventKind.TOLD.value
+FAILED = EventKind.FAILED.value
+EARLIER = EventKind.EARLIER.value
+DECIDED = EventKind.DECIDED.value
