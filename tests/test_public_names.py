@@ -16,3 +16,10 @@ def test_the_manual_lists_exactly_the_exported_names():
 def test_importing_purex_loads_no_heavy_library():
     code = "import sys, purex; print(*{'numba', 'cvxpy', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_dir_and_a_star_import_give_the_public_names():
+    assert dir(purex) == sorted([*purex.__all__, "compiled", "testing", "__version__"])
+    imported = {}
+    exec("from purex import *", imported)
+    assert imported.keys() - {"__builtins__"} == set(purex.__all__)

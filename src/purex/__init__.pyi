@@ -1,0 +1,51 @@
+# The public names of purex. __init__.py reads this file, and imports each name on first use.
+
+from .bound import LowerBound as LowerBound
+from .bound import lower_bound as lower_bound
+from .engine.result import Result as Result
+from .errors import InputError as InputError
+from .errors import PluginError as PluginError
+from .errors import PurexError as PurexError
+from .errors import SolverError as SolverError
+from .errors import StoreError as StoreError
+from .errors import StructureError as StructureError
+from .families import Bernoulli as Bernoulli
+from .families import Bounded as Bounded
+from .families import Exponential as Exponential
+from .families import Family as Family
+from .families import Gaussian as Gaussian
+from .families import Poisson as Poisson
+from .forecasting import Forecast as Forecast
+from .forecasting import forecast as forecast
+from .live.experiment import Experiment as Experiment
+from .live.run import run as run
+from .registry import load_plugin as load_plugin
+from .registry import make as make
+from .registry.hookspecs import hookimpl as hookimpl
+from .report.comparison import Comparison as Comparison
+from .report.comparison import compare as compare
+from .sampling.base import SamplingRule as SamplingRule
+from .sampling.baselines.lingame_c import ConvexLinGame as ConvexLinGame
+from .sampling.baselines.mirror_ascent import MirrorAscent as MirrorAscent
+from .sampling.baselines.track_and_stop import TrackAndStop as TrackAndStop
+from .sampling.baselines.xy_adaptive import XYAdaptive as XYAdaptive
+from .sampling.fws import FWS as FWS
+from .sampling.fws_guarded import GuardedFWS as GuardedFWS
+from .sampling.plain import Round as Round
+from .simulation.simulate import Simulation as Simulation
+from .simulation.simulate import simulate as simulate
+from .stopping.base import StoppingRule as StoppingRule
+from .storage.tickets import Ticket as Ticket
+from .structure import Structure as Structure
+from .structures.best_arm import BestArm as BestArm
+from .structures.dueling_top_m import DuelingTopM as DuelingTopM
+from .structures.linear_best_arm import LinearBestArm as LinearBestArm
+from .structures.linear_threshold import LinearThreshold as LinearThreshold
+from .structures.linear_top_m import LinearTopM as LinearTopM
+from .structures.lipschitz_best_arm import LipschitzBestArm as LipschitzBestArm
+from .structures.monotone_threshold import MonotoneThreshold as MonotoneThreshold
+from .structures.ranking import Ranking as Ranking
+from .structures.threshold import Threshold as Threshold
+from .structures.top_m import TopM as TopM
+
+__version__: str
