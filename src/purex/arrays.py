@@ -1,4 +1,7 @@
-"""Array types, and the conversion of users' arguments to numbers."""
+"""Array types, and the conversion of users' arguments to numbers.
+
+Each `as_...` function raises an InputError, in which `name` is what the argument is called.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from purex.errors import InputError
+from purex.printing import shortened
 
+# Each type carries its dtype and its number of dimensions, from which a `Struct` lays out a field.
 Floats = Annotated[NDArray[np.float64], "float64", 1]
 Matrix = Annotated[NDArray[np.float64], "float64", 2]
 Ints = Annotated[NDArray[np.int64], "int64", 1]
 IntTable = Annotated[NDArray[np.int64], "int64", 2]
+
+# These are what a message calls an array of 0, 1 and 2 dimensions.
+_SHAPES_IN_WORDS = ("a number", "a list of numbers", "a table of numbers")
+# These are numpy's codes for bytes, text and complex numbers. It would turn them into floats.
+_REFUSED_DTYPES = "SUc"
+# A message quotes at most this many characters of a value.
+_BRIEF_LENGTH = 80
 
 
 def ints(*shape: int) -> Ints:
@@ -23,12 +35,10 @@ def ints(*shape: int) -> Ints:
 
 def as_array(name: str, value: Any, *dimensions: int) -> Floats:
     """A fresh array of finite numbers, with one of the given numbers of dimensions."""
-    wanted = " or ".join(
-        ("a number", "a list of numbers", "a table of numbers")[d] for d in dimensions
-    )
+    wanted = " or ".join(_SHAPES_IN_WORDS[ndim] for ndim in dimensions)
     try:
         given = np.asarray(value)
-        if given.dtype.kind in "SUc":
+        if given.dtype.kind in _REFUSED_DTYPES:
             raise TypeError
         array = np.array(given, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError):
@@ -81,4 +91,4 @@ def as_delta(value: Any) -> float:
 def brief(value: Any) -> str:
     """A value's repr, cut to fit in a message."""
     text = " ".join(repr(value).split())
-    return text if len(text) <= 80 else text[:77] + "..."
+    return shortened(text, _BRIEF_LENGTH)

@@ -2,15 +2,25 @@
 
 from purex.errors import InputError
 
+#: The most arms that a problem may have.
 MAX_ARMS = 100_000
+#: The most pieces that one answer may have, unless the structure generates them on demand.
 MAX_PIECES = 5_000_000
+#: The most features that a linear model may have. The engine keeps square matrices of this side.
 MAX_FEATURES = 500
-MAX_POSITIONS = 5_000  # a Lipschitz model holds every distance
-MAX_PAIRS = 10_000_000  # of an answer and an arm, in the baselines that keep such a table
-MAX_COUNTS = 250_000_000  # kept by a simulation: runs × arms × rules × values of δ
-MAX_BATCH = 1_000_000  # tickets in one call
+#: The most arms of a Lipschitz model, which holds the distance between every two.
+MAX_POSITIONS = 5_000
+#: The most pairs of an answer and an arm, in the baselines that keep a number for each pair.
+MAX_PAIRS = 10_000_000
+#: The most counts that a simulation may keep: runs × arms × rules × values of δ.
+MAX_COUNTS = 250_000_000
+#: The most tickets that one call may ask for.
+MAX_BATCH = 1_000_000
+#: The size of the largest file that is read, which is 2 GiB. A workbook is measured unpacked too.
 MAX_FILE_BYTES = 2 * 1024**3
-MAX_CHECKED_ARMS = 200  # for purex.testing
+#: The most arms of a structure that `purex.testing` checks.
+MAX_CHECKED_ARMS = 200
+#: The most pieces of one answer that `purex.testing` checks.
 MAX_CHECKED_PIECES = 2_000
 
 

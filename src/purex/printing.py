@@ -22,6 +22,11 @@ def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
 
 
+def shortened(text: str, length: int) -> str:
+    """The text if it has at most `length` characters, or else its start and "..." in that many."""
+    return text if len(text) <= length else text[: length - len("...")] + "..."
+
+
 def _spelt_out_if_unsafe(character: str) -> str:
     if unicodedata.category(character) in _UNPRINTABLE_CATEGORIES or character in _DIRECTION_MARKS:
         return character.encode("unicode_escape").decode("ascii")

@@ -1,4 +1,8 @@
-"""From names to structures, families and rules."""
+"""From names to structures, families and rules.
+
+The base classes are imported only inside the functions that need them. They load numba, and every
+plugin imports this package for `hookimpl`.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,10 @@ if TYPE_CHECKING:
     from purex.stopping.base import StoppingRule
     from purex.structure import Structure
 
-DEFAULT_SAMPLING, DEFAULT_STOPPING = "fws-guarded", "mixture"
+#: These rules are used where none is named.
+DEFAULT_SAMPLING = "fws-guarded"
+DEFAULT_STOPPING = "mixture"
+
 Made = TypeVar("Made")
 
 
@@ -28,28 +35,93 @@ def installed() -> Registry:
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
-    """Register the plugin in a Python file."""
+    """Register the plugin in a Python file.
+
+    The file is run, and the names that its hooks offer can be used for the rest of the process.
+    Loading the same file again does nothing.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file whose name ends in .py, with at least one function marked by `hookimpl`.
+
+    Raises
+    ------
+    PluginError
+        If the file is missing, raises an error or has no hook.
+
+    Examples
+    --------
+    >>> import purex
+    >>> from pathlib import Path
+    >>> source = '''
+    ... import purex
+    ...
+    ... @purex.hookimpl
+    ... def purex_structures():
+    ...     return {"fastest": lambda n_arms: purex.BestArm(n_arms, minimize=True)}
+    ... '''
+    >>> _ = Path("fastest.py").write_text(source)
+    >>> purex.load_plugin("fastest.py")
+    >>> purex.make("fastest", n_arms=3).answer([2.5, 1.0, 4.0])
+    1
+    """
     installed().load_file(path)
 
 
 def make(
     name: str, /, n_arms: int | None = None, family: Any = None, **arguments: Any
 ) -> Structure:
-    """The structure registered as `name`. `family` is an object or a name."""
+    """The structure registered as `name`.
+
+    Parameters
+    ----------
+    name : str
+        A name that `purex list` shows. If two plugins offer it, write "package:name".
+    n_arms : int, optional
+        The number of arms. For a structure that works it out from other arguments, it is checked.
+    family : Family or str, optional
+        The distribution of the rewards, or its registered name. By default it is the structure's.
+    **arguments
+        The structure's other arguments.
+
+    Returns
+    -------
+    Structure
+        A new structure, which a store can build again from this name and these arguments.
+
+    Raises
+    ------
+    InputError
+        If the name is unknown, or the structure refuses the arguments.
+    PluginError
+        If the plugin is broken, or several offer the name.
+
+    Examples
+    --------
+    >>> import purex
+    >>> structure = purex.make("top-m", n_arms=4, family="bernoulli", m=2)
+    >>> structure.answer([0.1, 0.7, 0.3, 0.9])
+    (1, 3)
+    """
     from purex.structure import Structure, check_structure_type
 
     factory = installed().find("structure", str(name)).load()
     takes = parameters_of(factory)
     if n_arms is not None and (takes is None or "n_arms" in takes):
         arguments["n_arms"] = n_arms
-    chosen = make_family(family) if isinstance(family, str) else family
-    if chosen is not None and (takes is None or "family" in takes):
-        arguments["family"] = chosen
+    reward_family = make_family(family) if isinstance(family, str) else family
+    if reward_family is not None and (takes is None or "family" in takes):
+        arguments["family"] = reward_family
     structure = _build("structure", name, factory, arguments, Structure)
     check_structure_type(structure)
     if n_arms is not None and structure.n_arms != n_arms:
         raise InputError(f"These arguments give {name} {structure.n_arms} arms, not {n_arms}.")
-    if chosen is not None and "family" not in arguments and structure.family != chosen:
+    if (
+        reward_family is not None
+        and "family" not in arguments
+        and structure.family != reward_family
+    ):
         raise InputError(f"{name} takes no family: its rewards are {structure.family!r}.")
     structure._made_from = name, arguments
     return structure
@@ -83,6 +155,7 @@ def parameters_of(factory: Callable[..., Any]) -> dict[str, inspect.Parameter] |
 
 
 def _rule(kind: str, rule: Any, base: type[Made]) -> Made:
+    """The rule itself if it is an object, or else the one registered under that name."""
     if isinstance(rule, base):
         return rule
     if not isinstance(rule, str):
@@ -94,6 +167,7 @@ def _rule(kind: str, rule: Any, base: type[Made]) -> Made:
 
 
 def _build(kind: str, name: str, factory: Any, arguments: dict[str, Any], base: type[Made]) -> Made:
+    """Call a factory, with an error that says what is wrong with its arguments or its result."""
     takes = parameters_of(factory)
     for key in arguments:
         if takes is not None and key not in takes:
@@ -102,6 +176,7 @@ def _build(kind: str, name: str, factory: Any, arguments: dict[str, Any], base: 
     try:
         inspect.signature(factory).bind(**arguments)
     except TypeError as error:
+        # Python's own words complete the sentence: "missing a required argument: 'm'".
         raise InputError(f"The {kind} {name!r} is {error}.") from None
     with blaming(f"The {kind} {name!r}, as it was being made,", InputError):
         made = factory(**arguments)

@@ -30,6 +30,7 @@ def purex_families() -> dict[str, str]:
 @hookimpl
 def purex_sampling_rules() -> dict[str, str]:
     baselines = "purex.sampling.baselines"
+    optimistic = f"{baselines}.optimistic_track_and_stop"
     return {
         "fws": "purex.sampling.fws:FWS",
         "fws-guarded": "purex.sampling.fws_guarded:GuardedFWS",
@@ -39,7 +40,7 @@ def purex_sampling_rules() -> dict[str, str]:
         "top-two": f"{baselines}.top_two:TopTwo",
         "track-and-stop": f"{baselines}.track_and_stop:TrackAndStop",
         "lazy-track-and-stop": f"{baselines}.lazy_track_and_stop:LazyTrackAndStop",
-        "optimistic-track-and-stop": f"{baselines}.optimistic_track_and_stop:OptimisticTrackAndStop",
+        "optimistic-track-and-stop": f"{optimistic}:OptimisticTrackAndStop",
         "game": f"{baselines}.game:Game",
         "mirror-ascent": f"{baselines}.mirror_ascent:MirrorAscent",
         "lingame": f"{baselines}.lingame:LinGame",

@@ -26,17 +26,26 @@ KINDS = {
     "sampling rule": "purex_sampling_rules",
     "stopping rule": "purex_stopping_rules",
 }
+#: The package of the built-in entries. Where a plugin offers one of their names, they keep it.
 OWN_PACKAGE = "purex-bandits"
+# A plugin file's module is named with this many hexadecimal digits of a digest of its path.
+_DIGITS_IN_MODULE_NAME = 12
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One name that a plugin, or purex itself, has registered."""
+
+    #: One of `KINDS`.
     kind: str
     name: str
+    #: The distribution that offers it, or the name of the plugin file.
     package: str
-    target: Any  # a class or other factory, or "module:Class"
+    #: A class or other factory, or the text "module:Class".
+    target: Any
 
     def load(self) -> Any:
+        """The class or other factory, imported if need be."""
         try:
             named = isinstance(self.target, str)
             factory = pkgutil.resolve_name(self.target) if named else self.target
@@ -50,20 +59,24 @@ class Entry:
 
 
 class Registry:
+    """The entries of purex itself, of every installed plugin, and of the files loaded since."""
+
     def __init__(self) -> None:
         #: One sentence for each plugin that failed, and each name that is offered twice.
         self.problems: list[str] = []
+        #: The module of each plugin file that has been loaded.
         self.files: dict[Path, ModuleType] = {}
         self._offers: dict[tuple[str, str], list[Entry]] = {}
         self._register(builtin, OWN_PACKAGE)
-        for point in importlib.metadata.entry_points(group="purex"):
+        for point in importlib.metadata.entry_points(group=hookspecs.PROJECT):
             package = point.dist.name if point.dist else point.name
             try:
-                self._register(_guarded(point.load, package), package)
+                self._register(_blaming_plugin(point.load, package), package)
             except PluginError as error:
                 self.problems.append(str(error))
 
     def entries(self) -> list[Entry]:
+        """Every entry. Those that share a name are in the order in which they were registered."""
         return [entry for offers in self._offers.values() for entry in offers]
 
     def find(self, kind: str, name: str) -> Entry:
@@ -85,15 +98,17 @@ class Registry:
         if file not in self.files:
             if not file.is_file():
                 raise PluginError(f"The plugin file {os.fspath(path)} does not exist.")
-            module = _guarded(lambda: _import_file(file), file.name)
+            module = _blaming_plugin(lambda: _import_file(file), file.name)
             self._register(module, file.name)
             self.files[file] = module
         return self.files[file]
 
     def _register(self, module: Any, package: str) -> None:
-        offered = _guarded(lambda: _offers_of(module, package), package)
+        """Add all that a module offers, or nothing if one of its hooks fails."""
+        offered = _blaming_plugin(lambda: _offers_of(module, package), package)
         for entry in offered:
             offers = self._offers.setdefault((entry.kind, entry.name), [])
+            # The same class may arrive twice, as when one plugin passes on another's hook.
             if any(entry.target is earlier.target for earlier in offers):
                 continue
             if offers:
@@ -104,7 +119,8 @@ class Registry:
             offers.append(entry)
 
 
-def _guarded(action: Callable[[], Any], package: str) -> Any:
+def _blaming_plugin(action: Callable[[], Any], package: str) -> Any:
+    """Run a plugin's code. Any failure in it, even `sys.exit`, becomes a PluginError."""
     try:
         return action()
     except (Exception, SystemExit) as error:
@@ -114,8 +130,9 @@ def _guarded(action: Callable[[], Any], package: str) -> Any:
 
 
 def _offers_of(module: Any, package: str) -> list[Entry]:
-    # A manager of its own, because pluggy loses every plugin's result when one hook raises.
-    manager = pluggy.PluginManager("purex")
+    """The entries that the hooks of one module return."""
+    # Each plugin has its own manager, because pluggy loses every result when one hook raises.
+    manager = pluggy.PluginManager(hookspecs.PROJECT)
     manager.add_hookspecs(hookspecs)
     manager.register(module)
     manager.check_pending()
@@ -134,14 +151,16 @@ def _offers_of(module: Any, package: str) -> list[Entry]:
 
 
 def _import_file(file: Path) -> ModuleType:
+    """Run a Python file as a module whose name no other file shares."""
     import cloudpickle
 
-    name = f"purex_plugin_{hashlib.sha256(os.fsencode(file)).hexdigest()[:12]}"
+    name = f"purex_plugin_{hashlib.sha256(os.fsencode(file)).hexdigest()[:_DIGITS_IN_MODULE_NAME]}"
     spec = importlib.util.spec_from_file_location(name, file)
     if spec is None or spec.loader is None:
         raise ValueError("a plugin file must end in .py")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    # Not the loader: its bytecode cache misses an edit made within the same second.
+    # Python's loader is not used, because its bytecode cache misses an edit within the same second.
     exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
-    cloudpickle.register_pickle_by_value(module)  # so that workers need not have the file
+    # The module's code then travels with each job, so workers need not have the file.
+    cloudpickle.register_pickle_by_value(module)
     return module

@@ -2,13 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, overload
 
 import pluggy
 
-hookspec = pluggy.HookspecMarker("purex")
-hookimpl = pluggy.HookimplMarker("purex")
+#: pluggy's name for this project, and the group of entry points in which plugins are installed.
+PROJECT = "purex"
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+hookspec = pluggy.HookspecMarker(PROJECT)
+_mark_as_implementation = pluggy.HookimplMarker(PROJECT)
+
+
+@overload
+def hookimpl(function: Function, **options: Any) -> Function: ...
+@overload
+def hookimpl(function: None = None, **options: Any) -> Callable[[Function], Function]: ...
+def hookimpl(function: Any = None, **options: Any) -> Any:
+    """Mark a function of a plugin as one of the hooks through which it registers classes.
+
+    Parameters
+    ----------
+    function : callable
+        A function without arguments, named `purex_structures`, `purex_families`,
+        `purex_sampling_rules` or `purex_stopping_rules`. It returns a dictionary from names to
+        classes. A class may be given as "module:Class", to be imported when it is first used.
+    **options
+        The options of `pluggy.HookimplMarker`, such as `specname`.
+
+    Returns
+    -------
+    callable
+        The same function; or, if only options are given, a decorator.
+
+    Examples
+    --------
+    >>> import purex
+    >>> class Cheapest(purex.BestArm):
+    ...     def __init__(self, n_arms):
+    ...         super().__init__(n_arms, minimize=True)
+    >>> @purex.hookimpl
+    ... def purex_structures():
+    ...     return {"cheapest": Cheapest}
+
+    The name is registered once this module is installed as a plugin, or given to `load_plugin`.
+    """
+    return _mark_as_implementation(function, **options)
 
 
 @hookspec
