@@ -28,6 +28,7 @@ class Builtin(Structure):
         projector.pose(weights, mu)
         return projector.solve(projector.labels().index(piece)).point
 
+    # This mark tells the engine that `project` is not a second formula of the structure's own.
     project.runs_closed_form = True  # type: ignore[attr-defined]
 
 
@@ -43,6 +44,7 @@ class Tolerant(Builtin):
 
     @property
     def sign(self) -> int:
+        """1 if larger means are better, and −1 if smaller ones are."""
         return -1 if self.minimize else 1
 
     def is_tolerant(self) -> bool:
@@ -53,6 +55,7 @@ class Tolerant(Builtin):
         return -mu if self.minimize else mu
 
     def require_pairs(self) -> None:
+        """Check that the arms can be compared in pairs, with this family and tolerance."""
         if self.n_arms < 2:
             raise InputError(f"{type(self).__name__} needs at least 2 arms.")
         if self.epsilon and self.family.divergence_name == "exponential":
@@ -65,40 +68,60 @@ class Tolerant(Builtin):
                 "gradients_are_bounded": "epsilon can push a mean to the end of its range"
             }
 
-    def _remarks(self) -> str:
+    def _tolerance_in_words(self) -> str:
+        """What `describe` adds to an answer that may be wrong by `epsilon`."""
         return f" (to within {self.epsilon:g})" if self.epsilon else ""
 
 
 def top(scores: Floats, m: int) -> tuple[int, ...]:
-    """The m largest, as a sorted tuple. Ties go to the lower index."""
+    """The indices of the m largest scores, as a sorted tuple. Ties go to the lower index."""
     return tuple(sorted(np.argsort(-scores, kind="stable")[:m].tolist()))
 
 
-def cross_pairs(chosen: Sequence[int], n: int) -> IntTable:
-    """Every (member, outsider) pair."""
-    outside = np.ones(n, dtype=bool)
-    outside[list(chosen)] = False
-    others = np.flatnonzero(outside)
-    pairs = np.empty((len(chosen), len(others), 2), dtype=np.int64)
-    pairs[:, :, 0], pairs[:, :, 1] = np.array(chosen)[:, None], others
+def cross_pairs(members: Sequence[int], n: int) -> IntTable:
+    """A row (member, outsider) for each member and each other index below `n`."""
+    is_outsider = np.ones(n, dtype=bool)
+    is_outsider[list(members)] = False
+    outsiders = np.flatnonzero(is_outsider)
+    pairs = np.empty((len(members), len(outsiders), 2), dtype=np.int64)
+    pairs[:, :, 0] = np.array(members)[:, None]
+    pairs[:, :, 1] = outsiders
     return pairs.reshape(-1, 2)
 
 
 def listed(arms: Iterable[int], names: Sequence[str]) -> str:
+    """The names of these arms, with commas between them."""
     return ", ".join(names[arm] for arm in arms) or "none"
 
 
 @kernel
 def project_overtaking(p: Projection, piece: int) -> None:
-    """The second arm of the row beats the first by epsilon. Constants: sign, epsilon."""
-    ahead = 0 if p.constants[0] > 0.0 else 1
-    swap(p, p.rows[piece, ahead], p.rows[piece, 1 - ahead], p.constants[1])
+    """Project on the models in which a rival beats a leader by epsilon.
+
+    A row is (leader, rival). The constants are the sign and epsilon.
+    """
+    leader = p.rows[piece, 0]
+    rival = p.rows[piece, 1]
+    sign = p.constants[0]
+    epsilon = p.constants[1]
+    # The piece is λ[lower] ≥ λ[upper] + epsilon. If smaller is better, the two change places.
+    upper = leader if sign > 0.0 else rival
+    lower = rival if sign > 0.0 else leader
+    swap(p, upper, lower, epsilon)
 
 
 @kernel
 def project_linear_overtaking(p: Projection, piece: int) -> None:
-    """The same for two items, whose features are rows of the data."""
-    leader, rival, items, sign = p.rows[piece, 0], p.rows[piece, 1], p.data, p.constants[0]
+    """Project on the half-space sign·(z_rival − z_leader)·θ ≥ epsilon.
+
+    A row is (leader, rival). The constants are the sign and epsilon, and row k of the data is the
+    feature vector z_k.
+    """
+    leader = p.rows[piece, 0]
+    rival = p.rows[piece, 1]
+    sign = p.constants[0]
+    epsilon = p.constants[1]
+    items = p.data
     for i in range(len(p.normal)):
         p.normal[i] = sign * (items[rival, i] - items[leader, i])
-    half_space(p, p.constants[1])
+    half_space(p, epsilon)

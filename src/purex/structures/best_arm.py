@@ -14,10 +14,11 @@ from purex.structures._base import Tolerant, cross_pairs, project_overtaking
 
 
 class Best(Tolerant):
-    """The index of the highest score, whatever is scored."""
+    """The index of the highest score, whatever is scored. There is a piece for each rival."""
 
     @property
     def n_candidates(self) -> int:
+        """How many things are scored: the arms, unless a subclass has items of its own."""
         return self.n_arms
 
     def answer(self, mu: Floats) -> int:
@@ -35,14 +36,39 @@ class Best(Tolerant):
         return bool(scores[answer] >= scores.max() - self.epsilon)
 
     def describe(self, answer: int, names: Sequence[str]) -> str:
-        return f"{names[answer]} is {'lowest' if self.minimize else 'best'}{self._remarks()}"
+        which = "lowest" if self.minimize else "best"
+        return f"{names[answer]} is {which}{self._tolerance_in_words()}"
 
     def _rivals(self, answer: int) -> IntTable:
+        """The kernel's rows: (answer, rival) for each piece."""
         return cross_pairs([answer], self.n_candidates)
 
 
 class BestArm(Best):
-    """The arm with the largest mean (Wang, Tzeng and Proutiere 2021, Example 1)."""
+    """The arm with the largest mean (Wang, Tzeng and Proutiere 2021, Example 1).
+
+    An answer is the index of an arm.
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms, at least 2.
+    family : Family, optional
+        The distribution of the rewards; by default `Gaussian()`, of variance 1.
+    epsilon : float, default 0
+        Any arm whose mean is within this of the best is a right answer.
+    minimize : bool, default False
+        Whether smaller is better, as for costs and latencies.
+
+    Examples
+    --------
+    >>> import purex
+    >>> structure = purex.BestArm(3, purex.Bernoulli(), epsilon=0.05)
+    >>> structure.answer([0.2, 0.6, 0.58])
+    1
+    >>> structure.is_correct(2, [0.2, 0.6, 0.58])
+    True
+    """
 
     def __init__(
         self,
@@ -59,6 +85,7 @@ class BestArm(Best):
         return None if self.epsilon else (self.sign, None)
 
     def closed_form(self) -> ClosedForm:
+        # Every wrong answer has the true best arm as a rival, so K − 1 comparisons cover them all.
         return ClosedForm(
             project=project_overtaking,
             rows=self._rivals,

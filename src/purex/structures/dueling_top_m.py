@@ -13,24 +13,48 @@ from purex.arrays import Floats, IntTable, as_count
 from purex.compiled import ClosedForm, Projection, kernel, move
 from purex.errors import InputError
 from purex.families import Bernoulli, Family
+from purex.native.kernels import inline
 from purex.structures._base import Builtin, cross_pairs, listed, top
+
+# In a row of the kernel, the answer's items begin at this column.
+_FIRST_ANSWER_COLUMN = 2
+
+
+@inline
+def _arm_of(a: Any, b: Any, n_items: int) -> Any:
+    """The index of the pair (a, b), where a < b, in lexicographic order. It also takes arrays."""
+    pairs_before_a = a * (2 * n_items - a - 1) // 2
+    return pairs_before_a + b - a - 1
 
 
 @kernel
 def _project(p: Projection, piece: int) -> None:
-    """A row is the member, the outsider, and then the whole answer in increasing order."""
-    row, n, even = p.rows[piece], int(p.constants[0]), p.constants[1]
-    place = 2
-    for item in range(n):
-        inside = place < len(row) and row[place] == item
-        place += inside
-        winner, loser = (item, row[0]) if inside else (row[1], item)
-        if winner == loser:
-            winner, loser = row[1], row[0]
-            if inside:  # this duel is counted once, at the outsider
-                continue
-        a, b = min(winner, loser), max(winner, loser)
-        arm = a * (2 * n - a - 1) // 2 + b - a - 1
+    """Make level each duel that the piece needs to go the other way.
+
+    A row is the member, the outsider, and then the whole answer in increasing order. The constants
+    are the number of items and the mean of a level duel.
+    """
+    row = p.rows[piece]
+    member = row[0]
+    outsider = row[1]
+    n_items = int(p.constants[0])
+    even = p.constants[1]
+    column = _FIRST_ANSWER_COLUMN
+    for item in range(n_items):
+        in_answer = column < len(row) and row[column] == item
+        if in_answer:
+            column += 1
+        if item == member:
+            # The member's duel with the outsider is counted once, when the item is the outsider.
+            continue
+        if in_answer:
+            winner, loser = item, member
+        elif item == outsider:
+            winner, loser = outsider, member
+        else:
+            winner, loser = outsider, item
+        arm = _arm_of(min(winner, loser), max(winner, loser), n_items)
+        # An arm's mean is above `even` if the item with the lower index wins.
         if (p.mu[arm] - even) * (loser - winner) < 0.0:
             move(p, arm, even)
     p.separable = True
@@ -40,8 +64,31 @@ class DuelingTopM(Builtin):
     """The first m items, given that "beats" is a total order.
 
     The arms are the pairs (a, b) with a < b, in lexicographic order; a reward of 1 means that a
-    won. A piece says: this outsider beats this member and every other outsider, and every other
+    won. An answer is a tuple of items, in increasing order.
+
+    A piece says: this outsider beats this member and every other outsider, and every other
     member beats this member. Those m(n − m) boxes are exact.
+
+    Parameters
+    ----------
+    n_items : int
+        The number of items, at least 2. There are n_items·(n_items − 1)/2 arms.
+    m : int
+        How many items to choose, from 1 to n_items − 1.
+    family : Family, optional
+        `Bernoulli()` by default. With `Bounded()`, a draw may be scored as ½.
+
+    Examples
+    --------
+    >>> import purex
+    >>> structure = purex.DuelingTopM(n_items=3, m=2)
+    >>> structure.n_arms
+    3
+
+    Item 0 loses to both the others, and item 1 beats item 2.
+
+    >>> structure.answer([0.3, 0.4, 0.8])
+    (1, 2)
     """
 
     def __init__(self, n_items: int, m: int, family: Family | None = None) -> None:
@@ -52,6 +99,7 @@ class DuelingTopM(Builtin):
             raise InputError(
                 f"Duels need Bernoulli rewards, or Bounded to allow draws; got {self.family!r}."
             )
+        # A duel with this mean is level: neither item beats the other.
         self.neutral_mean = self._even = (self.family.low + self.family.high) / 2
 
     def answer(self, mu: Floats) -> tuple[int, ...]:
@@ -60,7 +108,9 @@ class DuelingTopM(Builtin):
         margins = self._margins(mu) / (self.family.high - self.family.low)
         played = np.maximum(np.count_nonzero(margins, axis=1), 1)
         scores = (np.sign(margins) + margins / self.n_items**2).sum(axis=1) / played
-        if self._even in mu and self.is_model(mu):  # with ties, wins may not respect the order
+        if self._even in mu and self.is_model(mu):
+            # With level duels, the shares of wins may not respect the order. So each item is
+            # raised above all that it beats, and no chain of wins is longer than `n_items`.
             for _ in range(self.n_items):
                 scores = np.maximum(scores, np.where(margins > 0, scores + 1, -np.inf).max(axis=1))
         return top(scores, self.m)
@@ -74,15 +124,16 @@ class DuelingTopM(Builtin):
         for item in set(range(self.n_items)) - {member, outsider}:
             duels.append((item, member) if item in answer else (outsider, item))
         winner, loser = np.array(duels).T
-        a, b = np.minimum(winner, loser), np.maximum(winner, loser)
-        arms = a * (2 * self.n_items - a - 1) // 2 + b - a - 1
+        arms = _arm_of(np.minimum(winner, loser), np.maximum(winner, loser), self.n_items)
         return [np.diag(np.sign(loser - winner)) @ (lam[arms] - self._even) >= 0]
 
     def is_model(self, mu: Floats) -> bool:
-        beats, left = self._margins(mu) > 0, np.ones(self.n_items, dtype=bool)
-        while (unbeaten := left & ~beats[left].any(axis=0)).any():
-            left &= ~unbeaten
-        return not left.any()
+        # Removing the unbeaten items again and again leaves none just when there is no cycle.
+        beats = self._margins(mu) > 0
+        remaining = np.ones(self.n_items, dtype=bool)
+        while (unbeaten := remaining & ~beats[remaining].any(axis=0)).any():
+            remaining &= ~unbeaten
+        return not remaining.any()
 
     def is_correct(self, answer: tuple[int, ...], mu: Floats) -> bool:
         member, outsider = cross_pairs(answer, self.n_items).T
@@ -95,16 +146,19 @@ class DuelingTopM(Builtin):
         return ClosedForm(project=_project, rows=self._rows, constants=[self.n_items, self._even])
 
     def _rows(self, answer: tuple[int, ...]) -> IntTable:
+        """The kernel's rows: (member, outsider, *answer) for each piece."""
         pairs = cross_pairs(answer, self.n_items)
         return np.hstack([pairs, np.tile(sorted(answer), (len(pairs), 1))])
 
     def _margins(self, mu: Floats) -> Floats:
+        """An antisymmetric table whose entry (a, b) is positive if a beats b, and by how much."""
         margins = np.zeros((self.n_items, self.n_items))
         margins[np.triu_indices(self.n_items, 1)] = np.asarray(mu) - self._even
         return margins - margins.T
 
     def _item_names(self, names: Sequence[str]) -> list[str]:
         """The items' names, if the arms are named "a vs b"."""
+        # The first n − 1 arms are the duels of item 0 with each of the others.
         first = [name.partition(" vs ") for name in names[: self.n_items - 1]]
         if all(versus and left == first[0][0] for left, versus, _ in first):
             return [first[0][0], *(right for _, _, right in first)]

@@ -15,7 +15,34 @@ from purex.structures.best_arm import Best, BestArm
 
 
 class LinearBestArm(Best):
-    """The arm whose features score highest under θ; or, with `items`, the item that does."""
+    """The arm whose features score highest under θ; or, with `items`, the item that does.
+
+    An answer is the index of an arm, or of an item.
+
+    Parameters
+    ----------
+    features : array_like of shape (n_arms, d)
+        Arm k has the mean `features[k] @ theta`. A model of this structure is θ, of length d.
+    items : array_like of shape (n_items, d), optional
+        The features of the things to choose among, if they are not the arms. Items cannot be
+        pulled: this is the transductive problem.
+    family : Gaussian, optional
+        The noise, whose variances must be known; by default `Gaussian()`, of variance 1.
+    epsilon : float, default 0
+        Any candidate whose score is within this of the best is a right answer.
+    minimize : bool, default False
+        Whether smaller is better, as for costs and latencies.
+
+    Examples
+    --------
+    >>> import purex
+    >>> features = [[1, 0], [0, 1], [0.8, 0.8]]
+    >>> theta = [1.0, 0.5]
+    >>> purex.LinearBestArm(features).answer(theta)
+    2
+    >>> purex.LinearBestArm(features, items=[[1, -1], [0, 2]]).answer(theta)
+    1
+    """
 
     def __init__(
         self,
@@ -60,5 +87,6 @@ class LinearBestArm(Best):
 
     def relaxation(self) -> BestArm | None:
         if self.transductive:
+            # The arms' means say nothing about the items except through θ.
             return None
         return BestArm(self.n_arms, self.family, epsilon=self.epsilon, minimize=self.minimize)

@@ -12,14 +12,44 @@ from purex.structures.threshold import Passing, Threshold
 
 @kernel
 def _project(p: Projection, arm: int) -> None:
-    side, features = p.rows[arm, 0], p.model.features
+    """Project on the half-space side·(a·θ − threshold) ≤ −epsilon, for the arm's features a.
+
+    A row is the side on which the answer puts the arm. The constants are the threshold and epsilon.
+    """
+    side = p.rows[arm, 0]
+    threshold = p.constants[0]
+    epsilon = p.constants[1]
+    features = p.model.features
     for i in range(len(p.normal)):
         p.normal[i] = -side * features[arm, i]
-    half_space(p, p.constants[1] - side * p.constants[0])
+    half_space(p, epsilon - side * threshold)
 
 
 class LinearThreshold(Passing):
-    """The arms whose features score above a threshold under θ."""
+    """The arms whose features score above a threshold under θ.
+
+    An answer is a tuple of their indices, in increasing order. It may be empty.
+
+    Parameters
+    ----------
+    features : array_like of shape (n_arms, d)
+        Arm k has the mean `features[k] @ theta`. A model of this structure is θ, of length d.
+    threshold : float
+        The level to pass.
+    family : Gaussian, optional
+        The noise, whose variances must be known; by default `Gaussian()`, of variance 1.
+    epsilon : float, default 0
+        An arm whose mean is within this of the threshold may be put on either side.
+    minimize : bool, default False
+        Whether to find the arms below the threshold instead.
+
+    Examples
+    --------
+    >>> import purex
+    >>> structure = purex.LinearThreshold([[1, 0], [0, 1], [1, 1]], threshold=0.5)
+    >>> structure.answer([0.6, 0.2])
+    (0, 2)
+    """
 
     def __init__(
         self,

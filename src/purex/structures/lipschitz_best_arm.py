@@ -1,4 +1,9 @@
-"""The best arm, when nearby arms have nearby means."""
+"""The best arm, when nearby arms have nearby means.
+
+Write ℓ for the Lipschitz constant and D for the distance between two arms. In the closest model in
+which a rival catches up with the leader, the two meet at some level s. Every other mean is then
+clipped to [s − ℓ·D(k, rival), s + ℓ·D(k, leader)], so the projection is a search for s alone.
+"""
 
 from __future__ import annotations
 
@@ -16,89 +21,155 @@ from purex.families import Family
 from purex.families.divergence import GAUSSIAN, derivatives
 from purex.structures.best_arm import Best, BestArm
 
-# The kernels' constants: the constant in force, the stated one, then (arm, arm, 1/distance) for
-# each edge. Their data are the distances.
+# These are places in the kernels' constants. The Lipschitz constant in force is the stated one,
+# unless `_inflate` has raised it. The edges follow, each as (arm, arm, 1/distance).
+_CONSTANT_IN_FORCE = 0
+_STATED_CONSTANT = 1
 _FIRST_EDGE = 2
+_NUMBERS_PER_EDGE = 3
+
+# Bisection alone would exhaust the digits of a double in far fewer steps than this.
+_MAX_STEPS = 200
+# The search ends at a step of this share of the first bracket, or of the distance from the level
+# to the end of the family's range if that is less.
+_STEP_TOLERANCE = 1e-10
+# A mean touches its bound if it is within this share of the first bracket of it.
+_TOUCH_TOLERANCE = 1e-9
+# An arm lies between two others if going by it is longer by only this share, which is rounding.
+_DETOUR_TOLERANCE = 1e-14
 
 
 @kernel
-def _balance(p: Projection, leader: int, rival: int, level: float) -> tuple[float, float]:
-    """The slope and curvature of the value in the level at which the two arms meet."""
-    mu, weights, scale, constant = p.mu, p.weights, p.model.scale, p.constants[0]
-    from_leader, from_rival = p.data[leader], p.data[rival]
-    slope, bend, gaussian = 0.0, 0.0, p.model.kind == GAUSSIAN
+def _slope_and_curvature(
+    p: Projection, leader: int, rival: int, level: float
+) -> tuple[float, float]:
+    """The first two derivatives of Σ w_k·d(μ_k, λ_k) in the level at which the two arms meet."""
+    mu = p.mu
+    weights = p.weights
+    scale = p.model.scale
+    gaussian = p.model.kind == GAUSSIAN
+    constant = p.constants[_CONSTANT_IN_FORCE]
+    from_leader = p.data[leader]
+    from_rival = p.data[rival]
+    slope = 0.0
+    curvature = 0.0
     for k in range(len(mu)):
         mean = min(max(mu[k], level - constant * from_rival[k]), level + constant * from_leader[k])
+        # Only an arm that is clipped moves with the level.
         if mean != mu[k]:
-            first, second = (mean - mu[k]) * scale[k], scale[k]
+            first = (mean - mu[k]) * scale[k]
+            second = scale[k]
             if not gaussian:
                 first, second = derivatives(p.model, k, mu[k], mean)
             slope += weights[k] * first
-            bend += weights[k] * second
-    return slope, bend
+            curvature += weights[k] * second
+    return slope, curvature
 
 
 @kernel
 def _project(p: Projection, piece: int) -> None:
     """Project on {s − ℓ·D(k, rival) ≤ λ_k ≤ s + ℓ·D(k, leader) for some level s}.
 
-    That set holds the piece, and has the same closest point when `mu` is in the domain.
+    That set holds the piece, and has the same closest point when `mu` is in the domain. A row is
+    (leader, rival), and the data are the distances.
     """
-    leader, rival, mu = p.rows[piece, 0], p.rows[piece, 1], p.mu
+    leader = p.rows[piece, 0]
+    rival = p.rows[piece, 1]
+    mu = p.mu
+    model = p.model
+
+    # Moving the two arms alone gives a lower bound, which may be enough, and a first level.
     swap(p, leader, rival, 0.0)
     if p.value >= p.cutoff:
         return
     level = p.point[0] if p.size else mu[leader]
     clear(p)
-    constant, from_leader, from_rival = p.constants[0], p.data[leader], p.data[rival]
-    left, right = math.inf, -math.inf  # no arm is raised below `left`, or lowered above `right`
+
+    # A level below `left` raises no arm, and one above `right` lowers none. So the best level is
+    # between them, and if they cross then no arm has to move.
+    constant = p.constants[_CONSTANT_IN_FORCE]
+    from_leader = p.data[leader]
+    from_rival = p.data[rival]
+    left = math.inf
+    right = -math.inf
     for k in range(len(mu)):
         left = min(left, mu[k] + constant * from_rival[k])
         right = max(right, mu[k] - constant * from_leader[k])
     if right <= left:
         return
-    span, model = right - left, p.model
+    span = right - left
     if not left < level < right:
         level = left + 0.5 * span
-    for _ in range(200):
-        slope, bend = _balance(p, leader, rival, level)
-        step = slope / bend if slope != 0.0 else 0.0
+
+    # The value is convex in the level. Newton's method finds the zero of its slope, and bisection
+    # takes over whenever a step would leave the bracket.
+    for _ in range(_MAX_STEPS):
+        slope, curvature = _slope_and_curvature(p, leader, rival, level)
+        step = slope / curvature if slope != 0.0 else 0.0
         if slope > 0.0:
             right = level
         else:
             left = level
-        if abs(step) <= 1e-10 * min(span, level - model.low, model.high - level):
+        if abs(step) <= _STEP_TOLERANCE * min(span, level - model.low, model.high - level):
             break
         trial = level - step if left < level - step < right else 0.5 * (left + right)
         if not left < trial < right:
             break
         level = trial
+
     for k in range(len(mu)):
-        low, high = level - constant * from_rival[k], level + constant * from_leader[k]
+        low = level - constant * from_rival[k]
+        high = level + constant * from_leader[k]
         mean = min(max(mu[k], low), high)
-        # An arm at the end of its range can stop the level without itself moving.
-        stops = min(mean - low, high - mean) <= 1e-9 * span and not model.low < mean < model.high
-        if mean != mu[k] or stops:
+        # An arm at the end of its range can stop the level without itself moving. The value then
+        # depends on it, so it is listed with the arms that move.
+        touches_bound = min(mean - low, high - mean) <= _TOUCH_TOLERANCE * span
+        stops_level = touches_bound and not model.low < mean < model.high
+        if mean != mu[k] or stops_level:
             move(p, k, mean)
 
 
 @kernel
 def _inflate(p: Projection, _: int) -> int:
-    """Raise the constant to the steepest slope of the estimate."""
-    constants, mu = p.constants, p.mu
-    steepest, previous = constants[1], constants[0]
-    for i in range(_FIRST_EDGE, len(constants), 3):
-        rise = abs(mu[int(constants[i])] - mu[int(constants[i + 1])])
-        steepest = max(steepest, rise * constants[i + 2])
-    constants[0] = steepest
+    """Put in force the estimate's steepest slope, or the stated constant if that is larger.
+
+    Returns 1 if the constant in force grew, −1 if it shrank, and otherwise 0.
+    """
+    constants = p.constants
+    mu = p.mu
+    previous = constants[_CONSTANT_IN_FORCE]
+    steepest = constants[_STATED_CONSTANT]
+    for edge in range(_FIRST_EDGE, len(constants), _NUMBERS_PER_EDGE):
+        rise = abs(mu[int(constants[edge])] - mu[int(constants[edge + 1])])
+        inverse_distance = constants[edge + 2]
+        steepest = max(steepest, rise * inverse_distance)
+    constants[_CONSTANT_IN_FORCE] = steepest
     return int(steepest > previous) - int(steepest < previous)
 
 
 class LipschitzBestArm(Best):
     """The best arm, given |μ_k − μ_l| ≤ lipschitz_constant · the max-norm distance of k and l.
 
-    An estimate that breaks the bound is fitted to it. With `inflate`, the constant is instead
-    raised to the estimate's steepest slope, as in Appendix F of the paper.
+    An answer is the index of an arm.
+
+    Parameters
+    ----------
+    positions : array_like of shape (n_arms,) or (n_arms, d)
+        Where each arm is. No two may be at the same position.
+    lipschitz_constant : float
+        The most by which the means change in one unit of distance.
+    family : Family, optional
+        The distribution of the rewards; by default `Gaussian()`. It cannot be `Exponential`.
+    inflate : bool, default False
+        An estimate that breaks the bound is normally fitted to it. With `inflate`, the constant is
+        instead raised to the estimate's steepest slope, as in Appendix F of the paper.
+
+    Examples
+    --------
+    >>> import purex
+    >>> structure = purex.LipschitzBestArm([0.0, 0.5, 1.0], lipschitz_constant=1.0)
+    >>> structure.answer([0.1, 0.5, 0.3])
+    1
     """
 
     def __init__(
@@ -112,7 +183,7 @@ class LipschitzBestArm(Best):
         positions = as_array("positions", positions, 1, 2)
         self.positions: Matrix = positions.reshape(len(positions), -1)
         as_count("The number of positions", len(positions), 2, limits.MAX_POSITIONS)
-        super().__init__(len(positions), family, None, 0.0, False)
+        super().__init__(len(positions), family, features=None, epsilon=0.0, minimize=False)
         self.lipschitz_constant = as_number("lipschitz_constant", lipschitz_constant, least=0)
         self.inflate = as_flag("inflate", inflate)
         if self.family.divergence_name == "exponential":
@@ -145,16 +216,19 @@ class LipschitzBestArm(Best):
 
     @functools.cached_property
     def _distances(self) -> Matrix:
+        """The max-norm distance between each two arms."""
         return np.array([np.abs(self.positions - each).max(axis=1) for each in self.positions])
 
     @functools.cached_property
     def _edges(self) -> IntTable:
         """The pairs with no third arm between them; their bounds imply all the others."""
-        distances, edges = self._distances, []
+        distances = self._distances
+        edges = []
         for a, from_a in enumerate(distances):
+            # Going outwards from a, each edge implies the bounds of the arms that lie beyond it.
             implied = np.zeros(self.n_arms, dtype=bool)
             for b in np.argsort(from_a, kind="stable")[1:].tolist():
                 if not implied[b]:
-                    implied |= from_a[b] + distances[b] <= from_a * (1 + 1e-14)
+                    implied |= from_a[b] + distances[b] <= from_a * (1 + _DETOUR_TOLERANCE)
                     edges.append((min(a, b), max(a, b)))
         return np.unique(np.array(edges, dtype=np.int64), axis=0)

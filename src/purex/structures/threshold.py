@@ -26,7 +26,10 @@ def as_level(threshold: float, family: Family) -> float:
 
 
 class Passing(Tolerant):
-    """The indices whose score is above a threshold, whatever is scored."""
+    """The indices whose score is above a threshold, whatever is scored.
+
+    Each arm has a piece: the models in which it is on the other side, by `epsilon` or more.
+    """
 
     threshold: float
 
@@ -46,13 +49,14 @@ class Passing(Tolerant):
 
     def describe(self, answer: tuple[int, ...], names: Sequence[str]) -> str:
         side = "below" if self.minimize else "above"
-        return f"{side} {self.threshold:g}{self._remarks()}: {listed(answer, names)}"
+        return f"{side} {self.threshold:g}{self._tolerance_in_words()}: {listed(answer, names)}"
 
     def _excess(self, mu: Any) -> Any:
+        """How far each score is past the threshold, in the direction that passes."""
         return self.scores(mu) - self.sign * self.threshold
 
     def _sides(self, answer: tuple[int, ...]) -> IntTable:
-        """1 for each mean that the answer puts above the threshold, and −1 for the others."""
+        """The kernel's rows: 1 for a mean that the answer puts above the threshold, or else −1."""
         sides = ints(self.n_arms, 1) - self.sign
         sides[list(answer)] = self.sign
         return sides
@@ -60,14 +64,44 @@ class Passing(Tolerant):
 
 @kernel
 def _project(p: Projection, arm: int) -> None:
+    """Move one arm to epsilon beyond the threshold, unless it is already there.
+
+    A row is the side on which the answer puts the arm. The constants are the threshold and epsilon.
+    """
     side = p.rows[arm, 0]
-    level = p.constants[0] - side * p.constants[1]
+    threshold = p.constants[0]
+    epsilon = p.constants[1]
+    level = threshold - side * epsilon
     if side * (p.mu[arm] - level) > 0.0:
         move(p, arm, level)
 
 
 class Threshold(Passing):
-    """The arms whose mean is above a threshold; below it, with `minimize`."""
+    """The arms whose mean is above a threshold; below it, with `minimize`.
+
+    An answer is a tuple of their indices, in increasing order. It may be empty.
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms.
+    threshold : float
+        The level to pass. It must lie strictly inside the family's range of means.
+    family : Family, optional
+        The distribution of the rewards; by default `Gaussian()`, of variance 1.
+    epsilon : float, default 0
+        An arm whose mean is within this of the threshold may be put on either side.
+    minimize : bool, default False
+        Whether to find the arms below the threshold instead.
+
+    Examples
+    --------
+    >>> import purex
+    >>> purex.Threshold(3, 0.5).answer([0.7, 0.2, 0.6])
+    (0, 2)
+    >>> purex.Threshold(3, 0.5, minimize=True).answer([0.7, 0.2, 0.6])
+    (1,)
+    """
 
     def __init__(
         self,

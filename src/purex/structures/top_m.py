@@ -20,7 +20,8 @@ class Top(Tolerant):
     There is a piece for each member and outsider. One for each outsider alone would not be convex.
     """
 
-    def _choose(self, m: int) -> None:
+    def _set_m(self, m: int) -> None:
+        """Check how many arms are to be chosen, and keep that as `m`."""
         self.require_pairs()
         self.m = as_count("m", m, 1, self.n_arms - 1)
         limits.check_pieces(type(self).__name__, self.m * (self.n_arms - self.m))
@@ -32,23 +33,51 @@ class Top(Tolerant):
         return [(member, outsider) for member, outsider in self._pairs(answer).tolist()]
 
     def constraints(self, answer: tuple[int, ...], piece: tuple[int, int], lam: Any) -> list[Any]:
-        scores, (member, outsider) = self.scores(lam), piece
+        member, outsider = piece
+        scores = self.scores(lam)
         return [scores[outsider] >= scores[member] + self.epsilon]
 
     def is_correct(self, answer: tuple[int, ...], mu: Floats) -> bool:
-        scores, members = self.scores(np.asarray(mu)), list(answer)
+        scores = self.scores(np.asarray(mu))
+        members = list(answer)
         return bool(scores[members].min() >= np.delete(scores, members).max() - self.epsilon)
 
     def describe(self, answer: tuple[int, ...], names: Sequence[str]) -> str:
         which = "lowest" if self.minimize else "top"
-        return f"the {which} {self.m}: {listed(answer, names)}{self._remarks()}"
+        return f"the {which} {self.m}: {listed(answer, names)}{self._tolerance_in_words()}"
 
     def _pairs(self, answer: tuple[int, ...]) -> IntTable:
+        """The kernel's rows: (member, outsider) for each piece."""
         return cross_pairs(answer, self.n_arms)
 
 
 class TopM(Top):
-    """The m arms with the largest means."""
+    """The m arms with the largest means.
+
+    An answer is a tuple of their indices, in increasing order.
+
+    Parameters
+    ----------
+    n_arms : int
+        The number of arms, at least 2.
+    m : int
+        How many arms to choose, from 1 to one fewer than there are.
+    family : Family, optional
+        The distribution of the rewards; by default `Gaussian()`, of variance 1.
+    epsilon : float, default 0
+        A set is a right answer if no arm outside it beats a member by more than this.
+    minimize : bool, default False
+        Whether smaller is better, as for costs and latencies.
+
+    Examples
+    --------
+    >>> import purex
+    >>> structure = purex.TopM(4, 2)
+    >>> structure.answer([0.1, 0.7, 0.3, 0.9])
+    (1, 3)
+    >>> structure.describe((1, 3), ["a", "b", "c", "d"])
+    'the top 2: b, d'
+    """
 
     def __init__(
         self,
@@ -60,7 +89,7 @@ class TopM(Top):
         minimize: bool = False,
     ) -> None:
         super().__init__(n_arms, family, None, epsilon, minimize)
-        self._choose(m)
+        self._set_m(m)
 
     def closed_form(self) -> ClosedForm:
         # A wrong set leaves out a true member, at least as good as its best outsider, and holds
