@@ -52,7 +52,7 @@ def test_a_scheduler_without_purex():
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGSTOP"])
 def test_a_scheduler_that_stops(name, monkeypatch, caplog):
     with scheduler("whole") as (process, address), cluster.dask_workers(address) as (executor, _):
-        monkeypatch.setattr(cluster, "_SILENCE", 1)
+        monkeypatch.setattr(cluster, "_SILENCE_SECONDS", 1)
         waiting = executor.submit(time.sleep, 0)
         process.send_signal(getattr(signal, name))
         with pytest.raises(purex.SolverError, match="has stopped"):

@@ -15,10 +15,14 @@ from typing import Any
 from purex.errors import InputError, PluginError, PurexError, SolverError
 from purex.simulation.executors import KEPT_RUNS
 
-_CONNECTING = 10  # Seconds allowed for the first contact.
-_SILENCE = 60  # Seconds without an answer, after which a scheduler is taken to have stopped.
-_BETWEEN_CALLS = 1  # Seconds between two checks that the scheduler answers.
-_CLOSING = 2  # Seconds allowed for taking leave of a scheduler, which may be gone.
+# The first contact with a scheduler may take this long.
+_CONNECT_SECONDS = 10
+# A scheduler that gives no answer for this long is taken to have stopped.
+_SILENCE_SECONDS = 60
+# This is the time between two checks that the scheduler answers.
+_PING_SECONDS = 1
+# Taking leave of a scheduler, which may be gone, may take this long.
+_CLOSE_SECONDS = 2
 
 
 @contextlib.contextmanager
@@ -30,10 +34,10 @@ def dask_workers(address: str) -> Iterator[tuple[Executor, int]]:
         raise PluginError("--scheduler needs Dask: pip install 'purex-bandits[dask]'") from None
     with _quiet_logs():
         try:
-            client = Client(address, timeout=_CONNECTING, set_as_default=False)
+            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-        executor = _Watched(client, address)
+        executor = _DaskExecutor(client, address)
         try:
             yield executor, executor.prepare()
         except KilledWorker:
@@ -56,7 +60,7 @@ def _quiet_logs() -> Iterator[None]:
         yield
 
 
-class _Watched(Executor):
+class _DaskExecutor(Executor):
     """Dask's executor, with tasks that fail if the scheduler stops. Its own can wait for ever."""
 
     def __init__(self, client: Any, address: str) -> None:
@@ -67,11 +71,11 @@ class _Watched(Executor):
         self._ended = threading.Event()
 
     def prepare(self) -> int:
-        """See that the cluster has purex, begin to watch it, and count its threads."""
+        """See that the cluster has purex, begin to ping it, and count its threads."""
         self._require_purex(self._client.run_on_scheduler, "The Dask scheduler")
         self._require_purex(self._client.run, "A worker of the Dask scheduler")
-        threading.Thread(target=self._watch, daemon=True).start()
-        return self._threads()
+        threading.Thread(target=self._ping_until_ended, daemon=True).start()
+        return self._count_threads()
 
     def submit(self, function: Callable[..., Any], /, *given: Any, **named: Any) -> Future[Any]:
         # A worker dies of a task that it cannot load. So the task is a local function, which is
@@ -83,7 +87,7 @@ class _Watched(Executor):
         self._pending.add(future)
         future.add_done_callback(self._pending.discard)
         if self._ended.is_set() or self._client.status != "running":
-            raise self._stopped()
+            raise self._stopped_error()
         packed = pickle.dumps(functools.partial(function, *given, **named))
         task = self._executor.submit(unpack_and_call, packed)
         task.add_done_callback(lambda done: self._pass_on(done, future))
@@ -93,9 +97,10 @@ class _Watched(Executor):
         """Leave the scheduler, which then drops the tasks that are left."""
         self._ended.set()
         with contextlib.suppress(OSError, CancelledError):
-            self._client.close(timeout=_CLOSING)
+            self._client.close(timeout=_CLOSE_SECONDS)
 
     def _require_purex(self, run: Callable[..., Any], who: str) -> None:
+        """Raise unless purex can be imported wherever `run` runs a function."""
         try:
             # The function is of the standard library, so a machine without purex can load it.
             run(pkgutil.resolve_name, "purex:__version__")
@@ -105,21 +110,25 @@ class _Watched(Executor):
                 "and for every worker."
             ) from None
         except OSError:
-            raise self._stopped() from None
+            raise self._stopped_error() from None
 
-    def _threads(self) -> int:
+    def _count_threads(self) -> int:
+        """Ask the scheduler how many threads its workers have. It raises if there is no answer."""
         scheduler = self._client.scheduler
         if scheduler is None:
-            raise self._stopped()
+            raise self._stopped_error()
         try:
-            return sum(self._client.sync(scheduler.ncores, callback_timeout=_SILENCE).values())
+            return sum(
+                self._client.sync(scheduler.ncores, callback_timeout=_SILENCE_SECONDS).values()
+            )
         except (OSError, RuntimeError, CancelledError):
-            raise self._stopped() from None
+            raise self._stopped_error() from None
 
-    def _watch(self) -> None:
+    def _ping_until_ended(self) -> None:
+        """Keep asking the scheduler for an answer. If none comes, fail every pending task."""
         try:
-            while not self._ended.wait(_BETWEEN_CALLS):
-                self._threads()
+            while not self._ended.wait(_PING_SECONDS):
+                self._count_threads()
         except PurexError as error:
             self._ended.set()
             for future in self._pending.copy():
@@ -127,15 +136,17 @@ class _Watched(Executor):
                     future.set_exception(error)
 
     def _pass_on(self, task: Future[Any], future: Future[Any]) -> None:
-        with contextlib.suppress(InvalidStateError):  # The caller or the watch came first.
+        """Give the outcome of Dask's task to the future that the caller holds."""
+        # The future may be settled already: cancelled by the caller, or failed by a lost ping.
+        with contextlib.suppress(InvalidStateError):
             if task.cancelled():
-                future.set_exception(self._stopped())
+                future.set_exception(self._stopped_error())
             elif (error := task.exception()) is not None:
                 future.set_exception(error)
             else:
                 future.set_result(task.result())
 
-    def _stopped(self) -> SolverError:
+    def _stopped_error(self) -> SolverError:
         return SolverError(
             f"The Dask scheduler at {self._address} has stopped, or no longer answers. {KEPT_RUNS}"
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import math
 import queue
 import threading
 import uuid
@@ -16,10 +17,18 @@ from purex.arrays import brief
 from purex.errors import InputError, PluginError, SolverError
 from purex.simulation.jobs import Batch, Job, Runner
 
-_SLICE = 0.4  # seconds of work in a task
-_FIRST_TASKS, _MOST_TASKS = 8, 1024
-_KEPT = 8  # runners, in each thread of a worker
-_local = threading.local()
+# A task returns after about this long, so that little work is lost or held back by one worker.
+_TASK_SECONDS = 0.4
+# A job's runs are first split into about this many tasks. Each is halved whenever it returns.
+_INITIAL_TASKS_PER_JOB = 8
+# The executor is given at most this many tasks at a time.
+_MAX_SUBMITTED_TASKS = 1024
+# Each thread of a worker keeps the runners of this many jobs, those that it used last.
+_MAX_CACHED_RUNNERS = 8
+# The wait for a task is broken this often, because on some systems an endless wait misses Ctrl-C.
+_POLL_SECONDS = 0.5
+
+_this_thread = threading.local()
 
 #: Called with a job's index and some of its runs.
 Deliver = Callable[[int, Batch], None]
@@ -40,6 +49,7 @@ def dispatch(
     packed = {index: _pack(jobs[index]) for index in runners if executor is not None}
     begin()
     if executor is not None and runners:
+        # The workers build their own runners. One run here puts the compiled code in their cache.
         runners.popitem()[1].warm()
         runners.clear()
         _share(packed, missing, executor, deliver)
@@ -48,7 +58,7 @@ def dispatch(
         runner = runners.pop(index)
         for runs in missing[index]:
             while runs:
-                batch = runner.play(runs, _SLICE)
+                batch = runner.play(runs, _TASK_SECONDS)
                 deliver(index, batch)
                 runs = range(batch.runs.stop, runs.stop)
 
@@ -60,34 +70,36 @@ def _share(
 
     So the number of tasks grows to suit any number of workers, and none holds back much work.
     """
-    token = uuid.uuid4().hex
+    # Workers cache runners by key, and a key must not recur in a later call with other jobs.
+    dispatch_id = uuid.uuid4().hex
+    # This is a heap of (job, first run, end), so the earliest runs of the earliest job go first.
     waiting = [
         (index, part.start, part.stop)
         for index in packed
         for runs in missing[index]
-        for part in _split(runs, max(1, _FIRST_TASKS // len(missing[index])))
+        for part in _split(runs, max(1, _INITIAL_TASKS_PER_JOB // len(missing[index])))
     ]
-    flying: dict[Future[Batch], tuple[int, int]] = {}
-    landed = queue.SimpleQueue[Future[Batch]]()
+    submitted: dict[Future[Batch], tuple[int, int]] = {}
+    finished = queue.SimpleQueue[Future[Batch]]()
     try:
-        while waiting or flying:
-            while waiting and len(flying) < _MOST_TASKS:
+        while waiting or submitted:
+            while waiting and len(submitted) < _MAX_SUBMITTED_TASKS:
                 index, start, stop = heapq.heappop(waiting)
-                future = executor.submit(work, f"{token}-{index}", packed[index], start, stop)
-                flying[future] = index, stop
-                future.add_done_callback(landed.put)
+                future = executor.submit(work, f"{dispatch_id}-{index}", packed[index], start, stop)
+                submitted[future] = index, stop
+                future.add_done_callback(finished.put)
             try:
-                future = landed.get(timeout=0.5)  # on some systems an endless wait misses Ctrl-C
+                future = finished.get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 continue
-            index, stop = flying.pop(future)
+            index, stop = submitted.pop(future)
             batch = _result_of(future)
             deliver(index, batch)
             rest = range(batch.runs.stop, stop)
             for part in _split(rest, 2):
                 heapq.heappush(waiting, (index, part.start, part.stop))
     finally:
-        for future in flying:
+        for future in submitted:
             future.cancel()
 
 
@@ -102,8 +114,8 @@ def _result_of(future: Future[Batch]) -> Batch:
     except (ModuleNotFoundError, RuntimeError) as error:
         # Dask's scheduler wraps the error of a task that it cannot load.
         wrapped = "deserialization of the task graph" in str(error)
-        missing = error.name if isinstance(error, ModuleNotFoundError) else None
-        if not wrapped and (missing or "").partition(".")[0] != "purex":
+        module = error.name if isinstance(error, ModuleNotFoundError) else None
+        if not wrapped and (module or "").partition(".")[0] != "purex":
             raise
         raise PluginError(
             "The scheduler or a worker cannot load purex. Install purex-bandits for the "
@@ -112,11 +124,13 @@ def _result_of(future: Future[Batch]) -> Batch:
 
 
 def _split(runs: range, parts: int) -> list[range]:
-    size = max(1, -(-len(runs) // parts))
+    """The runs in at most this many parts, none of them empty."""
+    size = max(1, math.ceil(len(runs) / parts))
     return [runs[start : start + size] for start in range(0, len(runs), size)]
 
 
 def _pack(job: Job) -> bytes:
+    """A job as bytes, in two layers, so that a worker can check the version before loading it."""
     try:
         return bytes(cloudpickle.dumps((purex.__version__, cloudpickle.dumps(job))))
     except Exception as error:
@@ -139,11 +153,16 @@ def _unpack(packed: bytes) -> Job:
 
 
 def work(key: str, packed: bytes, start: int, stop: int) -> Batch:
-    """What a worker runs. Each thread has its own copy of the job."""
-    runners: dict[str, Runner] = vars(_local).setdefault("runners", {})
+    """What a worker runs. Each thread has its own copy of the job.
+
+    Workers find this function by its name, so one of another release needs the name unchanged to
+    report that the versions differ.
+    """
+    runners: dict[str, Runner] = vars(_this_thread).setdefault("runners", {})
+    # Taking the runner out and putting it back keeps the dictionary in order of last use.
     runner = runners.pop(key, None) or Runner(_unpack(packed))
-    batch = runner.play(range(start, stop), _SLICE)
+    batch = runner.play(range(start, stop), _TASK_SECONDS)
     runners[key] = runner
-    if len(runners) > _KEPT:
+    if len(runners) > _MAX_CACHED_RUNNERS:
         del runners[next(iter(runners))]
     return batch

@@ -15,18 +15,24 @@ from typing import Any
 
 from purex.errors import SolverError
 
-_ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_MOST_ON_WINDOWS = 61  # Python refuses a larger pool there.
+# These variables of the environment set how many threads the numerical libraries start.
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# Python refuses a larger pool than this on Windows.
+_MAX_WORKERS_ON_WINDOWS = 61
+#: Every message about lost workers ends with this.
 KEPT_RUNS = "With --out, the finished runs are kept and the same command goes on from them."
 
 
 def cores() -> int:
-    """How many this process may use."""
+    """How many processor cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _Pool(ProcessPoolExecutor):
-    """Its tasks end with its workers. Python 3.11 prints a traceback if one was also cancelled."""
+    """A pool whose tasks cannot be cancelled.
+
+    They end with its workers, and Python 3.11 prints a traceback if one was also cancelled.
+    """
 
     def submit(self, function: Callable[..., Any], /, *given: Any, **named: Any) -> Future[Any]:
         future = super().submit(function, *given, **named)
@@ -41,12 +47,13 @@ def local_workers(count: int) -> Iterator[Executor | None]:
         yield None
         return
     if sys.platform == "win32":
-        count = min(count, _MOST_ON_WINDOWS)
+        count = min(count, _MAX_WORKERS_ON_WINDOWS)
     others = set(multiprocessing.active_children())
-    # Not fork: the solvers and the command have threads.
-    pool = _Pool(count, multiprocessing.get_context("spawn"), _follow_parent)
+    # Workers are spawned, since a fork is unsafe while the solvers and the command have threads.
+    pool = _Pool(count, multiprocessing.get_context("spawn"), _start_worker)
     with _inherited_by_workers():
-        for _ in range(count):  # start them all now, to load while this process prepares the jobs
+        # All the workers are started now, so that they load while this process prepares the jobs.
+        for _ in range(count):
             pool.submit(os.getpid)
     workers = set(multiprocessing.active_children()) - others
     try:
@@ -65,22 +72,23 @@ def local_workers(count: int) -> Iterator[Executor | None]:
 def _inherited_by_workers() -> Iterator[None]:
     """Workers use one thread each, and leave Ctrl-C to the parent."""
     with contextlib.ExitStack() as undo:
-        for name in set(_ONE_THREAD) - set(os.environ):
+        for name in set(_THREAD_VARIABLES) - set(os.environ):
             os.environ[name] = "1"
             undo.callback(os.environ.pop, name)
         if threading.current_thread() is threading.main_thread():
-            undo.callback(
-                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
-            )
+            previous_handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            undo.callback(signal.signal, signal.SIGINT, previous_handler)
         yield
 
 
-def _follow_parent() -> None:
-    def wait() -> None:
+def _start_worker() -> None:
+    """Have this worker end when its parent does, and load purex before the first task."""
+
+    def exit_with_parent() -> None:
         parent = multiprocessing.parent_process()
         assert parent is not None
         parent.join()
         os._exit(1)
 
-    threading.Thread(target=wait, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     importlib.import_module("purex.simulation.dispatch")

@@ -11,11 +11,14 @@ import numpy as np
 from purex.arrays import Floats, ints
 from purex.engine.engine import Engine
 from purex.sampling.base import SamplingRule
-from purex.simulation.replication import Replicator
+from purex.simulation.replication import Outcome, Replicator
 from purex.stopping.base import StoppingRule
 from purex.structure import Structure
 
-UNDECIDED, CORRECT, WRONG = range(3)
+# These are the ways in which a run can end. Checkpoints hold the numbers, so they never change.
+UNDECIDED = 0
+CORRECT = 1
+WRONG = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,22 +26,31 @@ class Job:
     """Numbered runs of one rule on one problem. Each trajectory serves all the `deltas`."""
 
     structure: Structure
+    #: The model from which rewards are drawn.
     truth: Floats
     sampling: SamplingRule
     stopping: StoppingRule
-    deltas: tuple[float, ...]  # decreasing
+    #: These are in decreasing order, so a run stops for each in turn.
+    deltas: tuple[float, ...]
+    #: How many runs are wanted.
     runs: int
     seed: int
     budget: int
     projector: str
 
     def seed_of(self, run: int) -> np.random.SeedSequence:
+        """The seed of one run. It does not depend on who plays the run, or on the other runs."""
         return np.random.SeedSequence(self.seed, spawn_key=(run,))
 
     def engine(self) -> Engine:
-        rules = self.sampling, self.stopping
+        """A new engine for this job, set to the first δ."""
         return Engine(
-            self.structure, self.deltas[0], *rules, projector=self.projector, truth=self.truth
+            self.structure,
+            self.deltas[0],
+            self.sampling,
+            self.stopping,
+            projector=self.projector,
+            truth=self.truth,
         )
 
 
@@ -46,28 +58,35 @@ class Job:
 class Batch:
     """Consecutive runs of a job."""
 
+    #: The number of the first run.
     first: int
-    verdicts: Any  # by run and δ
-    counts: Any  # by run, δ and arm
+    #: `UNDECIDED`, `CORRECT` or `WRONG`, by run and δ.
+    verdicts: Any
+    #: The samples taken, by run, δ and arm.
+    counts: Any
 
     @property
     def runs(self) -> range:
+        """The numbers of the runs."""
         return range(self.first, self.first + len(self.verdicts))
 
 
 class Runner:
-    """A job made ready. Building one can cost far more than a run."""
+    """Plays the runs of a job on one engine, since building that can cost far more than a run."""
 
     def __init__(self, job: Job) -> None:
-        self.job, self._replicator = job, Replicator(job.engine())
+        self.job = job
+        self._replicator = Replicator(job.engine())
 
     def play(self, runs: range, seconds: float) -> Batch:
         """The first of these runs, and as many more as can be started in this time."""
-        job, deadline = self.job, time.monotonic() + seconds
-        verdicts, counts = [], []
+        job = self.job
+        deadline = time.monotonic() + seconds
+        verdicts = []
+        counts = []
         for run in runs:
             outcomes = self._replicator.run(job.seed_of(run), job.deltas, job.budget)
-            verdicts.append([self._judge(o.answer) if o.decided else UNDECIDED for o in outcomes])
+            verdicts.append([self._verdict_on(outcome) for outcome in outcomes])
             counts.append([outcome.counts for outcome in outcomes])
             if time.monotonic() > deadline:
                 break
@@ -77,8 +96,12 @@ class Runner:
         """Compile the loop here, so that workers find it in the cache."""
         self._replicator.run(0, self.job.deltas, 1)
 
-    def _judge(self, answer: Any) -> int:
-        return CORRECT if self.job.structure.is_correct(answer, self.job.truth.copy()) else WRONG
+    def _verdict_on(self, outcome: Outcome) -> int:
+        if not outcome.decided:
+            return UNDECIDED
+        # The truth is copied, because a plugin's method might write to its argument.
+        is_correct = self.job.structure.is_correct(outcome.answer, self.job.truth.copy())
+        return CORRECT if is_correct else WRONG
 
 
 class Logbook:
@@ -91,11 +114,14 @@ class Logbook:
 
     def record(self, batch: Batch) -> None:
         """Take in a batch, leaving out any runs past those wanted."""
-        place = slice(batch.first, batch.runs.stop)
-        size = len(self.done[place])
-        self.verdicts[place], self.counts[place] = batch.verdicts[:size], batch.counts[:size]
-        self.done[place] = True
+        rows = slice(batch.first, batch.runs.stop)
+        size = len(self.done[rows])
+        self.verdicts[rows] = batch.verdicts[:size]
+        self.counts[rows] = batch.counts[:size]
+        self.done[rows] = True
 
     def missing(self) -> list[range]:
+        """The runs that are not finished, as ranges of consecutive numbers."""
+        # With a finished run added at each end, the changes alternate between starts and stops.
         edges = np.flatnonzero(np.diff(np.concatenate([[True], self.done, [True]]))).tolist()
         return [range(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]

@@ -20,29 +20,72 @@ from purex.simulation.dispatch import dispatch
 from purex.simulation.jobs import CORRECT, UNDECIDED, Job, Logbook
 from purex.structure import Structure, check_structure_type
 
+# A seed that purex chooses has this many bits, so that it is short enough to type again.
+_SEED_BITS = 32
+# The engine counts samples in doubles, which hold every whole number up to this.
+_MAX_BUDGET = 2**53
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Simulation:
-    """Independent runs of one rule at one δ. The arrays have an entry for each run."""
+    """Independent runs of one rule at one δ.
 
-    #: An undecided run counts at the budget, so the mean is then too low.
+    `simulate` returns one, and a `Comparison` holds one for each rule and δ.
+
+    Attributes
+    ----------
+    samples : ndarray of int, of shape (runs,)
+        The samples that each run took. An undecided run counts at the budget, so the mean is then
+        too low.
+    decided : ndarray of bool, of shape (runs,)
+        Whether each run accepted an answer within the budget.
+    correct : ndarray of bool, of shape (runs,)
+        Whether it accepted a right one. An undecided run is neither correct nor an error.
+    counts : ndarray of int, of shape (runs, n_arms)
+        The samples of each arm in each run.
+    sampling, stopping : str
+        The names of the rules.
+    guarantee : str
+        Whether the stopping rule's bound on errors is "proven" or "heuristic".
+    delta : float
+        The largest acceptable probability of a wrong answer.
+    budget : int
+        The most samples that a run could take.
+    seed : int
+        The seed that repeats these runs, even if none was given.
+    runs, errors, undecided : int
+        How many runs there are, how many accepted a wrong answer, and how many spent the budget.
+    mean_samples, stderr, median_samples : float
+        The mean of `samples`, its standard error, and their median.
+    max_samples : int
+        The largest of `samples`.
+    allocation : ndarray of float, of shape (n_arms,)
+        Each arm's share of the samples of all the runs.
+
+    Examples
+    --------
+    >>> import purex
+    >>> simulation = purex.simulate(purex.BestArm(3), [0.0, 0.5, 2.0], runs=5, seed=1)
+    >>> simulation.runs, simulation.errors, simulation.undecided
+    (5, 0, 0)
+    >>> simulation.counts.shape
+    (5, 3)
+    """
+
     samples: Ints
     decided: NDArray[np.bool_]
-    #: Decided, and right. An undecided run is neither correct nor an error.
     correct: NDArray[np.bool_]
-    #: The samples of each arm.
     counts: IntTable
     sampling: str
     stopping: str
-    #: "proven" or "heuristic".
     guarantee: str
     delta: float
     budget: int
-    #: The seed that repeats these runs, even if none was given.
     seed: int
 
     @property
     def runs(self) -> int:
+        """How many runs there are."""
         return len(self.samples)
 
     @property
@@ -57,6 +100,7 @@ class Simulation:
 
     @property
     def mean_samples(self) -> float:
+        """The mean number of samples in a run."""
         return float(self.samples.mean())
 
     @property
@@ -66,10 +110,12 @@ class Simulation:
 
     @property
     def median_samples(self) -> float:
+        """The median number of samples in a run."""
         return float(np.median(self.samples))
 
     @property
     def max_samples(self) -> int:
+        """The number of samples in the longest run."""
         return int(self.samples.max())
 
     @property
@@ -103,9 +149,47 @@ def simulate(
     """Run the experiment `runs` times on rewards drawn at the true model `mu`.
 
     Run i depends only on `seed` and i, so any executor gives the same result as none.
+
+    Parameters
+    ----------
+    structure : Structure
+        The question, with the family from which rewards are drawn.
+    mu : array_like
+        The true means of the arms; for a structure with features, θ.
+    delta : float, default 0.01
+        The largest acceptable probability of a wrong answer.
+    runs : int, default 100
+        How many independent experiments to run.
+    seed : int, optional
+        A whole number, zero or more. By default one is drawn, and the result reports it.
+    budget : int, default 10**7
+        The most samples in a run. A run that spends them is undecided.
+    executor : concurrent.futures.Executor, optional
+        Workers to share the runs among. By default they are played in this thread.
+    sampling : str or SamplingRule, optional
+        The rule that chooses the arms; by default "fws-guarded".
+    stopping : str or StoppingRule, optional
+        The rule that accepts an answer; by default "mixture".
+    projector : {"auto", "constraints", "cvxpy"}, default "auto"
+        How the closest model of a piece is found. "auto" uses a closed form if there is one.
+
+    Returns
+    -------
+    Simulation
+        The samples and the outcome of each run.
+
+    Examples
+    --------
+    >>> import purex
+    >>> structure = purex.BestArm(3)
+    >>> first = purex.simulate(structure, [0.0, 0.5, 2.0], runs=5, seed=1)
+    >>> first.correct.tolist()
+    [True, True, True, True, True]
+    >>> again = purex.simulate(structure, [0.0, 0.5, 2.0], runs=5, seed=first.seed)
+    >>> again.mean_samples == first.mean_samples
+    True
     """
-    settings = runs, seed, budget, projector
-    (job,) = plan(structure, mu, [sampling], stopping, [delta], *settings)
+    (job,) = plan(structure, mu, [sampling], stopping, [delta], runs, seed, budget, projector)
     logbook = Logbook(job)
     dispatch([job], [logbook.missing()], executor, lambda _, batch: logbook.record(batch))
     return simulations_of(job, logbook)[0]
@@ -124,33 +208,37 @@ def plan(
 ) -> list[Job]:
     """Check the arguments, and make a job for each trajectory that they need."""
     check_structure_type(structure)
-    truth, runs = as_model(structure, mu), as_count("runs", runs)
-    levels = tuple(sorted({as_delta(delta) for delta in deltas}, reverse=True))
-    seed = secrets.randbits(32) if seed is None else as_count("seed", seed, 0)
+    truth = as_model(structure, mu)
+    runs = as_count("runs", runs)
+    all_deltas = tuple(sorted({as_delta(delta) for delta in deltas}, reverse=True))
+    seed = secrets.randbits(_SEED_BITS) if seed is None else as_count("seed", seed, 0)
     if budget is None:
         raise InputError("A simulation needs a budget, because a run on a tie never ends.")
-    budget = as_count("budget", budget, 1, 2**53)
-    if runs * structure.n_arms * len(levels) * len(samplings) > limits.MAX_COUNTS:
+    budget = as_count("budget", budget, 1, _MAX_BUDGET)
+    if runs * structure.n_arms * len(all_deltas) * len(samplings) > limits.MAX_COUNTS:
         raise InputError(
             f"{runs:,} runs of {structure.n_arms:,} arms are too many to keep: runs × arms × rules "
             f"× values of delta may be at most {limits.MAX_COUNTS:,}."
         )
-    stop = registry.stopping_rule(stopping)
-    return [
-        Job(structure, truth, rule, stop, served, runs, seed, budget, projector)
-        for rule in map(registry.sampling_rule, samplings)
-        for served in ([(level,) for level in levels] if rule.follows_threshold else [levels])
-    ]
+    stopping = registry.stopping_rule(stopping)
+    jobs = []
+    for rule in map(registry.sampling_rule, samplings):
+        # A rule that aims at the stopping threshold pulls other arms at another δ, so it needs a
+        # job for each. Any other rule's trajectory serves every δ.
+        groups = [(delta,) for delta in all_deltas] if rule.follows_threshold else [all_deltas]
+        for group in groups:
+            jobs.append(Job(structure, truth, rule, stopping, group, runs, seed, budget, projector))
+    return jobs
 
 
 def simulations_of(job: Job, logbook: Logbook, label: str = "") -> list[Simulation]:
-    """One for each δ of a finished job."""
+    """A `Simulation` for each δ of a finished job. `label` replaces the sampling rule's name."""
     return [
         Simulation(
-            samples=logbook.counts[:, place].sum(axis=1),
-            decided=logbook.verdicts[:, place] != UNDECIDED,
-            correct=logbook.verdicts[:, place] == CORRECT,
-            counts=logbook.counts[:, place],
+            samples=logbook.counts[:, column].sum(axis=1),
+            decided=logbook.verdicts[:, column] != UNDECIDED,
+            correct=logbook.verdicts[:, column] == CORRECT,
+            counts=logbook.counts[:, column],
             sampling=label or job.sampling.name or type(job.sampling).__name__,
             stopping=job.stopping.name or type(job.stopping).__name__,
             guarantee=job.stopping.guarantee,
@@ -158,5 +246,5 @@ def simulations_of(job: Job, logbook: Logbook, label: str = "") -> list[Simulati
             budget=job.budget,
             seed=job.seed,
         )
-        for place, delta in enumerate(job.deltas)
+        for column, delta in enumerate(job.deltas)
     ]

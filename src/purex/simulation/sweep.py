@@ -21,8 +21,12 @@ def sweep(
     checkpoint: Checkpoint | None,
     progress: Progress | None,
 ) -> dict[str, Logbook]:
-    """Finish every job. A checkpoint is refused unless it is empty or has this `identity`."""
-    names, logbooks = list(jobs), {name: Logbook(job) for name, job in jobs.items()}
+    """Finish every job, and return the runs of each under its name.
+
+    `identity` is what all the jobs share. A checkpoint is refused unless it is empty or has it too.
+    """
+    names = list(jobs)
+    logbooks = {name: Logbook(job) for name, job in jobs.items()}
     described = {name: describe(job) for name, job in jobs.items() if checkpoint is not None}
     if checkpoint is not None and checkpoint.check(identity, described):
         for name, job in jobs.items():
@@ -32,6 +36,7 @@ def sweep(
     wanted = sum(job.runs for job in jobs.values())
 
     def begin() -> None:
+        """Claim the checkpoint only now, so that a sweep that cannot start leaves it free."""
         if checkpoint is not None and done < wanted:
             checkpoint.claim(identity, described)
         if progress is not None:
