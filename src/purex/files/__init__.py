@@ -1,1 +1,1 @@
-"""Reading and writing what users keep on disk."""
+"""Reading and writing what users keep on disk: problems, tables of rewards, and tickets."""

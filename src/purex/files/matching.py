@@ -17,7 +17,10 @@ from purex.structures.ranking import Ranking
 from purex.structures.threshold import Threshold
 from purex.structures.top_m import TopM
 
+# These questions treat all arms alike, so the order of the arms in a table does not matter.
 _ORDER_FREE = (BestArm, TopM, Ranking, Threshold)
+# A note on the order of the arms shows this many of them.
+_ARMS_IN_NOTE = 5
 
 
 def match(description: dict[str, Any], source: str, data: Dataset) -> tuple[Problem, Dataset]:
@@ -40,6 +43,7 @@ def match(description: dict[str, Any], source: str, data: Dataset) -> tuple[Prob
 
 
 def totals_in(data: Dataset) -> Totals:
+    """The count, the mean and the squared deviations of each arm. An arm without data has 0."""
     return Totals(data.counts.astype(np.float64), np.nan_to_num(data.means), data.squares)
 
 
@@ -51,13 +55,14 @@ def history_in(data: Dataset) -> Matrix | None:
 
 
 def _in_order(description: dict[str, Any], source: str, data: Dataset) -> Dataset:
-    """Arms that the data calls by their indices go to those places."""
+    """The data, with any arms that it calls by their indices moved to those places."""
     own = data.items or data.arms
     if not source:
         return data
     try:
         alone = build_problem(description, source)
-    except InputError:  # if it is not for want of a size, it will come up again
+    except InputError:
+        # The problem may lack only its size, which the data gives. Any other error comes up again.
         return data
     indices = alone.items or alone.arms
     if set(own) <= set(indices):
@@ -71,6 +76,7 @@ def _in_order(description: dict[str, Any], source: str, data: Dataset) -> Datase
 
 
 def _check_order(problem: Problem, data: Dataset) -> Dataset:
+    """The data, with a note on its order if that matters to a problem that names no arms."""
     structure = problem.structure
     scales = structure.family.scales(structure.n_arms)
     order_free = type(structure) in _ORDER_FREE and (
@@ -83,18 +89,21 @@ def _check_order(problem: Problem, data: Dataset) -> Dataset:
             f"The order of the arms matters to {problem.source}, and a log does not give one. "
             "Name them in the problem, as arms = [...]."
         )
-    start = ", ".join(data.arms[:5]) + (", ..." if len(data.arms) > 5 else "")
+    more = ", ..." if len(data.arms) > _ARMS_IN_NOTE else ""
+    start = ", ".join(data.arms[:_ARMS_IN_NOTE]) + more
     note = f"The problem does not name its arms, so they were taken in this order: {start}."
     return dataclasses.replace(data, notes=(*data.notes, note))
 
 
 def _check_family(problem: Problem, data: Dataset) -> None:
+    """Raise if the problem's family could not have given these rewards."""
     family = problem.structure.family
     if data.row_arms is not None and data.row_rewards is not None:
         check_rewards(family, problem.arms, data.row_arms, data.row_rewards)
         return
     for name, count, mean in zip(problem.arms, data.counts.tolist(), data.means, strict=True):
         if count and data.binary:
+            # The rewards were 0 or 1, and the mean tells which of the two occurred.
             for reward in {0.0 if mean < 1 else 1.0, 1.0 if mean > 0 else 0.0}:
                 family.check_reward(reward, name)
         else:

@@ -12,14 +12,17 @@ from purex import registry
 from purex.arrays import Floats, as_array, as_count, brief
 from purex.errors import InputError, suggestion
 from purex.families import Family
-from purex.files.text import FilePath, shown
 from purex.files.toml import read_toml
+from purex.paths import FilePath, shown
 from purex.structure import Structure
 from purex.structures.dueling_top_m import DuelingTopM
 
-_OWN_KEYS = ("structure", "family", "arms", "n_arms", "means", "theta")
-_OPTIONS = ("delta", "seed", "budget", "sampling", "stopping", "runs", "plugin")
-_HOME_FAMILIES = {
+# Any problem may have these keys. Every other key is an argument of the structure or the family.
+_COMMON_KEYS = ("structure", "family", "arms", "n_arms", "means", "theta")
+# People put these in a problem file, but they are options of the commands.
+_COMMAND_OPTIONS = ("delta", "seed", "budget", "sampling", "stopping", "runs", "plugin")
+# Each of these arguments belongs to one built-in family, which a message can then name.
+_FAMILY_OF_KEY = {
     "variances": "gaussian",
     "true_variances": "gaussian",
     "low": "bounded",
@@ -29,6 +32,8 @@ _HOME_FAMILIES = {
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """A structure with the names of its arms, and perhaps a true model."""
+
     structure: Structure
     #: The means, or θ, to simulate; None if the file gives none.
     truth: Floats | None
@@ -38,9 +43,11 @@ class Problem:
     items: tuple[str, ...] | None
     #: The keys and values of the file.
     description: dict[str, Any]
+    #: What messages call the problem, such as the name of its file.
     source: str
 
     def require_truth(self) -> Floats:
+        """The true model, or an error that says which key would give it."""
         if self.truth is None:
             key = "means" if self.structure.features is None else "theta"
             raise InputError(f"{self.source} needs {key} = [...], the truth to assume.")
@@ -79,34 +86,37 @@ def _registered(kind: str, name: Any) -> str:
     return usual if name not in known and usual in known else name
 
 
-def _takes(kind: str, name: str) -> set[str] | None:
+def _argument_names(kind: str, name: str) -> set[str] | None:
+    """The arguments of what is registered under this name; None if it takes any."""
     parameters = registry.parameters_of(registry.installed().find(kind, name).load())
     return None if parameters is None else set(parameters)
 
 
 def _structure(description: Mapping[str, Any]) -> Structure:
+    """The structure that the keys describe, with its family."""
     if "structure" not in description:
         for key in description:
             if suggestion(key, ["structure"]).startswith("Did"):
                 raise InputError(f"Unknown key {key!r}. Did you mean 'structure'?")
         raise InputError('A problem needs a structure, as in structure = "best-arm".')
     name = _registered("structure", description["structure"])
-    takes = _takes("structure", name)
-    arguments = {key: value for key, value in description.items() if key not in _OWN_KEYS}
+    takes = _argument_names("structure", name)
+    arguments = {key: value for key, value in description.items() if key not in _COMMON_KEYS}
     family, family_keys = _family(description.get("family"), arguments, takes or set())
     for key in arguments:
         if takes is not None and key not in takes:
-            raise InputError(_unknown_key(key, name, {*_OWN_KEYS, *takes, *family_keys}))
+            raise InputError(_unknown_key(key, name, {*_COMMON_KEYS, *takes, *family_keys}))
 
     dueling = is_dueling(description)
     n_arms = _count_arms(description, dueling)
     if dueling and "n_items" not in arguments:
         if n_arms is not None:
+            # This solves n_arms = n_items·(n_items − 1)/2.
             arguments["n_items"] = (1 + math.isqrt(1 + 8 * n_arms)) // 2
         elif "arms" in description:
             arguments["n_items"] = len(as_names(description["arms"]))
     if n_arms is None and takes is not None and "n_arms" in takes:
-        n_arms = _count_otherwise(name, arguments, family)
+        n_arms = _count_arms_from_arguments(name, arguments, family)
     try:
         return registry.make(name, n_arms, family, **arguments)
     except InputError:
@@ -116,30 +126,36 @@ def _structure(description: Mapping[str, Any]) -> Structure:
 
 
 def _family(
-    given: Any, arguments: dict[str, Any], taken: set[str]
+    given: Any, arguments: dict[str, Any], structure_keys: set[str]
 ) -> tuple[Family | None, set[str]]:
-    """The family and the keys that it knows. Its arguments are moved out of `arguments`."""
+    """The family, and the keys that it knows.
+
+    `given` is the value of the key "family": a name, a table with a name and arguments, or None.
+    Beside a name, the family's arguments are among `arguments`, and are moved out of it.
+    `structure_keys` are the arguments that the structure takes.
+    """
     if isinstance(given, dict):
         own = {key: value for key, value in given.items() if key != "name"}
         return _make_family(_registered("family", given.get("name")), own), set()
-    if given is None and ("variances" not in arguments or "variances" in taken):
+    if given is None and ("variances" not in arguments or "variances" in structure_keys):
         return None, {"variances"}
     name = _registered("family", "gaussian" if given is None else given)
-    keys = _takes("family", name)
-    keys = arguments.keys() - taken if keys is None else keys
-    for key in keys & taken & arguments.keys():
+    keys = _argument_names("family", name)
+    keys = arguments.keys() - structure_keys if keys is None else keys
+    for key in keys & structure_keys & arguments.keys():
         raise InputError(
             f"Both the structure and the family take {key!r}. Give the family's as "
             f'family = {{name = "{name}", {key} = ...}}.'
         )
     own = {key: arguments.pop(key) for key in list(arguments) if key in keys}
-    for key in arguments.keys() - taken if taken else ():
-        if (advice := suggestion(key, keys)).startswith("Did") and key not in _HOME_FAMILIES:
+    for key in arguments.keys() - structure_keys if structure_keys else ():
+        if (advice := suggestion(key, keys)).startswith("Did") and key not in _FAMILY_OF_KEY:
             raise InputError(f"Unknown key {key!r}. {advice}")
     return _make_family(name, own), keys
 
 
 def _make_family(name: str, arguments: dict[str, Any]) -> Family:
+    """The registered family. Whatever it raises at its arguments becomes an InputError."""
     try:
         return registry.make_family(name, **arguments)
     except InputError:
@@ -149,14 +165,16 @@ def _make_family(name: str, arguments: dict[str, Any]) -> Family:
 
 
 def _unknown_key(key: str, structure: str, known: set[str]) -> str:
-    if key in _OPTIONS:
+    """The message for a key that neither the structure nor the family takes."""
+    if key in _COMMAND_OPTIONS:
         return f"{key!r} is not part of a problem. Give it to the command, as --{key}."
-    if key in _HOME_FAMILIES:
-        return f'{key!r} goes only with family = "{_HOME_FAMILIES[key]}".'
+    if key in _FAMILY_OF_KEY:
+        return f'{key!r} goes only with family = "{_FAMILY_OF_KEY[key]}".'
     return f"Unknown key {key!r} for {structure}. {suggestion(key, known)}"
 
 
 def _count_arms(description: Mapping[str, Any], dueling: bool) -> int | None:
+    """The number of arms, if "n_arms", "means" or "arms" gives it. They must agree."""
     counts = {}
     if "n_arms" in description:
         counts["n_arms"] = as_count("n_arms", description["n_arms"])
@@ -170,7 +188,10 @@ def _count_arms(description: Mapping[str, Any], dueling: bool) -> int | None:
     return next(iter(counts.values()), None)
 
 
-def _count_otherwise(name: str, arguments: dict[str, Any], family: Family | None) -> int | None:
+def _count_arms_from_arguments(
+    name: str, arguments: dict[str, Any], family: Family | None
+) -> int | None:
+    """The number of rows of features, or of variances; None if the structure has a default."""
     if isinstance(arguments.get("features"), list):
         return len(arguments["features"])
     if hasattr(variances := getattr(family, "true_variances", None), "shape"):
@@ -215,6 +236,7 @@ def name_arms(structure: Structure, given: Any) -> tuple[tuple[str, ...], tuple[
 
 
 def _truth(structure: Structure, description: Mapping[str, Any]) -> Floats | None:
+    """The true model that "means" or "theta" gives, if either is there."""
     key, other = ("means", "theta") if structure.features is None else ("theta", "means")
     if other in description:
         has = "no features" if structure.features is None else "features"

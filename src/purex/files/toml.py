@@ -7,7 +7,13 @@ import tomllib
 from typing import Any
 
 from purex.errors import InputError
-from purex.files.text import FilePath, read_text, shown
+from purex.files.text import read_text
+from purex.paths import FilePath, shown
+from purex.printing import shortened
+
+# A message quotes at most this many characters of a line.
+_MAX_QUOTED_CHARACTERS = 60
+# A line that TOML refuses gets the advice of the first of these patterns that it matches.
 
 _LIKELY_CAUSES = {
     r"[“”‘’„«»]": 'Use straight quotation marks: "like this".',
@@ -21,7 +27,7 @@ _LIKELY_CAUSES = {
     r"=\s*\[?\s*[^\W\d]": 'Text needs quotation marks, as in family = "bernoulli".',
 }
 _STRING_OR_COMMENT = re.compile(r""""(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*""")
-# [0,3, 0,21] is valid TOML, for four numbers.
+# A list with decimal commas, such as [0,3, 0,21], is valid TOML for twice as many numbers.
 _DECIMAL_COMMAS = re.compile(r"\[\s*-?\d+(?:,\d+)?(?:,\s+-?\d+(?:,\d+)?)+,?\s*\]")
 
 
@@ -44,6 +50,7 @@ def read_toml(path: FilePath) -> dict[str, Any]:
 
 
 def _explain(path: FilePath, text: str, complaint: str) -> str:
+    """The message for a file that is not TOML, given the parser's own complaint."""
     place = re.search(r" \(at line (\d+), column \d+\)", complaint)
     if place is None:
         return f"{shown(path)} is not TOML: {complaint}."
@@ -54,5 +61,5 @@ def _explain(path: FilePath, text: str, complaint: str) -> str:
     else:
         causes = (cause for pattern, cause in _LIKELY_CAUSES.items() if re.search(pattern, line))
         cause = next(causes, "A problem file has lines of key = value.")
-    excerpt = line if len(line) <= 60 else line[:57] + "..."
+    excerpt = shortened(line, _MAX_QUOTED_CHARACTERS)
     return f"{shown(path)}, line {place[1]}, is not TOML ({complaint}): {excerpt!r}. {cause}"

@@ -1,4 +1,9 @@
-"""One reader for the tables users keep: CSV, TSV and xlsx."""
+"""One reader for the tables users keep: CSV, TSV and xlsx.
+
+Reading has three stages. `delimited` or `workbook` gives rows of text, and `table` finds their
+header. `layouts` decides from the header what the columns mean. Then `log`, `totals`, `wide` or
+`duels` turns the rows into a `Dataset`. Where a file could mean two things, it is refused.
+"""
 
 from purex.files.tables.dataset import Dataset
 from purex.files.tables.layouts import LAYOUTS

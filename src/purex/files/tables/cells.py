@@ -7,15 +7,21 @@ import unicodedata
 from collections.abc import Iterable
 
 from purex.errors import suggestion
-from purex.files.text import printable
+from purex.printing import printable, shortened
 
+#: The line on which a row starts, and its cells.
 Row = tuple[int, list[str]]
-"""The line on which a row starts, and its cells."""
 
+# A message quotes at most this many characters of a cell, and lists at most this many cells.
+_MAX_QUOTED_CHARACTERS = 60
+_MAX_LISTED = 8
+# Only this many characters of each name are compared for a suggestion, which takes quadratic time.
+_MAX_COMPARED_CHARACTERS = 200
+# These are byte-order marks, zero-width characters, marks of direction, and DOS's end of file.
 _INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060\x1a"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]{0,6})"
-# What a spreadsheet would run, or turn into a number, a date or a truth value. A plain whole
-# number is saved again as it was, so it needs no guard.
+# This matches what a spreadsheet would run, or turn into a number, a date or a truth value. A plain
+# whole number is saved again as it was, so it needs no guard.
 _CONVERTED = re.compile(
     rf"""(?!(?:0|[1-9]\d{{0,10}})\Z)'*(?:
         [=+\-@＝＋－＠].* | true | false
@@ -67,15 +73,17 @@ def keyword(heading: str) -> str:
 
 def quoted(text: str) -> str:
     """User's text for a message: in quotes, escaped, and cut if long."""
-    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+    return repr(shortened(text, _MAX_QUOTED_CHARACTERS))
 
 
 def listed(texts: Iterable[str]) -> str:
     """The first few texts, quoted."""
     everything = list(texts)
-    return ", ".join(map(quoted, everything[:8])) + (", ..." if len(everything) > 8 else "")
+    more = ", ..." if len(everything) > _MAX_LISTED else ""
+    return ", ".join(map(quoted, everything[:_MAX_LISTED])) + more
 
 
 def hint(word: str, known: Iterable[str]) -> str:
     """`suggestion` among names that users wrote."""
-    return printable(suggestion(word[:200], [name[:200] for name in known if name]))
+    names = [name[:_MAX_COMPARED_CHARACTERS] for name in known if name]
+    return printable(suggestion(word[:_MAX_COMPARED_CHARACTERS], names))

@@ -9,13 +9,21 @@ from collections.abc import Iterable, Iterator
 
 from purex.errors import InputError
 from purex.files.tables.cells import Row, tidy
-from purex.files.tables.header import HEAD_ROWS, Recogniser, find_header
-from purex.files.tables.numbers import is_value
-from purex.files.text import FilePath, detect_encoding, open_text, shown
+from purex.files.tables.header import HEAD_LINES, HEAD_ROWS, Recogniser, find_header
+from purex.files.tables.notation import is_value
+from purex.files.text import detect_encoding, open_text
+from purex.paths import FilePath, shown
 
+#: A file with a line this long among its first is refused, so that it cannot fill the memory.
 MAX_LINE_CHARACTERS = 1 << 24
+# The delimiter is judged from about this many characters, but from at least this many lines.
+_SAMPLE_CHARACTERS = 1 << 20
+_MIN_SAMPLE_LINES = 10
 # On equal evidence the earlier wins: a comma is the likeliest to be part of a cell.
 _DELIMITERS = ("\t", ";", ",", "|")
+# Excel lets a file name its delimiter on the first line, as in sep=; for a semicolon.
+_DECLARED_DELIMITER = re.compile(r'"?sep=([,;\t|:])"?\s*', re.IGNORECASE)
+# People pad quoted cells to align the columns, and Python's strict reader refuses that.
 _SPACE_AFTER_QUOTE = re.compile(r'(?<!")" +(?=[,;\t|\r\n]|$)')
 
 
@@ -29,19 +37,21 @@ class DelimitedFile:
         self._padded_quotes = False
         self._first_line = 1
         lines = self._first_lines()
-        if declared := re.fullmatch(
-            r'"?sep=([,;\t|:])"?\s*', lines[0] if lines else "", re.IGNORECASE
-        ):
-            self.delimiter, self._first_line = declared[1], 2
+        if declared := _DECLARED_DELIMITER.fullmatch(lines[0] if lines else ""):
+            self.delimiter = declared[1]
+            self._first_line = 2
         else:
             self._padded_quotes = any(map(_SPACE_AFTER_QUOTE.search, lines))
             self.delimiter = max(_DELIMITERS, key=lambda mark: _fit(lines, mark, recognise))
 
     def _first_lines(self) -> list[str]:
+        """The lines from which the delimiter is judged."""
         lines: list[str] = []
         size = 0
         with open_text(self._path, self._encoding, newline="") as file:
-            while len(lines) < 10 * HEAD_ROWS and (size < 1 << 20 or len(lines) < 10):
+            while len(lines) < HEAD_LINES and (
+                size < _SAMPLE_CHARACTERS or len(lines) < _MIN_SAMPLE_LINES
+            ):
                 line = file.readline(MAX_LINE_CHARACTERS)
                 if not line:
                     break
@@ -89,6 +99,7 @@ def _holds_rows(cells: list[str], delimiter: str) -> bool:
 
 
 def _fit(lines: list[str], delimiter: str, recognise: Recogniser | None) -> tuple[int, ...]:
+    """How well a delimiter splits these lines into a table. A larger tuple is a better fit."""
     head: list[Row] = []
     try:
         for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
@@ -97,10 +108,17 @@ def _fit(lines: list[str], delimiter: str, recognise: Recogniser | None) -> tupl
             if len(head) == HEAD_ROWS:
                 break
     except csv.Error:
-        pass  # the full pass reports it with its line, if this delimiter is the right one
+        # The full pass reports the error with its line, if this delimiter is the right one.
+        pass
     if not head:
         return ()
     header = find_header(head, recognise)
     # Text that fits no delimiter is taken as one column of an ordinary CSV file.
     plain = delimiter == "," and not header.several_columns
-    return (*header[:3], -header.position, plain)
+    return (
+        header.recognised,
+        header.several_columns,
+        header.rows_of_its_width,
+        -header.position,
+        plain,
+    )

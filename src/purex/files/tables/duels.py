@@ -14,7 +14,12 @@ from purex.files.tables.names import Names, numeric_order
 from purex.files.tables.numbers import Numbers
 from purex.files.tables.table import Table
 
-_TIES = frozenset(
+# These are the left item's scores.
+_WIN = 1.0
+_TIE = 0.5
+_LOSS = 0.0
+# A column of winners marks a tie with these words, as `keyword` spells them.
+_TIE_WORDS = frozenset(
     {"tie", "tied", "draw", "equal", "same", "both", "neither", "bothbad", "bothgood"}
 )
 
@@ -23,47 +28,54 @@ class _Winners:
     """Reads a column that names the winner, or its side, or a tie."""
 
     def __init__(self, table: Table, left: int, right: int, winner: int) -> None:
-        self._table, self._columns = table, (left, right, winner)
-        first, second = keyword(table.header[left]), keyword(table.header[right])
-        self._sides = {"left": 1.0, "first": 1.0, "right": 0.0, "second": 0.0}
-        self._sides |= {first: 1.0, second: 0.0}
+        self._table = table
+        self._columns = (left, right, winner)
+        first = keyword(table.header[left])
+        second = keyword(table.header[right])
+        self._score_by_word = {"left": _WIN, "first": _WIN, "right": _LOSS, "second": _LOSS}
+        self._score_by_word |= {first: _WIN, second: _LOSS}
         if (first[-1:], second[-1:]) in (("a", "b"), ("1", "2")):
-            self._sides |= {first[-1]: 1.0, second[-1]: 0.0}
-        self._sides |= dict.fromkeys(_TIES, 0.5)
-        self._known: dict[tuple[str, ...], float] = {}
+            # Under the headings model_a and model_b, the winner may be given as just "a" or "b".
+            self._score_by_word |= {first[-1]: _WIN, second[-1]: _LOSS}
+        self._score_by_word |= dict.fromkeys(_TIE_WORDS, _TIE)
+        self._score_by_cells: dict[tuple[str, ...], float] = {}
+        # Whether the file gives winners by "name", by "side" or both is found only if needed.
         self._styles: set[str] | None = None
 
-    def _readings(self, cells: list[str]) -> dict[str, float]:
+    def _meanings(self, cells: list[str]) -> dict[str, float]:
         """The left item's score if the cell is an item's name, and if it is a side or a tie."""
         left, right, winner = (text_of(cells[column]) for column in self._columns)
-        readings = {}
+        meanings = {}
         if winner in (left, right):
-            readings["name"] = float(winner == left)
+            meanings["name"] = float(winner == left)
         elif (folded(winner) == folded(left)) != (folded(winner) == folded(right)):
-            readings["name"] = float(folded(winner) == folded(left))
+            meanings["name"] = float(folded(winner) == folded(left))
+        # A number keeps its punctuation, or "-1" would be taken for "1".
         word = winner if winner[-1:].isdigit() and not winner[0].isalpha() else keyword(winner)
-        if word in self._sides:
-            readings["side"] = self._sides[word]
-        return readings
+        if word in self._score_by_word:
+            meanings["side"] = self._score_by_word[word]
+        return meanings
 
     def score(self, cells: list[str], line: int) -> float:
         """The left item's share of the win."""
         left, right, winner = self._columns
         key = (cells[left], cells[right], cells[winner])
-        if key in self._known:
-            return self._known[key]
-        readings = self._readings(cells)
-        scores = set(readings.values())
-        if len(scores) == 2 and 0.5 not in scores:
-            if self._styles is None:  # the rows that can be read in one way only may settle it
-                everything = (self._readings(other) for _, other in self._table.rows())
+        if key in self._score_by_cells:
+            return self._score_by_cells[key]
+        meanings = self._meanings(cells)
+        scores = set(meanings.values())
+        if len(scores) == 2 and _TIE not in scores:
+            # The cell names one item, but also the other's side. The rows that can be read in one
+            # way only may show which is meant.
+            if self._styles is None:
+                everything = (self._meanings(other) for _, other in self._table.rows())
                 self._styles = {
                     style
                     for found in everything
                     for style, score in found.items()
-                    if len(found) == 1 and score != 0.5
+                    if len(found) == 1 and score != _TIE
                 }
-            scores = {readings[style] for style in self._styles or readings}
+            scores = {meanings[style] for style in self._styles or meanings}
         if len(scores) != 1:
             cause = (
                 "could be an item's name or could mean a side or a tie. Rename the item, or write "
@@ -73,18 +85,20 @@ class _Winners:
                 "column holds the left item's score (1, 0.5 or 0), give it the role 'score'."
             )
             raise self._table.error(line, f"{quoted(key[2])} {cause}", winner)
-        self._known[key] = score = scores.pop()
+        self._score_by_cells[key] = score = scores.pop()
         return score
 
 
 def read_duels(table: Table, request: Request, roles: dict[str, int]) -> dict[str | None, Dataset]:
+    """A dataset for each group of rows, with its items in numerical or else alphabetical order."""
     sides = ("winner", "loser") if "loser" in roles else ("left", "right")
-    left, right = roles[sides[0]], roles[sides[1]]
+    left = roles[sides[0]]
+    right = roles[sides[1]]
     winners = _Winners(table, left, right, roles["winner"]) if "winner" in roles else None
     numbers = Numbers(table, [roles["score"]] if "score" in roles else [], (), request.decimal)
     if "loser" in roles:
         for column, name in enumerate(table.header):
-            if keyword(name).removeprefix("is") in _TIES:
+            if keyword(name).removeprefix("is") in _TIE_WORDS:
                 raise table.error(
                     table.header_line,
                     "a table of winners and losers cannot hold ties. "
@@ -93,8 +107,9 @@ def read_duels(table: Table, request: Request, roles: dict[str, int]) -> dict[st
                 )
 
     def score(cells: list[str], line: int) -> float:
+        """The left item's share of the win. In a table of winners and losers, it is the winner."""
         if "loser" in roles:
-            return 1.0
+            return _WIN
         if winners:
             return winners.score(cells, line)
         column = roles["score"]
@@ -105,7 +120,8 @@ def read_duels(table: Table, request: Request, roles: dict[str, int]) -> dict[st
 
     groups = Groups(table, request, lambda: (Names(table, request.names), array("i"), array("d")))
     for (names, pairs, scores), line, cells in groups.rows():
-        first, second = names.index(cells[left], line, left), names.index(cells[right], line, right)
+        first = names.index(cells[left], line, left)
+        second = names.index(cells[right], line, right)
         if first == second:
             raise table.error(line, f"{quoted(names.names[first])} is compared with itself.")
         pairs.extend((first, second))

@@ -7,17 +7,26 @@ from typing import NamedTuple
 
 from purex.files.tables.cells import Row, text_of, tidy
 
+#: The header is looked for in this many rows, and guesses about the columns rest on as many.
 HEAD_ROWS = 100
+#: Those rows are looked for in this many lines, since some lines may be blank.
+HEAD_LINES = 10 * HEAD_ROWS
+# With more rows than this, their usual width is the upper quartile. With fewer, it is the largest.
+_FEW_ROWS = 4
 
+#: Tells whether a row has the names of the columns that the caller expects.
 Recogniser = Callable[[list[str]], bool]
 
 
 class Header(NamedTuple):
-    """Where the header is, and how well the rows fit it; a larger tuple is a better fit."""
+    """Where the header is, and how well the rows fit it."""
 
+    #: Whether it has the names that the caller expects.
     recognised: bool
     several_columns: bool
+    #: How many of the first rows, from the header on, have as many cells as it has.
     rows_of_its_width: int
+    #: Its index among the rows that are not empty.
     position: int
 
 
@@ -47,10 +56,12 @@ def find_header(head: Sequence[Row], recognise: Recogniser | None) -> Header:
 
 
 def _first_full_row(head: Sequence[Row]) -> int:
+    """The index of the first row with as many filled cells as is usual under it."""
     sizes = [filled(cells) for _, cells in head]
     for position, (_, cells) in enumerate(head[:-1]):
         below = sorted(sizes[position + 1 :])
-        usual = below[(3 * len(below)) // 4] if len(below) > 4 else below[-1]
+        usual = below[(3 * len(below)) // 4] if len(below) > _FEW_ROWS else below[-1]
+        # pandas and R leave the first heading empty, above the rows' labels.
         unnamed_index = not tidy(cells[0]) and sizes[position] > 1
         is_comment = cells[0].startswith("# ")
         if sizes[position] + unnamed_index >= usual and not is_comment:

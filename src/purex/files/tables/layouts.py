@@ -9,15 +9,20 @@ from purex.errors import InputError
 from purex.files.tables.cells import hint, keyword, listed, quoted
 from purex.files.tables.table import Table
 
+#: A log has a row for each reward, and duels have one for each comparison. Counts and summaries
+#: have a row for each arm, or for each arm and batch. A wide table has a column for each arm.
 LAYOUTS = ("log", "counts", "summaries", "wide", "duels")
 
+#: The heading that the caller gives for a role; or several, for the roles of a wide table.
 Columns = Mapping[str, str | Sequence[str]]
 
-_SIDED = "model item player arm system option variant team candidate"
-_SIZE = "n count samples samplesize size observations nobs runs replications"
-# Usual names for each role, as `keyword` spells them. A later group counts only if no column has
-# a name from an earlier one.
-_NAMES = {
+# The two sides of a duel are often named by one of these words, as in model_a and model_b.
+_COMPETITORS = "model item player arm system option variant team candidate"
+# These are names for a number of rewards.
+_SAMPLE_SIZES = "n count samples samplesize size observations nobs runs replications"
+# These are the usual names for each role, as `keyword` spells them, in tiers. A later tier counts
+# only if no column has a name from an earlier one.
+_USUAL_NAMES = {
     "arm": (
         "arm",
         "armname variant variation variantname treatment alternative",
@@ -34,24 +39,24 @@ _NAMES = {
     "trials": (
         "trials",
         "impressions visitors users views visits sessions attempts pulls exposures participants "
-        f"sent total ntrials {_SIZE}",
+        f"sent total ntrials {_SAMPLE_SIZES}",
     ),
     "successes": (
         "successes",
         "clicks conversions wins hits events responders positives nsuccesses",
         "success converted correct passed clicked",
     ),
-    "n": ("n", f"trials pulls users visitors participants {_SIZE}"),
+    "n": ("n", f"trials pulls users visitors participants {_SAMPLE_SIZES}"),
     "mean": ("mean", "average avg meanreward meanscore"),
     "sd": ("sd", "std stdev stddev standarddeviation"),
     "left": (
         "left",
-        " ".join(f"{word}a {word}1 left{word}" for word in _SIDED.split()),
+        " ".join(f"{word}a {word}1 left{word}" for word in _COMPETITORS.split()),
         "a first home",
     ),
     "right": (
         "right",
-        " ".join(f"{word}b {word}2 right{word}" for word in _SIDED.split()),
+        " ".join(f"{word}b {word}2 right{word}" for word in _COMPETITORS.split()),
         "b second away",
     ),
     "winner": ("winner", "preferred preference choice vote", "outcome result"),
@@ -59,8 +64,8 @@ _NAMES = {
     "score": ("leftwins leftwon leftscore awins awon",),
     "batch": ("batch", "date day week month period round wave"),
 }
-_GROUPS = {role: [frozenset(group.split()) for group in groups] for role, groups in _NAMES.items()}
-# The roles that each layout needs, in the order in which they are tried.
+_TIERS = {role: [frozenset(tier.split()) for tier in tiers] for role, tiers in _USUAL_NAMES.items()}
+# A form is a layout with the roles that it needs. The forms are tried in this order.
 _FORMS = (
     ("duels", ("left", "right", "winner")),
     ("duels", ("left", "right", "score")),
@@ -69,15 +74,16 @@ _FORMS = (
     ("summaries", ("arm", "n", "mean", "sd")),
     ("log", ("arm", "reward")),
 )
+# In a wide table the caller may name the columns that label the rows, or those that are arms.
 _WIDE_ROLES = ("id", "arms")
 # A header with one of these is an incomplete table of another layout, and not a wide one.
-_TELLING = frozenset[str]().union(
-    *_GROUPS["arm"][:3],
-    *_GROUPS["reward"][:2],
-    *_GROUPS["trials"],
-    *_GROUPS["successes"][:2],
-    *_GROUPS["sd"],
-    *_GROUPS["winner"][:1],
+_NOT_WIDE = frozenset[str]().union(
+    *_TIERS["arm"][:3],
+    *_TIERS["reward"][:2],
+    *_TIERS["trials"],
+    *_TIERS["successes"][:2],
+    *_TIERS["sd"],
+    *_TIERS["winner"][:1],
 ) - {"total", "n"}
 
 
@@ -85,18 +91,22 @@ _TELLING = frozenset[str]().union(
 class Request:
     """What the caller said about a file."""
 
+    #: One of `LAYOUTS`, or None to recognise it.
     layout: str | None
     columns: Columns
+    #: The heading of a column that splits the rows into separate datasets.
     by: str | None
+    #: The decimal mark, or None to find it.
     decimal: str | None
+    #: The names of arms that are known to exist.
     names: frozenset[str]
 
     def __post_init__(self) -> None:
         if self.layout is not None and self.layout not in LAYOUTS:
             raise InputError(f"There is no layout {self.layout!r}. {hint(self.layout, LAYOUTS)}")
         for role, name in self.columns.items():
-            if role not in _NAMES and role not in _WIDE_ROLES:
-                roles = [*_NAMES, *_WIDE_ROLES]
+            if role not in _USUAL_NAMES and role not in _WIDE_ROLES:
+                roles = [*_USUAL_NAMES, *_WIDE_ROLES]
                 raise InputError(f"There is no column role {role!r}. {hint(role, roles)}")
             if role not in _WIDE_ROLES and not isinstance(name, str):
                 raise InputError(f"The role {role!r} takes the name of one column, not {name!r}.")
@@ -109,7 +119,8 @@ class Request:
         return [
             (layout, roles)
             for layout, roles in _FORMS
-            if self.layout in (None, layout) and set(self.columns) <= {*roles, *_optional(layout)}
+            if self.layout in (None, layout)
+            and set(self.columns) <= {*roles, *_optional_roles(layout)}
         ]
 
     def may_be_wide(self) -> bool:
@@ -128,21 +139,23 @@ class Request:
             all(
                 keyword(self.named(role)[0]) in words
                 if role in self.columns
-                else any(words & group for group in _GROUPS[role])
+                else any(words & tier for tier in _TIERS[role])
                 for role in roles
             )
             for _, roles in self.forms()
         )
 
 
-def _optional(layout: str) -> tuple[str, ...]:
+def _optional_roles(layout: str) -> tuple[str, ...]:
     return ("batch",) if layout in ("counts", "summaries") else ()
 
 
 def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
     """The table's layout and the column of each role. A wide table has no fixed roles."""
     given = {
-        role: table.column(request.named(role)[0]) for role in request.columns if role in _NAMES
+        role: table.column(request.named(role)[0])
+        for role in request.columns
+        if role in _USUAL_NAMES
     }
     taken = list(given.values()) + ([] if request.by is None else [table.column(request.by)])
     if len(set(taken)) < len(taken):
@@ -151,9 +164,10 @@ def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
     free = {i: keyword(name) for i, name in enumerate(table.header) if i not in taken}
 
     def candidates(role: str) -> list[int]:
+        """The column that was given this role, or else those with its likeliest names."""
         if role in given:
             return [given[role]]
-        found = ([i for i, word in free.items() if word in group] for group in _GROUPS[role])
+        found = ([i for i, word in free.items() if word in tier] for tier in _TIERS[role])
         return next(filter(None, found), [])
 
     forms = request.forms()
@@ -161,10 +175,12 @@ def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
     if not complete:
         insists = request.layout or request.columns
         words = set(free.values())
+        # Beside a control, a column called "treatment" is an arm and not a list of arms.
         if words & {"control", "baseline", "placebo"}:
             words -= {"treatment", "variant", "variation", "candidate", "alternative"}
-        if request.may_be_wide() and (insists or _TELLING.isdisjoint(words)):
+        if request.may_be_wide() and (insists or _NOT_WIDE.isdisjoint(words)):
             return "wide", {}
+        # The message is about the form with most roles found, or on a tie the later of them.
         layout, roles = max(
             reversed(forms), key=lambda form: sum(bool(candidates(role)) for role in form[1])
         )
@@ -179,7 +195,8 @@ def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
     layout, roles = complete[0]
     if request.layout is None:
         # A column called "n" or "users" may count the row's rewards or merely describe the row.
-        sizes, rewards = candidates("trials"), candidates("reward")
+        sizes = candidates("trials")
+        rewards = candidates("reward")
         if layout == "log" and sizes and "reward" not in given and free[rewards[0]] != "reward":
             raise table.error(
                 table.header_line,
@@ -194,5 +211,5 @@ def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
                 "Choose one with --columns.",
             )
     return layout, {
-        role: candidates(role)[0] for role in (*roles, *_optional(layout)) if candidates(role)
+        role: candidates(role)[0] for role in (*roles, *_optional_roles(layout)) if candidates(role)
     }

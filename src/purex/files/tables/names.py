@@ -12,11 +12,17 @@ from purex.errors import InputError
 from purex.files.tables.cells import folded, hint, keyword, quoted, text_of
 from purex.files.tables.table import Table
 
+#: A name of up to this many digits may be a whole number, since it fits in 64 bits.
+MAX_NUMBER_DIGITS = 18
+
+# People call a row or a column that sums up the others by these words.
 _TOTALS = re.compile(
     r"(grand|sub)?totals?|sum|overall|average|avg|mean|median|gesamt|summe|mittelwert|moyenne"
 )
-_DEBRIS = re.compile(r"\x1b\[[0-9;]*m|(?<=\w)[.,;]$")  # terminal colours, a stray full stop
-_WHOLE = re.compile(r"(0|[1-9][0-9]{0,17})(?:\.0+)?")
+# Terminal colours and a stray mark at the end get into names by copying and pasting.
+_DEBRIS = re.compile(r"\x1b\[[0-9;]*m|(?<=\w)[.,;]$")
+# A program may write the whole number 3 as 3.0.
+_WHOLE = re.compile(rf"(0|[1-9][0-9]{{0,{MAX_NUMBER_DIGITS - 1}}})(?:\.0+)?")
 
 
 def is_total(name: str) -> bool:
@@ -26,7 +32,7 @@ def is_total(name: str) -> bool:
 
 def numeric_order(names: Sequence[str]) -> list[int] | None:
     """The positions of the names by value, if all are whole numbers."""
-    if not all(name.isdecimal() and len(name) < 19 for name in names):
+    if not all(name.isdecimal() and len(name) <= MAX_NUMBER_DIGITS for name in names):
         return None
     return sorted(range(len(names)), key=lambda position: int(names[position]))
 
@@ -40,8 +46,10 @@ class Names:
 
     def __init__(self, table: Table, distinct: Collection[str], limit: int | None = None) -> None:
         self.names: list[str] = []
+        #: The line on which each name first appears.
         self.lines: list[int] = []
-        self._table, self._distinct = table, distinct
+        self._table = table
+        self._distinct = distinct
         self._limit = limits.MAX_ARMS if limit is None else limit
         self._by_cell: dict[str, int] = {}
         self._by_name: dict[str, int] = {}
@@ -52,6 +60,7 @@ class Names:
         index = self._by_cell.get(cell)
         if index is None:
             name = text_of(cell)
+            # Spellings that look exactly alike on a screen are the same name.
             canonical = unicodedata.normalize("NFC", name).replace("\u00a0", " ")
             if canonical not in self._by_name:
                 self._by_name[canonical] = self._add(name, line, column)
@@ -59,6 +68,7 @@ class Names:
         return index
 
     def _add(self, name: str, line: int, column: int) -> int:
+        """Number a new name, unless it is empty, one too many, or nearly the same as another."""
         if not name:
             raise self._table.error(
                 line,
@@ -85,6 +95,7 @@ class Names:
 
 
 def _likeness(name: str) -> str:
+    """A key that is the same for names which a person would take for one."""
     whole = _WHOLE.fullmatch(name)
     return whole[1] if whole else folded(name)
 

@@ -1,84 +1,34 @@
-"""Numbers as people write them, with one decimal mark for each file."""
+"""The numbers of a table, read with one decimal mark and one unit for the whole file."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
 
 from purex.errors import InputError
 from purex.files.tables.cells import StoredNumber, quoted, text_of
+from purex.files.tables.notation import TRUTH_VALUES, parse_cell
+from purex.files.tables.table import Table
 
-if TYPE_CHECKING:
-    from purex.files.tables.table import Table
+#: No value may be larger than this, so that sums of squares stay finite.
+LARGEST = 1e140
+#: No count may be larger than this, so that a double holds it exactly.
+LARGEST_COUNT = 10**15
+# A count of at most this many digits is within that limit.
+_SAFE_COUNT_DIGITS = 15
+# The values of this many different cells are remembered, since rewards such as 0 and 1 recur.
+_MAX_REMEMBERED_CELLS = 4096
 
-LARGEST = 1e140  # sums of squares must stay finite
-LARGEST_COUNT = 10**15  # doubles must hold it exactly
-
-_YES = "true|yes|y|t|success|pass|passed|correct|wahr|ja|vrai|oui|verdadero|sí|si|vero|sim|waar"
-_NO = "false|no|n|f|failure|fail|incorrect|falsch|nein|faux|non|falso|não|onwaar|nee"
-_TRUTH = dict.fromkeys(_YES.split("|"), 1.0) | dict.fromkeys(_NO.split("|"), 0.0)
+# People and programs write these for a value that is not there.
 _MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "--", "–", "—"}
     | {".", "?", "missing"}
 )
-_DECORATED = re.compile(
-    r"(?P<sign>[+-]?)\s*(?P<before>[$€£¥₹]?)\s*(?P<late_sign>[+-]?)"
-    r"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)(?:e(?P<exponent>[+-]?[0-9]{1,4}))?"
-    r"\s*(?P<after>[%$€£¥₹]?)"
-)
-_TYPOGRAPHY = str.maketrans("−–’\u00a0\u202f\u2009", "--'   ") | {
-    full_width: full_width - 0xFEE0 for full_width in range(0xFF01, 0xFF5F)
-}
-_DIGITS = {
-    mark: re.compile(
-        rf"(\d*|[1-9]\d{{0,2}}([{other}' ])(?:\d{{3}}\2)*\d{{3}}|[1-9]\d?(?:{indian}\d\d)+,\d{{3}})"
-        rf"(?:[{mark}](\d*))?"
-    )
-    for mark, other, indian in ((".", ",", ","), (",", ".", "(?!)"))
-}
 _MARK_NAMES = {".": "point", ",": "comma"}
-
-
-class Reading(NamedTuple):
-    """What a cell may mean: its value under each decimal mark that fits, and its unit."""
-
-    values: dict[str, float]
-    unit: str
 
 
 def is_missing(cell: str) -> bool:
     """Whether a cell is empty or says that there is no value."""
     return text_of(cell).lower() in _MISSING
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell is a number in digits, under either decimal mark."""
-    return bool(_read(text_of(cell).lower()).values)
-
-
-def is_value(cell: str) -> bool:
-    """Whether a cell is a number, a yes or a no."""
-    return is_number(cell) or text_of(cell).lower() in _TRUTH
-
-
-def _read(text: str) -> Reading:
-    text = text.translate(_TYPOGRAPHY).removeprefix("'")
-    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
-        text = f"-{text[1:-1]}"
-    match = _DECORATED.fullmatch(text) if len(text) < 400 else None
-    if not match or (match["sign"] and match["late_sign"]) or (match["before"] and match["after"]):
-        return Reading({}, "")
-    unit = match["before"] or match["after"]
-    exponent = int(match["exponent"] or 0) - 2 * (unit == "%")
-    values = {}
-    for mark, pattern in _DIGITS.items():
-        parts = pattern.fullmatch(match["digits"])
-        if parts and (parts[1] or parts[3]):
-            whole = parts[1] if parts[1].isdigit() else re.sub(r"\D", "", parts[1])
-            sign = match["sign"] or match["late_sign"]
-            values[mark] = float(f"{sign}{whole}.{parts[3] or 0}e{exponent}")
-    return Reading(values, unit)
 
 
 class Numbers:
@@ -104,26 +54,30 @@ class Numbers:
         if self._mark not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
         self._table = table
-        self._values, self._counts = values, counts
-        self._reason = "--decimal says so"
-        self._units: dict[str, tuple[int, str]] = {}
-        self._known: dict[str, float] = {}
+        self._value_columns = values
+        self._count_columns = counts
+        self._reason_for_mark = "--decimal says so"
+        self._first_use_of_unit: dict[str, tuple[int, str]] = {}
+        self._value_by_cell: dict[str, float] = {}
 
     def value(self, cell: str, line: int, column: int) -> float:
         """The finite number in a cell. Yes is 1, no is 0, and 5% is 0.05."""
-        known = self._known.get(cell)
+        known = self._value_by_cell.get(cell)
         if known is not None:
             return known
         value, unit = self._parse(cell, line, column)
-        if unit not in self._units and (unit or abs(value) > 1):
+        # A bare number up to 1 may be a fraction, which goes with any unit.
+        if unit not in self._first_use_of_unit and (unit or abs(value) > 1):
             self._check_unit(unit, cell, line, column)
-        if len(self._known) < 4096 and self._table.delimiter:
-            self._known[cell] = value
+        # A workbook's cells are not remembered: the number 1.234 and the text "1.234" are equal as
+        # keys, but may differ in value.
+        if len(self._value_by_cell) < _MAX_REMEMBERED_CELLS and self._table.delimiter:
+            self._value_by_cell[cell] = value
         return value
 
     def count(self, cell: str, line: int, column: int) -> int:
         """The whole number, zero or more, in a cell."""
-        if cell.isascii() and cell.isdigit() and len(cell) < 16:
+        if cell.isascii() and cell.isdigit() and len(cell) <= _SAFE_COUNT_DIGITS:
             return int(cell)
         value, unit = self._parse(cell, line, column)
         if unit or value < 0 or not value.is_integer():
@@ -135,13 +89,14 @@ class Numbers:
         return int(value)
 
     def _parse(self, cell: str, line: int, column: int) -> tuple[float, str]:
+        """The value and the unit of a cell, under the file's decimal mark."""
         value = self._plain(cell)
         if value is not None:
             return value, ""
         text = text_of(cell).lower()
-        if text in _TRUTH:
-            return _TRUTH[text], ""
-        values, unit = _read(text)
+        if text in TRUTH_VALUES:
+            return TRUTH_VALUES[text], ""
+        values, unit = parse_cell(cell)
         if not values:
             problem = f"{quoted(cell)} is not a number." if text else "the value is missing."
             if text in _MISSING:
@@ -155,7 +110,7 @@ class Numbers:
                 raise self._table.error(
                     line,
                     f"{quoted(cell)} does not fit a file whose decimal mark is a "
-                    f"{_MARK_NAMES[self._mark]} ({self._reason}).",
+                    f"{_MARK_NAMES[self._mark]} ({self._reason_for_mark}).",
                     column,
                 )
             value = values[self._mark]
@@ -179,31 +134,36 @@ class Numbers:
         return value if abs(value) <= LARGEST else None
 
     def _find_mark(self, cell: str, line: int, column: int) -> str:
-        columns = [(index, False) for index in self._values]
-        columns += [(index, True) for index in self._counts]
-        delimiter, is_count = self._table.delimiter, column in self._counts
-        hundreds = False  # 950 beside 1.234 suggests that the point groups thousands
+        """The file's decimal mark, which is needed to read this cell. If in doubt, raise."""
+        columns = [(index, False) for index in self._value_columns]
+        columns += [(index, True) for index in self._count_columns]
+        delimiter = self._table.delimiter
+        is_count = column in self._count_columns
+        # A plain 950 beside 1.234 suggests that the point groups thousands.
+        has_plain_integers = False
         for other_line, row in self._table.rows():
             for index, whole in columns:
                 other = row[index]
                 if ("." not in other and "," not in other) or isinstance(other, StoredNumber):
-                    hundreds = hundreds or (not whole and len(other) > 1 and other.isdigit())
+                    has_plain_integers = has_plain_integers or (
+                        not whole and len(other) > 1 and other.isdigit()
+                    )
                     continue
-                values = _read(text_of(other).lower()).values
+                values = parse_cell(other).values
                 marks = list(values)
                 if whole and (delimiter != "," or "," in other):
                     marks = [mark for mark in marks if values[mark].is_integer()]
                 if len(marks) == 1:
-                    self._reason = f"line {other_line} has {quoted(other)}"
+                    self._reason_for_mark = f"line {other_line} has {quoted(other)}"
                     return marks[0]
 
-        values = _read(text_of(cell).lower()).values
+        values = parse_cell(cell).values
         if len(values) == 1:
-            self._reason = f"line {line} has {quoted(cell)}"
+            self._reason_for_mark = f"line {line} has {quoted(cell)}"
             return next(iter(values))
         # No cell settles it. Go by the separator only where the other reading would be freakish.
-        self._reason = "judging by its separator"
-        english = delimiter == "," or (delimiter in ("\t", "|") and not hundreds)
+        self._reason_for_mark = "judging by its separator"
+        english = delimiter == "," or (delimiter in ("\t", "|") and not has_plain_integers)
         if english and ("," if is_count else ".") in cell:
             return "."
         if delimiter == ";" and is_count and "." in cell:
@@ -216,8 +176,11 @@ class Numbers:
         )
 
     def _check_unit(self, unit: str, cell: str, line: int, column: int) -> None:
-        """A bare 7 beside 5% may be 7% or 700%, and dollars do not compare with euros."""
-        for other, (other_line, other_cell) in self._units.items():
+        """Note the first use of a unit, and refuse it if it clashes with an earlier one.
+
+        A bare 7 beside 5% may be 7% or 700%, and dollars do not compare with euros.
+        """
+        for other, (other_line, other_cell) in self._first_use_of_unit.items():
             if "%" in (unit, other) or (unit and other):
                 raise self._table.error(
                     line,
@@ -225,4 +188,4 @@ class Numbers:
                     "different units. Write them all in the same way.",
                     column,
                 )
-        self._units[unit] = (line, cell)
+        self._first_use_of_unit[unit] = (line, cell)

@@ -9,9 +9,9 @@ from purex.errors import InputError
 from purex.files.tables.cells import Row, folded, hint, keyword, quoted, text_of, tidy
 from purex.files.tables.delimited import DelimitedFile
 from purex.files.tables.header import HEAD_ROWS, Recogniser, filled, find_header, headings
-from purex.files.tables.numbers import is_number
+from purex.files.tables.notation import is_number
 from purex.files.tables.workbook import Sheet, is_workbook
-from purex.files.text import FilePath, shown
+from purex.paths import FilePath, shown
 
 
 def read_rows(
@@ -29,6 +29,8 @@ class Table:
     ----------
     header
         The column names, tidied.
+    delimiter
+        The character between cells; empty for a workbook.
     header_line
         The line of the file, or the row of the sheet, that holds them.
     notes
@@ -54,10 +56,12 @@ class Table:
         position = find_header(head, recognise).position
         self.header_line, cells = head[position]
         self.header = headings(cells)
+        # Some programs end each row with a delimiter, so the first row may be longer too.
         self._usual_lengths = {len(cells) for _, cells in head[position : position + 2]}
         self._pass_over_title(head[:position])
 
     def _pass_over_title(self, title: Sequence[Row]) -> None:
+        """Note that the rows above the header are ignored; raise if they look like data."""
         for line, cells in title:
             is_comment = cells[0].startswith("#")
             if filled(cells) == filled(self.header) and is_number(cells[-1]) and not is_comment:
@@ -74,7 +78,9 @@ class Table:
 
         The cells are as the file has them: read them with `text` or with `Numbers`.
         """
-        width, first = len(self.header), self.header[0]
+        width = len(self.header)
+        first = self.header[0]
+        # Files that were joined repeat their header. If it is all numbers, a row may equal it.
         header_can_recur = not all(is_number(name) for name in self.header if name)
         for line, cells in itertools.dropwhile(lambda r: r[0] <= self.header_line, self._source):
             start = tidy(cells[0]) if cells else ""
@@ -86,13 +92,14 @@ class Table:
             yield line, cells if len(cells) == width else self._fitted(line, cells)
 
     def _fitted(self, line: int, cells: list[str]) -> list[str]:
+        """A row padded or cut to the header's width; raise if a cell would be lost."""
         width = len(self.header)
         if len(cells) < width:
             self.notes.setdefault(
                 "short", f"Rows that end early, first on line {line}, were taken to end in gaps."
             )
             return cells + [""] * (width - len(cells))
-        # "A,0,5," under "arm,reward,note": a decimal comma has pushed an empty cell off the end.
+        # In "A,0,5," under "arm,reward,note", a decimal comma pushes an empty cell off the end.
         split_number = (
             self.delimiter == ","
             and len(cells) not in self._usual_lengths

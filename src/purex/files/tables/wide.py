@@ -13,10 +13,12 @@ from purex.files.tables.dataset import Dataset, from_rewards
 from purex.files.tables.groups import Groups
 from purex.files.tables.header import HEAD_ROWS
 from purex.files.tables.layouts import Request
-from purex.files.tables.names import Names, is_total
-from purex.files.tables.numbers import Numbers, is_missing, is_number, is_value
+from purex.files.tables.names import MAX_NUMBER_DIGITS, Names, is_total
+from purex.files.tables.notation import is_number, is_value
+from purex.files.tables.numbers import Numbers, is_missing
 from purex.files.tables.table import Table
 
+# A column with one of these names, as `keyword` spells them, labels the rows and is not an arm.
 _ID_WORDS = re.compile(
     r"(item|prompt|question|task|example|sample|instance|problem|case|test|row|run|seed|trial|rep"
     r"|replicate|replication|fold|subject|participant|user|round|step|dataset|doc|query|)"
@@ -24,9 +26,14 @@ _ID_WORDS = re.compile(
     r"|unnamed\d+|date|day|time|timestamp|instruction|category|notes?|comments?|remarks?"
 )
 _ADVICE = "Say which columns are which with --columns"
+# Scores may rise by chance. A column is suspected of numbering the rows only if it has this many
+# whole numbers that rise by one, or this many that rise at all.
+_MIN_CONSECUTIVE_ROWS = 3
+_MIN_RISING_ROWS = 8
 
 
 def read_wide(table: Table, request: Request, roles: dict[str, int]) -> dict[str | None, Dataset]:
+    """A dataset for each group of rows. `roles` is empty, since no column has a fixed role."""
     groups = Groups(table, request, lambda: (array("i"), array("d")))
     labels, columns = _split_columns(table, request, groups.column)
     names = Names(table, table.header)
@@ -36,6 +43,7 @@ def read_wide(table: Table, request: Request, roles: dict[str, int]) -> dict[str
             raise table.error(table.header_line, f"two columns are called {name}.")
 
     value = Numbers(table, columns, decimal=request.decimal).value
+    # The remaining columns have no name, and were empty in the first rows.
     spacers = set(range(len(table.header))) - {*labels, *columns, groups.column}
     for (arms, rewards), line, cells in groups.rows():
         for column in spacers:
@@ -47,6 +55,7 @@ def read_wide(table: Table, request: Request, roles: dict[str, int]) -> dict[str
             )
         for arm, column in enumerate(columns):
             cell = cells[column]
+            # Most cells end in a digit, which is quicker to see than that they are not missing.
             if cell[-1:].isdigit() or not is_missing(cell):
                 arms.append(arm)
                 rewards.append(value(cell, line, column))
@@ -67,7 +76,8 @@ def read_wide(table: Table, request: Request, roles: dict[str, int]) -> dict[str
 
 def _split_columns(table: Table, request: Request, by: int | None) -> tuple[list[int], list[int]]:
     """The columns that label the rows, and the columns that are arms."""
-    header, line = table.header, table.header_line
+    header = table.header
+    line = table.header_line
     labels = [table.column(name) for name in request.named("id")]
     head = list(itertools.islice(table.rows(), HEAD_ROWS))
     others = [
@@ -115,11 +125,15 @@ def _split_columns(table: Table, request: Request, by: int | None) -> tuple[list
 
 
 def _has_label_name(name: str) -> bool:
+    """Whether a heading is one that people give to the labels of the rows."""
     return bool(keyword(name) and _ID_WORDS.fullmatch(keyword(name)))
 
 
 def _refuse_scores(table: Table, column: int, head: list[Row], after_arms: bool) -> None:
-    """An arm may be called "test" or "time", and must not vanish for it."""
+    """Raise if a column that is named like a label seems to hold scores.
+
+    An arm may be called "test" or "time", and must not vanish for it.
+    """
     texts = [text_of(cells[column]) for _, cells in head if not is_missing(cells[column])]
     whole = all(text.removesuffix(".0").isdecimal() for text in texts)
     if texts and all(map(is_value, texts)) and (after_arms or not whole):
@@ -137,15 +151,17 @@ def _is_label(table: Table, column: int, head: list[Row]) -> bool:
     if not any(map(is_number, texts)) and not all(map(is_value, texts)):
         if len(set(texts)) == len(texts):
             return True
-        doubt = "its names recur, as arms do in a log"
         raise table.error(
             table.header_line,
-            f"{doubt}. {_ADVICE}: arm and reward for a log, or id for a wide table.",
+            f"its names recur, as arms do in a log. {_ADVICE}: arm and reward for a log, or id "
+            "for a wide table.",
             column,
         )
-    if len(texts) > 2 and all(text.isdecimal() and len(text) < 19 for text in texts):
+    if len(texts) >= _MIN_CONSECUTIVE_ROWS and all(
+        text.isdecimal() and len(text) <= MAX_NUMBER_DIGITS for text in texts
+    ):
         steps = {int(after) - int(before) for before, after in itertools.pairwise(texts)}
-        if steps == {1} or (min(steps) > 0 and len(texts) > 7):
+        if steps == {1} or (min(steps) > 0 and len(texts) >= _MIN_RISING_ROWS):
             raise table.error(
                 table.header_line,
                 f"it counts upwards, as row numbers do. {_ADVICE}: id if it is not an arm, "

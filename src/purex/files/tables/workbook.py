@@ -14,25 +14,34 @@ from xml.parsers import expat
 from purex import limits
 from purex.errors import InputError
 from purex.files.tables.cells import Row, StoredNumber, folded, hint, listed, quoted
-from purex.files.tables.header import HEAD_ROWS, filled
-from purex.files.text import FilePath, open_bytes, shown
+from purex.files.tables.header import HEAD_LINES, filled
+from purex.files.text import open_bytes
+from purex.paths import FilePath, shown
 
+#: The most cells in the rectangle that a sheet spans, all of which calamine allocates.
 MAX_CELLS = 20_000_000
 
+# An xlsx file begins as a zip archive does. An xls file, or one with a password, begins as
+# Microsoft's compound files do.
+_ZIP_START = b"PK\x03\x04"
+_COMPOUND_FILE_START = b"\xd0\xcf\x11\xe0"
+# Reading a damaged archive, or damaged XML within it, raises one of these.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, expat.ExpatError, EOFError)
+# A cell's address is its column in letters and then its row, as in AB12.
 _ADDRESS = re.compile(r"([A-Z]+)(\d+)")
+_LETTERS_IN_ALPHABET = 26
 
 
 def is_workbook(path: FilePath) -> bool:
     """Whether a file is a zip archive, as xlsx is, whatever its name says."""
     with open_bytes(path) as file:
-        start = file.read(4)
-    if start == b"\xd0\xcf\x11\xe0":
+        start = file.read(len(_ZIP_START))
+    if start == _COMPOUND_FILE_START:
         raise InputError(
             f"{shown(path)} is an old xls workbook, or has a password. "
             "Save it as xlsx without a password, or as CSV."
         )
-    return start == b"PK\x03\x04"
+    return start == _ZIP_START
 
 
 class Sheet:
@@ -57,12 +66,12 @@ class Sheet:
                     visible = python_calamine.SheetVisibleEnum.Visible
                     names = [each.name for each in book.sheets_metadata if each.visible == visible]
                 else:
-                    names = [_named(sheet, book.sheet_names, path)]
+                    names = [_find_sheet(sheet, book.sheet_names, path)]
                 sheets = {}
                 for name in names:
-                    survey = _Survey(archive, parts[name], f"{shown(path)}, sheet {quoted(name)}")
+                    scan = _SheetScan(archive, parts[name], f"{shown(path)}, sheet {quoted(name)}")
                     cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                    sheets[name] = survey.marked([[_text(cell) for cell in row] for row in cells])
+                    sheets[name] = scan.marked([[_text(cell) for cell in row] for row in cells])
         except InputError:
             raise
         except (*_DAMAGE, KeyError, ValueError, RuntimeError, python_calamine.CalamineError):
@@ -86,7 +95,8 @@ class Sheet:
         return ((line, list(cells)) for line, cells in enumerate(self._rows, 1))
 
 
-def _named(sheet: str | int, names: list[str], path: FilePath) -> str:
+def _find_sheet(sheet: str | int, names: list[str], path: FilePath) -> str:
+    """The name of the sheet that is given by its name, or by its number from 1."""
     wanted = str(sheet)
     for name in names:
         if isinstance(sheet, str) and folded(name) == folded(wanted):
@@ -97,10 +107,12 @@ def _named(sheet: str | int, names: list[str], path: FilePath) -> str:
 
 
 def _holds_table(rows: list[list[str]]) -> bool:
-    return sum(filled(cells) > 1 for cells in rows[: 10 * HEAD_ROWS]) > 1
+    """Whether at least two of the first rows have at least two filled cells."""
+    return sum(filled(cells) > 1 for cells in rows[:HEAD_LINES]) > 1
 
 
 def _text(cell: object) -> str:
+    """A cell of calamine's as text. A number is marked, since its decimal mark is certain."""
     if isinstance(cell, bool):
         return "TRUE" if cell else "FALSE"
     if isinstance(cell, int | float):
@@ -122,7 +134,7 @@ def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
     }
 
 
-class _Survey:
+class _SheetScan:
     """What calamine does not tell about a sheet.
 
     It gives errors such as #DIV/0! and formulas that were never calculated as empty cells, which
@@ -132,8 +144,14 @@ class _Survey:
     def __init__(self, archive: zipfile.ZipFile, part: str, name: str) -> None:
         self._name = name
         self._faults: dict[tuple[int, int], str] = {}
-        self._row = self._column = self._height = self._width = 0
-        self._kind = self._tag = ""
+        # The parser is at this cell, counting from 1, and within this tag.
+        self._row = 0
+        self._column = 0
+        self._cell_type = ""
+        self._tag = ""
+        # The cells with content so far span this rectangle.
+        self._height = 0
+        self._width = 0
         parser = expat.ParserCreate()
         parser.buffer_text = True
         parser.StartElementHandler = self._start
@@ -142,16 +160,19 @@ class _Survey:
             parser.ParseFile(file)
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        """Follow an opening tag: a row, a cell (c), or its value (v), text (is) or formula (f)."""
         self._tag = tag = tag.rpartition(":")[2]
         if tag == "row":
-            self._row, self._column = int(attributes.get("r", self._row + 1)), 0
+            self._row = int(attributes.get("r", self._row + 1))
+            self._column = 0
         elif tag == "c":
-            self._kind = attributes.get("t", "n")
+            self._cell_type = attributes.get("t", "n")
             self._column += 1
             if address := _ADDRESS.fullmatch(attributes.get("r", "")):
-                self._row, self._column = int(address[2]), 0
+                self._row = int(address[2])
+                self._column = 0
                 for letter in address[1]:
-                    self._column = 26 * self._column + ord(letter) - ord("A") + 1
+                    self._column = _LETTERS_IN_ALPHABET * self._column + ord(letter) - ord("A") + 1
         elif tag in ("v", "is", "f"):
             self._height = max(self._height, self._row)
             self._width = max(self._width, self._column)
@@ -160,12 +181,14 @@ class _Survey:
                     f"{self._name} spans {self._height:,} rows and {self._width:,} columns; "
                     f"the limit is {MAX_CELLS:,} cells. Delete stray cells, or save it as CSV."
                 )
-            if tag == "f" and self._kind != "str":
+            # A formula is a fault until its result is seen. One of type "str" may give empty text.
+            if tag == "f" and self._cell_type != "str":
                 self._faults[self._row, self._column] = "=(a formula with no saved result)"
 
     def _characters(self, text: str) -> None:
+        """Follow the content of a tag. The value of a cell of type "e" is an error's name."""
         if self._tag == "v" and text.strip():
-            if self._kind == "e":
+            if self._cell_type == "e":
                 self._faults[self._row, self._column] = text
             else:
                 self._faults.pop((self._row, self._column), None)

@@ -11,7 +11,7 @@ from pathlib import Path
 from purex.errors import InputError
 from purex.files.saving import save_bytes
 from purex.files.tables.cells import guard
-from purex.files.text import FilePath, shown
+from purex.paths import FilePath, shown
 
 
 def format_rows(
@@ -22,10 +22,12 @@ def format_rows(
     for row in itertools.chain([header], rows):
         cells = [guard(cell) if isinstance(cell, str) else cell for cell in row]
         # Spreadsheets in some countries also split at semicolons that are not within quotes.
-        risky = any(isinstance(cell, str) and (";" in cell or "\t" in cell) for cell in cells)
+        needs_quotes = any(
+            isinstance(cell, str) and (";" in cell or "\t" in cell) for cell in cells
+        )
         line = io.StringIO()
         writer = csv.writer(
-            line, delimiter=delimiter, quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
+            line, delimiter=delimiter, quoting=csv.QUOTE_ALL if needs_quotes else csv.QUOTE_MINIMAL
         )
         writer.writerow(cells)
         lines.append(line.getvalue().removesuffix("\r\n"))
