@@ -7,7 +7,7 @@ from typing import Any, TypeVar, overload
 
 import pluggy
 
-#: pluggy's name for this project, and the group of entry points in which plugins are installed.
+#: This names the project to pluggy, and the group of entry points in which plugins are found.
 PROJECT = "purex"
 
 Function = TypeVar("Function", bound=Callable[..., object])

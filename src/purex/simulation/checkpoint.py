@@ -43,7 +43,7 @@ _READABLE_KEYS = ("delta", "seed", "budget", "projector", "kind")
 _CHECKSUM_BITS = 32
 # Each count of samples is kept in this form.
 _COUNT = np.dtype("<i8")
-# zlib's fastest level is used, because a batch is saved several times a second.
+# This is zlib's fastest level, because a batch is saved several times a second.
 _COMPRESSION_LEVEL = 1
 # A statement waits this long for another process that is saving to the same folder.
 _LOCK_WAIT_SECONDS = 30
@@ -180,11 +180,13 @@ class Checkpoint:
 
 
 def _encode_batch(batch: Batch) -> bytes:
+    """A batch in the form that the module's docstring gives."""
     data = batch.verdicts.tobytes() + batch.counts.astype(_COUNT).tobytes()
     return zlib.compress(data, _COMPRESSION_LEVEL)
 
 
 def _decode_batch(first: int, compressed: bytes, job: Job) -> Batch:
+    """The batch that `_encode_batch` wrote. The job gives the shape of its arrays."""
     n_deltas = len(job.deltas)
     n_arms = job.structure.n_arms
     data = zlib.decompress(compressed)

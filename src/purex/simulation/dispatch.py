@@ -141,6 +141,7 @@ def _pack(job: Job) -> bytes:
 
 
 def _unpack(packed: bytes) -> Job:
+    """The job that `_pack` made, if this worker has the same purex and all that the job needs."""
     version, job = cloudpickle.loads(packed)
     if version != purex.__version__:
         raise PluginError(f"A worker has purex {purex.__version__}. Install {version} on it.")

@@ -43,6 +43,7 @@ def sweep(
             progress(done, wanted)
 
     def deliver(index: int, batch: Batch) -> None:
+        """Save a finished batch first, so that progress never counts runs that could be lost."""
         nonlocal done
         if checkpoint is not None:
             checkpoint.save(names[index], batch)

@@ -233,6 +233,7 @@ class StoreConnection:
 
 
 def _code_of(error: sqlite3.Error) -> int:
+    """SQLite's primary code for an error."""
     return int(getattr(error, "sqlite_errorcode", _NO_CODE)) & _PRIMARY_CODE_MASK
 
 

@@ -15,7 +15,7 @@ from purex.errors import InputError
 # A reward is always finite, so these two values can stand in its place to mark a ticket's state.
 _OPEN = math.nan
 _FAILED = math.inf
-# A new log has room for this many tickets. It grows as needed.
+# A new `TicketLog` has room for this many tickets. It grows as needed.
 _INITIAL_CAPACITY = 64
 # A summary of earlier rewards is four numbers: the arm, the count, the mean and the squares.
 _SUMMARY_LENGTH = 4
@@ -157,7 +157,7 @@ class TicketLog:
         arms, rewards = self.since(ticket)
         kept_arms = arms.copy()
         kept_rewards = rewards.copy()
-        # Both copies are made first, so that an interruption leaves the log as it was.
+        # Both copies are made first, so that an interruption leaves the tickets as they were.
         self.arms = kept_arms
         self.rewards = kept_rewards
         self.dropped = ticket

@@ -61,7 +61,7 @@ def _first_full_row(head: Sequence[Row]) -> int:
     for position, (_, cells) in enumerate(head[:-1]):
         below = sorted(sizes[position + 1 :])
         usual = below[(3 * len(below)) // 4] if len(below) > _FEW_ROWS else below[-1]
-        # pandas and R leave the first heading empty, above the rows' labels.
+        # Tables from pandas and R leave the first heading empty, above the rows' labels.
         unnamed_index = not tidy(cells[0]) and sizes[position] > 1
         is_comment = cells[0].startswith("# ")
         if sizes[position] + unnamed_index >= usual and not is_comment:

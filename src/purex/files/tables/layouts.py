@@ -147,6 +147,7 @@ class Request:
 
 
 def _optional_roles(layout: str) -> tuple[str, ...]:
+    """The roles that a layout may have beside those that it needs."""
     return ("batch",) if layout in ("counts", "summaries") else ()
 
 
