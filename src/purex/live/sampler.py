@@ -14,7 +14,7 @@ from purex.estimation.repeats import Repeats, copy_repeats
 from purex.estimation.tally import record_rows
 from purex.estimation.totals import Totals
 from purex.native.kernels import kernel
-from purex.storage.tickets import ASKED, FAILED, TOLD
+from purex.storage.events import ASKED, FAILED, TOLD
 
 _STEP = 1024  # events between chances to hear Ctrl-C
 
