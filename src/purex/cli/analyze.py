@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import gc
+from collections.abc import Mapping
 from typing import Any
 
 from purex import registry
@@ -87,14 +88,14 @@ class _Analyst:
         return Finding(structure, result, problem.arms, problem.items, notes=notes)
 
 
-def _many(analyst: _Analyst, tests: dict[Any, Dataset], options: argparse.Namespace) -> Output:
+def _many(analyst: _Analyst, tests: Mapping[Any, Dataset], options: argparse.Namespace) -> Output:
     """Each test's data is let go once it is analysed, and only what will be printed is kept."""
     verdicts = Verdicts(options.by)
     rows = PlainList()
     refusals: list[str] = []
     with progress(len(tests), "tests") as bar:
-        for done, group in enumerate(list(tests), 1):
-            data = tests.pop(group)
+        for done, group in enumerate(tests, 1):
+            data = tests[group]
             try:
                 finding = analyst.finding(data)
             except InputError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Mapping
 from typing import Any
 
 from purex.errors import InputError
@@ -64,7 +65,7 @@ def refuse_table_options(options: argparse.Namespace) -> None:
 
 def read_inputs(
     options: argparse.Namespace, by: str | None = None
-) -> tuple[dict[str, Any], str, dict[str | None, Dataset]]:
+) -> tuple[dict[str, Any], str, Mapping[str | None, Dataset]]:
     """The problem's keys, completed from the table; its name; and the table's tests."""
     if options.data.lower().endswith(".toml"):
         raise InputError(f"{shown(options.data)} is a problem file; a table is needed here.")

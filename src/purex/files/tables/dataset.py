@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from purex import limits
+from purex.arrays import Floats
 from purex.errors import InputError
 from purex.files.tables.cells import quoted
 from purex.files.tables.names import find_names
 
-Floats = NDArray[np.float64]
+# A double holds every whole number up to this one, so a smaller sum of them is exact.
+_LARGEST_EXACT_SUM = 2**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,26 +78,19 @@ class Dataset:
         Names that the data lacks get no rewards. A name that the list lacks is an error.
         """
         names = tuple(names)
-        own, kind = (self.arms, "arm") if self.items is None else (self.items, "item")
-        try:
-            places = np.array(find_names(own, names, kind), dtype=np.int32)
-        except InputError as error:
-            raise InputError(f"The data does not fit the problem. {error}") from None
-        taken: dict[int, str] = {}
-        for name, place in zip(own, places.tolist(), strict=True):
-            if taken.setdefault(place, name) != name:
-                raise InputError(
-                    f"Both {quoted(taken[place])} and {quoted(name)} in the data "
-                    f"match the {kind} {quoted(names[place])}."
-                )
-
         if self.items is not None:
             assert self.row_arms is not None and self.row_rewards is not None
-            first, second = (places[side][self.row_arms] for side in np.triu_indices(len(own), 1))
-            duels = from_duels(names, first, second, self.row_rewards)
+            places = _places(self.items, names, "item")
+            first_items, second_items = np.triu_indices(len(self.items), 1)
+            left = places[first_items][self.row_arms]
+            right = places[second_items][self.row_arms]
+            duels = from_duels(names, left, right, self.row_rewards)
             return dataclasses.replace(duels, notes=self.notes)
 
+        places = _places(self.arms, names, "arm")
+
         def spread(values: NDArray[Any], absent: float) -> NDArray[Any]:
+            """The values in their new places, with `absent` for the arms that the data lacks."""
             result = np.full(len(names), absent, dtype=values.dtype)
             result[places] = values
             return result
@@ -114,23 +109,41 @@ class Dataset:
         )
 
 
+def _places(own: Sequence[str], names: Sequence[str], kind: str) -> NDArray[np.int32]:
+    """The position among `names` of each of the data's own names. No two may share one."""
+    try:
+        places = find_names(own, names, kind)
+    except InputError as error:
+        raise InputError(f"The data does not fit the problem. {error}") from None
+    taken: dict[int, str] = {}
+    for name, place in zip(own, places, strict=True):
+        if taken.setdefault(place, name) != name:
+            raise InputError(
+                f"Both {quoted(taken[place])} and {quoted(name)} in the data "
+                f"match the {kind} {quoted(names[place])}."
+            )
+    return np.array(places, dtype=np.int32)
+
+
 def from_rewards(
     layout: str, names: Sequence[str], arms: NDArray[np.int32], rewards: Floats
 ) -> Dataset:
     """The dataset of single rewards, of which there is at least one."""
 
-    def total(values: Floats) -> Floats:
+    def sum_by_arm(values: Floats) -> Floats:
         return np.asarray(np.bincount(arms, values, len(names)), dtype=np.float64)
 
     counts = np.bincount(arms, minlength=len(names)).astype(np.int64)
     divisor = np.where(counts > 0, counts, np.nan)
-    means = total(rewards) / divisor
-    low, high = float(rewards.min()), float(rewards.max())
+    means = sum_by_arm(rewards) / divisor
+    low = float(rewards.min())
+    high = float(rewards.max())
     integral = bool(np.array_equal(rewards, np.rint(rewards)))
-    if not integral or max(-low, high) * len(rewards) > 2**53:
-        means += total(rewards - means[arms]) / divisor  # what rounding lost from the first sum
+    if not integral or max(-low, high) * len(rewards) > _LARGEST_EXACT_SUM:
+        # A second pass recovers what rounding lost from the first sum.
+        means += sum_by_arm(rewards - means[arms]) / divisor
     deviations = rewards - means[arms]
-    squares = total(np.square(deviations, out=deviations))
+    squares = sum_by_arm(np.square(deviations, out=deviations))
     binary = integral and low >= 0 and high <= 1
     return Dataset(
         layout, tuple(names), counts, means, squares, binary, low, high, integral, arms, rewards
@@ -146,8 +159,11 @@ def from_duels(
         raise InputError(
             f"{size:,} items make {pairs:,} pairs; the limit is {limits.MAX_ARMS:,} arms."
         )
-    first, second = np.minimum(left, right), np.maximum(left, right)
-    arms = (first * (2 * size - first - 1) // 2 + second - first - 1).astype(np.int32)
+    first = np.minimum(left, right)
+    second = np.maximum(left, right)
+    # Item i comes first in size − 1 − i pairs. Summing over the items before `first` gives this.
+    earlier_pairs = first * (2 * size - first - 1) // 2
+    arms = (earlier_pairs + second - first - 1).astype(np.int32)
     names = [f"{a} vs {b}" for a, b in itertools.combinations(items, 2)]
     dataset = from_rewards("duels", names, arms, np.where(left < right, scores, 1 - scores))
     return dataclasses.replace(dataset, items=tuple(items))

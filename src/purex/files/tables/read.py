@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from purex.files.tables.cells import listed
 from purex.files.tables.dataset import Dataset
@@ -15,7 +15,10 @@ from purex.files.tables.totals import read_totals
 from purex.files.tables.wide import read_wide
 from purex.files.text import FilePath
 
-_READERS = {
+#: A reader takes the table, the request and the column of each role. It returns the datasets.
+_Reader = Callable[[Table, Request, dict[str, int]], Mapping[str | None, Dataset]]
+
+_READERS: dict[str, _Reader] = {
     "log": read_log,
     "counts": read_totals,
     "summaries": read_totals,
@@ -33,11 +36,13 @@ def read_data(
     decimal: str | None = None,
     sheet: str | int | None = None,
     names: Iterable[str] = (),
-) -> dict[str | None, Dataset]:
+) -> Mapping[str | None, Dataset]:
     """Read the rewards in a CSV, TSV or xlsx file.
 
     Parameters
     ----------
+    path
+        The file.
     layout
         "log", "counts", "summaries", "wide" or "duels". By default the column names decide.
     columns
@@ -54,8 +59,9 @@ def read_data(
 
     Returns
     -------
-    dict
+    Mapping
         A dataset for each value of `by`, in the order of the file. Without `by` the key is None.
+        The tests of a log, of counts and of summaries wait on disk until they are looked up.
 
     Raises
     ------
@@ -67,10 +73,27 @@ def read_data(
     layout, roles = assign_roles(table, request)
     datasets = _READERS[layout](table, request, roles)
 
-    used = {*roles.values(), None if by is None else table.column(by)}
-    if roles and (unused := [n for i, n in enumerate(table.header) if n and i not in used]):
-        table.notes["unused"] = f"Columns not used: {listed(unused)}."
-    notes = tuple(table.notes.values())
-    for key, data in datasets.items():
-        datasets[key] = dataclasses.replace(data, notes=notes)
-    return datasets
+    # A wide table has no roles, and says for itself which columns it did not take as arms.
+    if roles:
+        used = {*roles.values(), None if by is None else table.column(by)}
+        unused = [name for column, name in enumerate(table.header) if name and column not in used]
+        if unused:
+            table.notes["unused"] = f"Columns not used: {listed(unused)}."
+    return _WithNotes(datasets, tuple(table.notes.values()))
+
+
+class _WithNotes(Mapping[str | None, Dataset]):
+    """Datasets, each with the notes on the whole file, which are known only once all are read."""
+
+    def __init__(self, datasets: Mapping[str | None, Dataset], notes: tuple[str, ...]) -> None:
+        self._datasets = datasets
+        self._notes = notes
+
+    def __len__(self) -> int:
+        return len(self._datasets)
+
+    def __iter__(self) -> Iterator[str | None]:
+        return iter(self._datasets)
+
+    def __getitem__(self, name: str | None) -> Dataset:
+        return dataclasses.replace(self._datasets[name], notes=self._notes)
