@@ -24,13 +24,15 @@ from purex.evidence.monitor import Monitor
 from purex.files.matching import history_in, match, totals_in
 from purex.files.tables import Dataset
 from purex.report.groups import Verdicts
-from purex.report.json import PlainList, plain
+from purex.report.json import JsonList
 from purex.report.page import group_page
+from purex.report.spool import Spool
 from purex.report.verdict import Finding, fields
 
 # Building a test's problem leaves some 30 kB of garbage in a few objects that refer to each other.
 # The collector counts objects, not bytes, and a command lets it wait long.
 _TESTS_BETWEEN_COLLECTIONS = 100
+
 _UNSEEN_IN_SUMMARIES = (
     "A summary cannot show whether an arm's spread comes from a handful of rare rewards, which "
     "would be no evidence. If it may, analyse the rewards themselves, or use --family bounded."
@@ -51,69 +53,94 @@ def execute(options: argparse.Namespace) -> Output:
     description, source, tests = read_inputs(options, options.by)
     analyst = _Analyst(description, source, options)
     if options.by is not None:
-        return _many(analyst, tests, options)
+        return _analyze_each(analyst, tests, options)
     finding = analyst.finding(tests[None])
     more = remaining_samples(finding.structure, finding.result, options.stopping)
     return present(dataclasses.replace(finding, more=more), options)
 
 
 class _Analyst:
-    """Tests of one file differ only in their arms, so those of one size share a monitor."""
+    """Asks one question of any number of tests.
+
+    Tests of one file differ only in their arms, so those of one size share a monitor.
+    """
 
     def __init__(self, description: dict[str, Any], source: str, options: argparse.Namespace):
-        self._description, self._source, self._options = description, source, options
+        self._description = description
+        self._source = source
+        self._options = options
         self._monitors: dict[int, Monitor] = {}
 
     def finding(self, data: Dataset) -> Finding:
+        """The verdict on one test, with no forecast."""
         problem, data = match(self._description, self._source, data)
-        structure, options, totals = problem.structure, self._options, totals_in(data)
-        n_arms, family = structure.n_arms, structure.family
+        options = self._options
+        structure = problem.structure
+        n_arms = structure.n_arms
+        family = structure.family
+        totals = totals_in(data)
         if n_arms not in self._monitors:
             rule = registry.stopping_rule(options.stopping)
             self._monitors[n_arms] = Monitor(
                 structure, rule, options.delta, projector=options.projector
             )
-        timeline, repeats, notes = None, None, data.notes
+
+        # A drift can be looked for only if the table's order may be that of time.
+        timeline = None
         if (history := history_in(data)) is not None:
             timeline = new_timeline(n_arms)
             note_rows(timeline, history)
+
+        # An estimated variance is not to be trusted if most of an arm's rewards are one value.
+        repeats = None
+        notes = data.notes
         if family.estimates_variance:
             repeats = new_repeats(n_arms)
             count_rows(repeats, rows_in(data, family))
             if data.layout == "summaries":
                 notes += (_UNSEEN_IN_SUMMARIES,)
+
         monitor = fill(self._monitors[n_arms], totals, repeats)
         context = Context(problem.arms, timeline, order_is_assumed=True)
         result = result_of(monitor, sampling="", context=context)
         return Finding(structure, result, problem.arms, problem.items, notes=notes)
 
 
-def _many(analyst: _Analyst, tests: Mapping[Any, Dataset], options: argparse.Namespace) -> Output:
-    """Each test's data is let go once it is analysed, and only what will be printed is kept."""
+def _analyze_each(
+    analyst: _Analyst, tests: Mapping[Any, Dataset], options: argparse.Namespace
+) -> Output:
+    """The verdict on every test.
+
+    The output waits on disk until the last test is done. So memory does not grow with the number
+    of tests, and nothing has been printed if one of them ends the command with an error.
+    """
     verdicts = Verdicts(options.by)
-    rows = PlainList()
-    refusals: list[str] = []
+    json_rows = JsonList()
+    refusals = Spool[str]()
     with progress(len(tests), "tests") as bar:
-        for done, group in enumerate(tests, 1):
-            data = tests[group]
+        for done, (test, data) in enumerate(tests.items(), 1):
             try:
                 finding = analyst.finding(data)
             except InputError as error:
-                refusals.append(f"{options.by} {group}: {error}")
-                if len(data.arms) > 1:  # a lone arm is no reason to withhold the other tests
-                    raise InputError(refusals[-1]) from None
-                rows.append({"group": group, "answer": None, "decided": False, "error": str(error)})
+                refusal = f"{options.by} {test}: {error}"
+                # A test with a lone arm is no reason to withhold the others. Any other fault is.
+                if len(data.arms) > 1:
+                    raise InputError(refusal) from None
+                refusals.append(refusal)
+                json_rows.append(
+                    {"group": test, "answer": None, "decided": False, "error": str(error)}
+                )
             else:
-                verdicts.add(group, finding)
+                verdicts.add(test, finding)
                 if options.json:
-                    rows.append(plain({"group": group, **fields(finding)}))
+                    json_rows.append({"group": test, **fields(finding)})
             if done % _TESTS_BETWEEN_COLLECTIONS == 0:
                 gc.collect(0)
             bar.update()
-    if not verdicts.lines:
-        raise InputError(refusals[0])
+    if not verdicts:
+        raise InputError(next(iter(refusals)))
     for refusal in refusals:
         warn(f"No verdict for {refusal}")
     if options.report is not None:
         write_report(options.report, group_page(verdicts))
-    return Output("" if options.json else verdicts.as_text(), rows)
+    return Output(verdicts.text_lines(), json_rows)

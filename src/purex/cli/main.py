@@ -6,7 +6,6 @@ import argparse
 import contextlib
 import importlib
 import io
-import json
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn, TextIO
@@ -128,17 +127,22 @@ def _load_plugins(files: list[str]) -> None:
 
 
 def _print(output: Output, as_json: bool, stdout: TextIO) -> None:
-    if as_json:
-        from purex.report.json import plain
+    """Print the output in the form that was asked for."""
+    from purex.files.text import printable_lines
 
-        print(json.dumps(plain(output.data), allow_nan=False), file=stdout)
+    if as_json:
+        from purex.report.json import json_parts
+
+        stdout.writelines(json_parts(output.data))
+        stdout.write("\n")
+    elif not isinstance(output.text, str):
+        for lines in output.text:
+            print(printable_lines(lines), file=stdout)
     elif output.verbatim and isinstance(stdout, io.TextIOWrapper):
         stdout.flush()
         stdout.buffer.write(output.text.encode("utf-8", "backslashreplace"))
     elif output.verbatim:
         stdout.write(output.text)
     elif output.text:
-        from purex.files.text import printable_lines
-
         print(printable_lines(output.text.rstrip("\n")), file=stdout)
     stdout.flush()

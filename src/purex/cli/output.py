@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Output:
-    text: str
-    data: Any  # for --json; dataclasses and arrays are converted
+    """All that a command has to print. It is printed only once the command has succeeded."""
+
+    #: What a person reads. A long text may come as its lines, one or a few at a time.
+    text: str | Iterator[str]
+    #: What --json prints. Dataclasses and arrays are converted.
+    data: Any
+    #: The exit status.
     status: int = 0
     #: The text is data for another program: it goes out unaltered, as UTF-8 in any locale.
     verbatim: bool = False

@@ -128,7 +128,7 @@ def _export(comparison: Comparison, path: Path, arms: tuple[str, ...]) -> None:
     suffix = path.suffix.lower()
     if suffix in (".md", ".tex"):
         text = comparison.to_markdown() if suffix == ".md" else comparison.to_latex()
-        save_output(path, text.encode())
+        save_output(path, [text.encode()])
     else:
         check_replaceable(path)
         write_rows(path, *comparison._flat(arms))

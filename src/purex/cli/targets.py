@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import shutil
+import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
+from purex import limits
 from purex.errors import InputError
-from purex.files.saving import refuse_database, save_bytes
+from purex.files.saving import refuse_database, save_bytes, writing_errors
 from purex.files.text import FilePath, open_bytes, shown
-from purex.report.recognition import is_own_output
+from purex.report.recognition import is_own_output, is_untouched_page
 
 _LARGEST_OUTPUT = 1 << 29  # A file of more bytes is not purex's, and is not read to find out.
 
@@ -33,15 +38,38 @@ def not_ours(path: FilePath) -> InputError:
 
 def check_replaceable(path: FilePath) -> None:
     """Refuse a file whose content could not be made again."""
+    refuse_database(path)
+    # The report on very many tests is too large to be read whole.
+    if os.path.isfile(path) and os.path.getsize(path) <= limits.MAX_FILE_BYTES:
+        with open_bytes(path) as file:
+            if is_untouched_page(file):
+                return
     content = present_content(path)
     if content and not is_own_output(content):
         raise not_ours(path)
 
 
-def save_output(path: FilePath, data: bytes) -> None:
-    """Check once more, since the work may have taken long, and then write."""
+def save_output(path: FilePath, parts: Iterable[bytes]) -> None:
+    """Write a file from its parts, whole or not at all, without holding them all in memory."""
+    # The file was checked before the work began, but that may have been long ago.
     check_replaceable(path)
-    save_bytes(path, data)
+    target = Path(os.path.realpath(path))
+    if os.path.exists(path) and not (os.path.isfile(path) and os.access(target.parent, os.W_OK)):
+        # No draft can take the place of a device, or of a file in a read-only folder.
+        save_bytes(path, b"".join(parts))
+        return
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    with writing_errors(path):
+        try:
+            with open(draft, "xb") as file:
+                file.writelines(parts)
+                file.flush()
+                os.fsync(file.fileno())
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            os.replace(draft, target)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def check_place(target: str, sources: dict[str, str | None]) -> None:

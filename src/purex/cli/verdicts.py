@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterable
 from typing import Any
 
 from purex.cli.output import Output
@@ -22,7 +23,7 @@ def check_target(target: str | None, options: argparse.Namespace) -> None:
     check_replaceable(target)
 
 
-def write_report(path: str, page: str) -> None:
+def write_report(path: str, page: Iterable[str]) -> None:
     save_output(path, sealed(page))
 
 

@@ -2,26 +2,42 @@
 
 from __future__ import annotations
 
+import itertools
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from purex.files.text import printable
+
+# A terminal gives two places to the characters that Unicode classes as wide or full-width.
+_DOUBLE_WIDTH = ("W", "F")
 
 
 def columns(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
     """A table whose first `left` columns are aligned left, and the others right."""
-    table = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    return "\n".join(aligned_lines(header, list(rows), left))
 
-    def padded(place: int, cell: str) -> str:
-        gap = " " * (widths[place] - _width(cell))
-        return cell + gap if place < left else gap + cell
 
-    return "\n".join("  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in table)
+def aligned_lines(header: Sequence[str], rows: Iterable[Sequence[str]], left: int) -> Iterator[str]:
+    """The lines of `columns`. The rows are gone through twice, first to measure them."""
+    widths = [0] * len(header)
+    for row in itertools.chain([header], rows):
+        widths = [
+            max(width, _width(printable(cell))) for width, cell in zip(widths, row, strict=True)
+        ]
+    for row in itertools.chain([header], rows):
+        cells = []
+        for place, cell in enumerate(map(printable, row)):
+            gap = " " * (widths[place] - _width(cell))
+            cells.append(cell + gap if place < left else gap + cell)
+        yield "  ".join(cells).rstrip()
 
 
 def _width(text: str) -> int:
+    """The number of places that the text takes in a terminal."""
     if text.isascii():
         return len(text)
-    visible = (character for character in text if not unicodedata.combining(character))
-    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in visible)
+    return sum(
+        2 if unicodedata.east_asian_width(character) in _DOUBLE_WIDTH else 1
+        for character in text
+        if not unicodedata.combining(character)
+    )

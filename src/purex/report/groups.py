@@ -1,102 +1,101 @@
-"""The verdicts of a file's many tests. Of each it keeps only what is shown."""
+"""The verdicts of a file's many tests. What is shown of each waits on disk."""
 
 from __future__ import annotations
 
-import sys
-from typing import NamedTuple
+from collections.abc import Iterator
 
-from purex.report.columns import columns
-from purex.report.verdict import Finding, Table, counted, paragraph, small_print
+from purex.engine.result import Result
+from purex.report.spool import Spool
+from purex.report.text_tables import Sheet
+from purex.report.verdict import Finding, counted, paragraph, small_print
 
-
-class Line(NamedTuple):
-    """One test."""
-
-    group: str
-    verdict: str
-    description: str
-    samples: int
-    smallest_delta: float
-    progress: float  # the share of the evidence needed
-    warnings: tuple[str, ...]
+# A threshold can be zero or negative, and is raised to this before it divides the statistic.
+_SMALLEST_THRESHOLD = 1e-9
 
 
 class Verdicts:
-    """One line for each test, and the first finding, whose small print is that of them all."""
+    """A row for each test, and the first finding, whose small print is that of them all."""
 
     def __init__(self, by: str) -> None:
+        #: The name of the column that tells the tests apart.
         self.by = by
-        self.lines: list[Line] = []
-        self.first: Finding | None = None
-        self.n_decided = 0
-        #: How many tests contradict an assumption, and how many of those are decided.
-        self.n_failing = 0
-        self.n_decided_failing = 0
+        #: For each test, its evidence as a share of what it needs.
+        self.evidence_shares = Spool[float]()
+        self.warnings = Spool[str]()
+        self._rows = Spool[list[str]]()
+        self._first: Finding | None = None
+        self._n_decided = 0
+        # These count the tests that contradict an assumption, and those of them that are decided.
+        self._n_failing = 0
+        self._n_decided_failing = 0
 
-    def add(self, group: str, finding: Finding) -> None:
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def first(self) -> Finding:
+        """The finding of the first test."""
+        assert self._first is not None
+        return self._first
+
+    def add(self, test: str, finding: Finding) -> None:
+        """Take in the finding of the test with this name."""
         result = finding.result
-        self.first = self.first or finding
-        verdict = "decided" if result.decided else "undecided"
-        if result.withheld_arms:
-            verdict = "withheld"
-        elif result.failed_assumptions:
-            verdict += ", no guarantee"
-        self.n_decided += result.decided
-        self.n_failing += bool(result.failed_assumptions)
-        self.n_decided_failing += bool(result.decided and result.failed_assumptions)
-        share = 1.0 if result.decided else min(result.statistic / max(result.threshold, 1e-9), 1.0)
-        self.lines.append(
-            Line(
-                group,
-                sys.intern(verdict),
-                sys.intern(finding.description),
-                result.samples,
-                result.smallest_delta,
-                share,
-                result.warnings,
-            )
-        )
+        self._first = self._first or finding
+        self._n_decided += result.decided
+        self._n_failing += bool(result.failed_assumptions)
+        self._n_decided_failing += bool(result.decided and result.failed_assumptions)
+        figures = [f"{result.samples:,}", f"{result.smallest_delta:.2g}"]
+        self._rows.append([test, _short_verdict(result), finding.description, *figures])
+        self.evidence_shares.append(_evidence_share(result))
+        for warning in result.warnings:
+            self.warnings.append(f"Warning, {test}: {warning}")
 
-    def table(self) -> Table:
-        return [self.by, "verdict", "answer, or leading answer", "samples", "smallest delta"], [
-            [
-                line.group,
-                line.verdict,
-                line.description,
-                f"{line.samples:,}",
-                f"{line.smallest_delta:.2g}",
-            ]
-            for line in self.lines
-        ]
+    def table(self) -> Sheet:
+        """A row for each test."""
+        header = [self.by, "verdict", "answer, or leading answer", "samples", "smallest delta"]
+        return Sheet(header, self._rows, left=3)
 
     def summary(self) -> str:
-        assert self.first is not None
-        text = f"{self.n_decided:,} of {counted(len(self.lines), 'test')} decided"
-        if self.n_decided_failing:
-            text += f", {self.n_decided_failing:,} of them with no guarantee"
+        """How many tests are decided, and the δ at which a union bound covers them all."""
+        text = f"{self._n_decided:,} of {counted(len(self), 'test')} decided"
+        if self._n_decided_failing:
+            text += f", {self._n_decided_failing:,} of them with no guarantee"
         return (
             f"{text}. The guarantee is for each test alone; for all of them at once, use a delta "
-            f"of {self.first.result.delta / len(self.lines):.2g}."
+            f"of {self.first.result.delta / len(self):.2g}."
         )
 
-    def warnings(self) -> list[str]:
-        return [f"Warning, {line.group}: {each}" for line in self.lines for each in line.warnings]
-
     def guarantee(self) -> str | None:
-        """What to say in place of the first test's guarantee, if any test has a failure."""
-        assert self.first is not None
-        if not self.n_failing:
+        """What to say in place of the first test's guarantee, if an assumption fails in any."""
+        if not self._n_failing:
             return None
         result = self.first.result
         aim = "keeps" if result.guarantee == "proven" else "aims, with no proof, to keep"
         return (
-            f"No guarantee for the {counted(self.n_failing, 'test')} in which an assumption "
+            f"No guarantee for the {counted(self._n_failing, 'test')} in which an assumption "
             f"fails. In any other, the stopping rule {aim} the chance of declaring a wrong answer "
             f"within {result.delta:g}. It assumes:"
         )
 
-    def as_text(self) -> str:
-        assert self.first is not None
-        blocks = [columns(*self.table(), left=3), paragraph(self.summary())]
-        blocks += map(paragraph, self.warnings())
-        return "\n\n".join([*blocks, *small_print(self.first, self.guarantee())])
+    def text_lines(self) -> Iterator[str]:
+        """The text for a terminal, a line or a paragraph at a time."""
+        yield from self.table().text_lines()
+        yield f"\n{paragraph(self.summary())}"
+        for warning in self.warnings:
+            yield f"\n{paragraph(warning)}"
+        for block in small_print(self.first, self.guarantee()):
+            yield f"\n{block}"
+
+
+def _short_verdict(result: Result) -> str:
+    if result.withheld_arms:
+        return "withheld"
+    verdict = "decided" if result.decided else "undecided"
+    return f"{verdict}, no guarantee" if result.failed_assumptions else verdict
+
+
+def _evidence_share(result: Result) -> float:
+    if result.decided:
+        return 1.0
+    return min(result.statistic / max(result.threshold, _SMALLEST_THRESHOLD), 1.0)

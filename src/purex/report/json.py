@@ -3,15 +3,39 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from purex.report.spool import Spool
 
-class PlainList(list[Any]):
-    """A list whose items are plain already, and so need not be copied."""
+
+class JsonList:
+    """A list that may be too long for memory. Each item is encoded at once, and kept on disk."""
+
+    def __init__(self) -> None:
+        self.encoded_items = Spool[str]()
+
+    def append(self, item: Any) -> None:
+        self.encoded_items.append(_encoded(item))
+
+
+def json_parts(value: Any) -> Iterator[str]:
+    """The value as one line of JSON, in parts to be written one after another."""
+    if not isinstance(value, JsonList):
+        yield _encoded(value)
+        return
+    yield "["
+    for place, item in enumerate(value.encoded_items):
+        yield f", {item}" if place else item
+    yield "]"
+
+
+def _encoded(value: Any) -> str:
+    return json.dumps(plain(value), allow_nan=False)
 
 
 def plain(value: Any) -> Any:
@@ -20,7 +44,7 @@ def plain(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int | PlainList):
+    if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import html
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from purex.files.text import printable
 from purex.report import verdict
 from purex.report.groups import Verdicts
-from purex.report.verdict import Finding, Table
+from purex.report.text_tables import Sheet
+from purex.report.verdict import Finding
 
 _ROWS = 2000
 _STYLE = """
@@ -40,7 +42,7 @@ svg .more { opacity: .3 }
 """
 
 
-def verdict_page(finding: Finding) -> str:
+def verdict_page(finding: Finding) -> Iterator[str]:
     result, shown = finding.result, verdict.busiest(finding, _ROWS)
     is_sound = result.decided and not result.failed_assumptions
     parts = [_tag("h1", verdict.headline(finding), "decided" if is_sound else "")]
@@ -49,26 +51,28 @@ def verdict_page(finding: Finding) -> str:
     if finding.items is not None:
         rates = np.nan_to_num(-np.sort(-verdict.win_rates(finding)[1]))
         bars = {"share of duels won": [_bar(rate, 0) for rate in rates]}
-        parts += [_tag("h2", "Items"), _table(verdict.item_table(finding), bars)]
+        parts += [_tag("h2", "Items"), *_table(Sheet(*verdict.item_table(finding)), bars)]
         parts.append(_tag("p", verdict.WIN_RATES, "soft"))
         shown = [arm for arm in shown if result.counts[arm]]
     plots = _interval_plots(finding, shown) | _sample_plots(finding, shown)
     cut = f"{len(shown):,} of the {len(finding.arms):,} arms are shown, the most sampled. "
-    parts += [_tag("h2", "Arms"), _table(verdict.arm_table(finding, shown), plots)]
+    parts += [_tag("h2", "Arms"), *_table(Sheet(*verdict.arm_table(finding, shown)), plots)]
     caption = (cut if len(shown) < len(finding.arms) else "") + verdict.caption(finding)
     parts.append(_tag("p", caption, "soft"))
     return _page(verdict.headline(finding), [*parts, *_small_print(finding)])
 
 
-def group_page(verdicts: Verdicts) -> str:
-    """The verdicts of many tests."""
-    assert verdicts.first is not None
+def group_page(verdicts: Verdicts) -> Iterator[str]:
+    """The lines of the page on many tests."""
     title = f"Verdicts by {verdicts.by}"
-    bars = [_bar(line.progress, 0) for line in verdicts.lines]
-    parts = [_tag("h1", title), _tag("p", verdicts.summary())]
-    parts += [_tag("p", warning, "warning") for warning in verdicts.warnings()]
-    parts.append(_table(verdicts.table(), {"share of evidence needed": bars}, 3))
-    return _page(title, [*parts, *_small_print(verdicts.first, verdicts.guarantee())])
+    bars = (_bar(share, 0) for share in verdicts.evidence_shares)
+    body = itertools.chain(
+        [_tag("h1", title), _tag("p", verdicts.summary())],
+        (_tag("p", warning, "warning") for warning in verdicts.warnings),
+        _table(verdicts.table(), {"share of evidence needed": bars}),
+        _small_print(verdicts.first, verdicts.guarantee()),
+    )
+    return _page(title, body)
 
 
 def _small_print(finding: Finding, lead: str | None = None) -> list[str]:
@@ -112,19 +116,22 @@ def _bar(solid: float, faint: float) -> str:
     )
 
 
-def _table(table: Table, plots: dict[str, list[str]], left: int = 1) -> str:
-    """Each row ends in its own slice of each plot."""
+def _table(table: Sheet, plots: Mapping[str, Iterable[str]]) -> Iterator[str]:
+    """The lines of a table. Each plot, under its title, is a column with a drawing in each row."""
 
     def cells(tag: str, texts: Iterable[str]) -> str:
-        return "".join(_tag(tag, text, "text" if i < left else "") for i, text in enumerate(texts))
+        return "".join(
+            _tag(tag, text, "text" if place < table.left else "")
+            for place, text in enumerate(texts)
+        )
 
-    header, rows = table
-    lines = [cells("th", header) + "".join(_tag("th", title, "plot") for title in plots)]
-    for place, row in enumerate(rows):
-        drawn = (f'<td><svg aria-hidden="true">{plot[place]}</svg></td>' for plot in plots.values())
-        lines.append(cells("td", row) + "".join(drawn))
-    body = "\n".join(f"<tr>{line}</tr>" for line in lines)
-    return f'<div class="scroll"><table>\n{body}\n</table></div>'
+    yield '<div class="scroll"><table>'
+    titles = "".join(_tag("th", title, "plot") for title in plots)
+    yield f"<tr>{cells('th', table.header)}{titles}</tr>"
+    for row, *drawings in zip(table.rows, *plots.values(), strict=True):
+        drawn = "".join(f'<td><svg aria-hidden="true">{each}</svg></td>' for each in drawings)
+        yield f"<tr>{cells('td', row)}{drawn}</tr>"
+    yield "</table></div>"
 
 
 def _tag(name: str, text: str, kind: str = "") -> str:
@@ -133,7 +140,8 @@ def _tag(name: str, text: str, kind: str = "") -> str:
     return f"<{name}{attribute}>{html.escape(printable(text))}</{name}>"
 
 
-def _page(title: str, parts: list[str]) -> str:
+def _page(title: str, body: Iterable[str]) -> Iterator[str]:
+    """The lines of a whole document. Its policy forbids scripts, and loading anything."""
     head = [
         "<!doctype html>",
         '<html lang="en"><head><meta charset="utf-8">',
@@ -143,4 +151,4 @@ def _page(title: str, parts: list[str]) -> str:
         _tag("title", title),
         f"<style>{_STYLE}</style></head><body>",
     ]
-    return "\n".join([*head, *parts, "</body></html>\n"])
+    return itertools.chain(head, body, ["</body></html>"])

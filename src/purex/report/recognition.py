@@ -5,10 +5,15 @@ These can be made again, so a command may write over them. Text with anything ad
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 import struct
 import zlib
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+from purex.report.spool import Spool
 
 #: The width and height of one panel of a plot, in inches, and the resolution of a PNG file.
 PANEL_INCHES = (5.6, 3.9)
@@ -20,6 +25,9 @@ _VECTOR_SIZE = re.compile(
 )
 
 _SEAL = re.compile(r"<!-- purex ([0-9a-f]{8}) -->\n")
+# A page is read in blocks of this size. Its first two lines are far shorter.
+_BLOCK_BYTES = 1 << 16
+
 _MARKDOWN_TABLE = r"(?:\| .* \|\n)+"
 _LATEX_TABLE = r"\\begin\{tabular\}\{[lr]+\}\n(?:\\hline\n|.* \\\\\n)+\\end\{tabular\}\n"
 
@@ -49,11 +57,31 @@ _TEXTS = (
 )
 
 
-def sealed(page: str) -> bytes:
-    """An HTML page with its checksum in a comment on line 2, which shows any later edit."""
-    first, newline, rest = page.encode("utf-8", "backslashreplace").partition(b"\n")
-    checksum = zlib.crc32(first + newline + rest)
-    return first + newline + f"<!-- purex {checksum:08x} -->\n".encode() + rest
+def sealed(lines: Iterable[str]) -> Iterator[bytes]:
+    """The lines of an HTML page, with their checksum on line 2 to show any later edit."""
+    # The checksum comes before most of what it covers, so the page has to wait for it.
+    page = Spool[bytes]()
+    checksum = 0
+    for line in lines:
+        encoded = f"{line}\n".encode("utf-8", "backslashreplace")
+        checksum = zlib.crc32(encoded, checksum)
+        page.append(encoded)
+    rest = iter(page)
+    return itertools.chain([next(rest), f"<!-- purex {checksum:08x} -->\n".encode()], rest)
+
+
+def is_untouched_page(file: IO[bytes]) -> bool:
+    """Whether a file is a sealed page, byte for byte as it was written.
+
+    Unlike `is_own_output`, this does not need the whole file in memory.
+    """
+    checksum = zlib.crc32(file.readline(_BLOCK_BYTES))
+    seal = _SEAL.fullmatch(file.readline(_BLOCK_BYTES).decode("ascii", "replace"))
+    if seal is None:
+        return False
+    while block := file.read(_BLOCK_BYTES):
+        checksum = zlib.crc32(block, checksum)
+    return checksum == int(seal[1], 16)
 
 
 def is_own_output(data: bytes) -> bool:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from purex.files.text import printable
-from purex.report.columns import columns
+from purex.report.columns import aligned_lines
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -31,11 +31,15 @@ _PLAIN_SIGNS = {"±": "+/-", "–": "-"}
 @dataclass(frozen=True)
 class Sheet:
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Iterable[Sequence[str]]
     left: int = 1  # how many columns hold words, not numbers
 
     def text(self) -> str:
-        return columns(self.header, self.rows, self.left)
+        return "\n".join(self.text_lines())
+
+    def text_lines(self) -> Iterator[str]:
+        """The lines of `text`, one at a time."""
+        return aligned_lines(self.header, self.rows, self.left)
 
     def markdown(self) -> str:
         rule = ["---" if place < self.left else "--:" for place in range(len(self.header))]
