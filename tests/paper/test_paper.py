@@ -8,7 +8,7 @@ from purex.paper.experiments import INSTANCES
 from purex.paper.published import BOUND, TABLES
 from purex.paper.replay import replay
 from purex.paper.tables import summary, tables_of
-from purex.report.comparison import fewest
+from purex.report.comparison import fewest_samples
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,8 @@ from purex.report.comparison import fewest
 def test_means_and_allocations_match_the_paper(name, runs):
     instance = INSTANCES[name]()
     (found,) = replay({instance: runs}, seed=0)
-    samples, shares = (TABLES[number] for number in instance.tables)
+    samples = TABLES[instance.samples_table.number]
+    shares = TABLES[instance.allocations_table.number]
     for label in samples.keys() - {BOUND}:
         for delta in instance.deltas:
             z = found.distance(label, delta)
@@ -30,7 +31,9 @@ def test_means_and_allocations_match_the_paper(name, runs):
             error *= 100 / ours.mean_samples / runs**0.5
             assert (abs(100 * ours.allocation - shares[label]) < 4 * error + 1).all(), label
     if name != "linear":
-        bounds = [fewest(found.bound.characteristic_time, delta) for delta in instance.deltas]
+        bounds = [
+            fewest_samples(found.bound.characteristic_time, delta) for delta in instance.deltas
+        ]
         assert bounds == pytest.approx(samples[BOUND], rel=0.005)
 
 

@@ -15,7 +15,7 @@ from purex.files.tables import write_rows
 from purex.files.text import printable, shown
 from purex.live.experiment import Experiment
 from purex.report.columns import columns
-from purex.report.verdict import counted
+from purex.report.wording import counted
 from purex.storage.tickets import Ticket
 
 

@@ -14,7 +14,8 @@ from purex.files.problem import Problem, build_problem
 from purex.forecasting import Forecast, forecast
 from purex.report.columns import columns
 from purex.report.json import plain
-from purex.report.verdict import advice_on_ties, counted, in_words, paragraph, roughly
+from purex.report.verdict import advice_on_ties, in_words
+from purex.report.wording import counted, paragraph, roughly
 
 _ROWS = 60
 

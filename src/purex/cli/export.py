@@ -18,7 +18,7 @@ from purex.files.tables import format_rows, write_rows
 from purex.files.text import printable, shown
 from purex.live.experiment import Experiment
 from purex.report.recognition import is_own_output
-from purex.report.verdict import counted
+from purex.report.wording import counted
 from purex.storage.store import Store
 
 

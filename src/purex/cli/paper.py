@@ -13,7 +13,7 @@ from purex.errors import InputError, PluginError, suggestion
 
 if TYPE_CHECKING:
     from purex.paper.replay import Replay
-    from purex.paper.tables import Table
+    from purex.paper.tables import PaperTable
 
 _QUICK = 0.15  # of the paper's runs
 _TABLES = ("tables.md", "tables.tex")
@@ -70,7 +70,7 @@ def _check_folder(folder: Path) -> None:
         check_replaceable(folder / name)
 
 
-def _write(replays: list[Replay], tables: list[Table], folder: Path) -> list[Path]:
+def _write(replays: list[Replay], tables: list[PaperTable], folder: Path) -> list[Path]:
     from purex.files.saving import save_bytes
     from purex.paper.figures import draw_figures
     from purex.paper.tables import as_latex, as_markdown

@@ -131,4 +131,4 @@ def _export(comparison: Comparison, path: Path, arms: tuple[str, ...]) -> None:
         save_output(path, [text.encode()])
     else:
         check_replaceable(path)
-        write_rows(path, *comparison._flat(arms))
+        write_rows(path, *comparison._header_and_cells(arms))

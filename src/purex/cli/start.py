@@ -19,7 +19,7 @@ from purex.files.matching import match
 from purex.files.problem import build_problem
 from purex.files.text import shown
 from purex.live.experiment import Experiment
-from purex.report.verdict import counted, paragraph
+from purex.report.wording import counted, paragraph
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

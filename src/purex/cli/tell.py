@@ -12,7 +12,8 @@ from purex.cli.output import Output
 from purex.errors import InputError
 from purex.files.outcomes import Outcomes, read_outcomes
 from purex.live.experiment import Experiment
-from purex.report.verdict import Finding, counted, headline, paragraph, state
+from purex.report.verdict import Finding, headline, standing
+from purex.report.wording import counted, paragraph
 
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
@@ -44,7 +45,7 @@ def execute(options: argparse.Namespace) -> Output:
     if result.decided:
         lines.append(headline(finding))
     else:
-        lines.append(f"{state(result)}." if result.failed_assumptions else "Undecided so far.")
+        lines.append(f"{standing(result)}." if result.failed_assumptions else "Undecided so far.")
     lines += [f"Warning: {warning}" for warning in result.warnings]
     data: dict[str, Any] = {"recorded": new, "repeated": repeated, "blank": outcomes.blank}
     data |= {"open": waiting, "decided": result.decided}

@@ -3,8 +3,11 @@
 Samples are by δ, from the largest. Allocations are in percent, at δ = 0.01.
 """
 
-BOUND, OPTIMUM = "lower bound", "ω*"
+#: These label the two columns that are computed, and belong to no method.
+BOUND = "lower bound"
+OPTIMUM = "ω*"
 
+# The columns of each table are listed by label, under the table's number in the paper.
 # fmt: off
 TABLES: dict[int, dict[str, list[float]]] = {
     2: {

@@ -5,8 +5,15 @@ from __future__ import annotations
 import itertools
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from purex.files.text import printable
+
+#: A table of arms is cut to this many rows in a terminal.
+MOST_ROWS_IN_TERMINAL = 60
 
 # A terminal gives two places to the characters that Unicode classes as wide or full-width.
 _DOUBLE_WIDTH = ("W", "F")
@@ -30,6 +37,11 @@ def aligned_lines(header: Sequence[str], rows: Iterable[Sequence[str]], left: in
             gap = " " * (widths[place] - _width(cell))
             cells.append(cell + gap if place < left else gap + cell)
         yield "  ".join(cells).rstrip()
+
+
+def largest_rows(sizes: NDArray[Any], limit: int) -> list[int]:
+    """The rows to show if there is room for only so many: the largest, in their own order."""
+    return sorted(np.argsort(-sizes, kind="stable")[:limit].tolist())
 
 
 def _width(text: str) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -13,12 +14,15 @@ from typing import Any
 import numpy as np
 
 from purex import registry
-from purex.arrays import as_delta, brief
+from purex.arrays import Floats, as_delta, brief
 from purex.bound import LowerBound, lower_bound
 from purex.errors import InputError, PluginError, SolverError, suggestion
 from purex.files.tables.write import format_rows
 from purex.files.text import printable
-from purex.report.text_tables import Sheet, count, for_stdout, markdown
+from purex.report import plots
+from purex.report.panels import PanelData, check_panels, default_panels, draw_panels
+from purex.report.text_tables import TextTable, escape_markdown, for_stdout
+from purex.report.wording import counted, format_count
 from purex.sampling.base import SamplingRule
 from purex.simulation.checkpoint import Checkpoint
 from purex.simulation.fingerprint import describe
@@ -27,20 +31,46 @@ from purex.simulation.simulate import Simulation, plan, simulations_of
 from purex.simulation.sweep import Progress, sweep
 from purex.structure import Structure
 
+# These attributes of a simulation make up its row, in this order.
 _FIELDS = (
     *("sampling", "stopping", "delta", "runs", "mean_samples", "stderr", "median_samples"),
     *("max_samples", "errors", "undecided", "guarantee", "budget", "seed"),
 )
-_MOST_ARMS_TO_BOUND = 1000  # past this, T* can take longer than the runs
+
+# With more arms than this, T* can take longer to compute than the runs, and is left out.
+_MOST_ARMS_TO_BOUND = 1000
 
 
 class Comparison:
-    """What `compare` returns: a `Simulation` for each rule and δ, as `comparison[rule, delta]`."""
+    """What `compare` returns: a `Simulation` for each sampling rule and δ.
+
+    ``comparison[rule, delta]`` is one of them, and the δ may be left out if there is only one.
+    Iterating gives them all, rule by rule. Printing gives a table, with the lower bound.
+
+    Attributes
+    ----------
+    sampling : list of str
+        The labels of the rules, in the order given.
+    deltas : list of float
+        The values of δ, in the order given.
+    seed : int
+        The seed that repeats these runs, even if none was given.
+
+    Examples
+    --------
+    >>> import purex
+    >>> comparison = purex.compare(purex.BestArm(2), [0.0, 2.0], runs=5, seed=0)
+    >>> comparison.sampling, comparison.deltas
+    (['fws-guarded', 'uniform'], [0.01])
+    >>> comparison["uniform", 0.01].errors
+    0
+    """
 
     def __init__(self, simulations: Sequence[Simulation], jobs: Mapping[str, Job]) -> None:
-        self._simulations, self._jobs = list(simulations), jobs
+        self._simulations = list(simulations)
+        self._jobs = jobs
+        # The jobs differ only in rule and δ, so any one of them gives the problem and the seed.
         self._job = next(iter(jobs.values()))
-        #: The rules' labels, and the values of δ, in the order given.
         self.sampling = list(dict.fromkeys(each.sampling for each in simulations))
         self.deltas = list(dict.fromkeys(each.delta for each in simulations))
         self.seed = self._job.seed
@@ -62,7 +92,22 @@ class Comparison:
         return found[0]
 
     def rows(self) -> list[dict[str, Any]]:
-        """A summary of each simulation."""
+        """A summary of each simulation.
+
+        Returns
+        -------
+        list of dict
+            For each rule and δ: `sampling`, `stopping`, `delta`, `runs`, `mean_samples`, `stderr`,
+            `median_samples`, `max_samples`, `errors`, `undecided`, `guarantee`, `budget`, `seed`,
+            and `allocation`, the list of each arm's share of the samples.
+
+        Examples
+        --------
+        >>> import purex
+        >>> comparison = purex.compare(purex.BestArm(2), [0.0, 2.0], runs=5, seed=0)
+        >>> [(row["sampling"], row["runs"]) for row in comparison.rows()]
+        [('fws-guarded', 5), ('uniform', 5)]
+        """
         return [
             {name: getattr(each, name) for name in _FIELDS}
             | {"allocation": each.allocation.tolist()}
@@ -70,18 +115,85 @@ class Comparison:
         ]
 
     def to_csv(self, arms: Sequence[str] | None = None) -> str:
-        """The rows with every digit, and a column for each arm's share."""
-        return format_rows(*self._flat(arms))
+        """The rows as CSV, with every digit, and a column for each arm's share.
+
+        Parameters
+        ----------
+        arms : sequence of str, optional
+            The arms' names, for the headings of their shares. By default they are numbered.
+
+        Returns
+        -------
+        str
+            The text of the file.
+
+        Examples
+        --------
+        >>> import purex
+        >>> comparison = purex.compare(purex.BestArm(2), [0.0, 2.0], runs=5, seed=0)
+        >>> header = comparison.to_csv(["old", "new"]).splitlines()[0]
+        >>> header.split(",")[-2:]
+        ['share of old', 'share of new']
+        """
+        return format_rows(*self._header_and_cells(arms))
 
     def to_markdown(self) -> str:
-        remarks = "\n".join(map(markdown, self._remarks().splitlines()))
-        return f"{self._sheet().markdown()}\n{remarks}\n"
+        """The printed table, as Markdown.
+
+        Returns
+        -------
+        str
+            The table, and under it the number of runs, the seed and the stopping rule.
+
+        Examples
+        --------
+        >>> import purex
+        >>> comparison = purex.compare(purex.BestArm(2), [0.0, 2.0], runs=5, seed=0)
+        >>> print(comparison.to_markdown().splitlines()[0])
+        | sampling | δ | mean samples | median | max | errors | undecided | lower bound |
+        """
+        remarks = "\n".join(map(escape_markdown, self._remarks()))
+        return f"{self._table().markdown()}\n{remarks}\n"
 
     def to_latex(self) -> str:
-        remarks = "".join(f"% {line}\n" for line in self._remarks().splitlines())
-        return self._sheet().latex() + remarks.replace("δ", "delta")
+        r"""The printed table, as LaTeX.
+
+        Returns
+        -------
+        str
+            A tabular that needs no package. The number of runs, the seed and the stopping rule
+            follow as comments.
+
+        Examples
+        --------
+        >>> import purex
+        >>> comparison = purex.compare(purex.BestArm(2), [0.0, 2.0], runs=5, seed=0)
+        >>> print(comparison.to_latex().splitlines()[0])
+        \begin{tabular}{lrrrrrrr}
+        """
+        remarks = "".join(f"% {line}\n" for line in self._remarks())
+        return self._table().latex() + _without_greek(remarks)
 
     def to_pandas(self) -> Any:
+        """The rows as a data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each rule and δ, with the columns of `rows`.
+
+        Raises
+        ------
+        PluginError
+            If pandas is not installed.
+
+        Examples
+        --------
+        >>> import purex
+        >>> comparison = purex.compare(purex.BestArm(2), [0.0, 2.0], runs=5, seed=0)
+        >>> comparison.to_pandas()["sampling"].tolist()
+        ['fws-guarded', 'uniform']
+        """
         try:
             import pandas
         except ImportError:
@@ -96,21 +208,72 @@ class Comparison:
         delta: float | None = None,
         arms: Sequence[str] | None = None,
     ) -> Any:
-        """A matplotlib figure, also saved if there is a path. `delta` defaults to the smallest."""
-        from purex.report.panels import draw
+        """Draw the comparison.
 
-        return draw(self, path, panels, min(self.deltas) if delta is None else delta, arms)
+        Parameters
+        ----------
+        path : str or path, optional
+            A .png, .pdf or .svg file in which to save the figure.
+        panels : sequence of str, optional
+            Some of "times", "allocation", "growth", "evidence", "forced" and "pieces". "evidence"
+            traces a run of the first rule, and the last two trace FWS on the same problem. The
+            default is the first four, without "growth" if there is only one δ.
+        delta : float, optional
+            The δ of every panel but "growth". The default is the smallest.
+        arms : sequence of str, optional
+            The arms' names. By default they are numbered.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure, with one axes for each panel.
+
+        Raises
+        ------
+        PluginError
+            If matplotlib is not installed.
+
+        Examples
+        --------
+        >>> import purex
+        >>> comparison = purex.compare(purex.BestArm(2), [0.0, 2.0], runs=5, seed=0)
+        >>> figure = comparison.plot(panels=["times", "allocation"], arms=["old", "new"])
+        >>> [axes.get_ylabel() for axes in figure.axes]
+        ['samples', '% of samples']
+        """
+        if panels is None:
+            panels = default_panels(len(self.deltas))
+        elif isinstance(panels, str):
+            panels = [panels]
+        check_panels(panels)
+        plots.check_can_plot(path)
+        if delta is None:
+            delta = min(self.deltas)
+        data = PanelData(
+            delta=delta,
+            at_delta=[self[rule, delta] for rule in self.sampling],
+            curves=[[self[rule, each] for each in self.deltas] for rule in self.sampling],
+            lower_bounds={each: self._fewest_samples(each) for each in self.deltas},
+            optimum=self._optimum(),
+            arm_names=self._names(arms) if "allocation" in panels else (),
+            traced_job=self._job_at(self.sampling[0], delta),
+        )
+        figure = draw_panels(panels, data)
+        if path is not None:
+            plots.save(figure, path)
+        return figure
 
     def __repr__(self) -> str:
         # Windows writes files and pipes in a code page that has no Greek.
-        sheet = self._sheet()
-        header = [name.replace("δ", "delta") for name in sheet.header]
-        rows = [[for_stdout(cell) for cell in row] for row in sheet.rows]
-        remarks = for_stdout(self._remarks().replace("δ", "delta"))
-        return f"{Sheet(header, rows).text()}\n\n{remarks}"
+        table = self._table()
+        header = [_without_greek(name) for name in table.header]
+        rows = [[for_stdout(cell) for cell in row] for row in table.rows]
+        remarks = for_stdout(_without_greek("\n".join(self._remarks())))
+        return f"{TextTable(header, rows).text()}\n\n{remarks}"
 
     @functools.cached_property
     def _bound(self) -> LowerBound | None:
+        """T* and the optimal allocation, or None if they are too slow or too hard to compute."""
         job = self._job
         if job.structure.n_arms > _MOST_ARMS_TO_BOUND:
             return None
@@ -119,64 +282,90 @@ class Comparison:
         except SolverError:
             return None
 
-    def _fewest(self, delta: float) -> float:
+    def _fewest_samples(self, delta: float) -> float:
         """The lower bound on the mean number of samples; NaN if it is not known."""
-        return np.nan if self._bound is None else fewest(self._bound.characteristic_time, delta)
+        if self._bound is None:
+            return math.nan
+        return fewest_samples(self._bound.characteristic_time, delta)
+
+    def _optimum(self) -> Floats | None:
+        """The optimal allocation. Where T* is zero or infinite, no allocation is better."""
+        if self._bound is None or not 0 < self._bound.characteristic_time < math.inf:
+            return None
+        return self._bound.allocation
 
     def _job_at(self, rule: str, delta: float) -> Job:
+        """The job that plays this rule's runs again, at one δ."""
         return dataclasses.replace(self._jobs[rule], deltas=(delta,))
 
     def _names(self, arms: Sequence[str] | None) -> list[str]:
+        """The names given for the arms, or else their numbers."""
         n_arms = self._job.structure.n_arms
         if arms is not None and len(arms) != n_arms:
             raise InputError(f"There are {len(arms)} names for {n_arms} arms.")
         return [str(name) for name in (range(n_arms) if arms is None else arms)]
 
-    def _flat(self, arms: Sequence[str] | None) -> tuple[list[str], list[list[object]]]:
+    def _header_and_cells(self, arms: Sequence[str] | None) -> tuple[list[str], list[list[object]]]:
+        """The rows for a CSV or TSV file, in which NaN is an empty cell."""
         header = [*_FIELDS, *(f"share of {name}" for name in self._names(arms))]
         rows = [[*(row[name] for name in _FIELDS), *row["allocation"]] for row in self.rows()]
-        return header, [[cell if cell == cell else None for cell in row] for row in rows]
+        return header, [[None if _is_nan(cell) else cell for cell in row] for row in rows]
 
-    def _sheet(self) -> Sheet:
+    def _table(self) -> TextTable:
+        """The table for people to read, with rounded figures."""
         header = ["sampling", "δ", "mean samples", "median", "max", "errors", "undecided"]
         rows = [
             [
                 each.sampling,
                 f"{each.delta:g}",
                 f"{'at least ' if each.undecided else ''}{mean_and_error(each)}",
-                *map(count, (each.median_samples, each.max_samples, each.errors, each.undecided)),
-                count(self._fewest(each.delta)),
+                format_count(each.median_samples),
+                format_count(each.max_samples),
+                format_count(each.errors),
+                format_count(each.undecided),
+                format_count(self._fewest_samples(each.delta)),
             ]
             for each in self
         ]
-        return Sheet([*header, "lower bound"], rows)
+        return TextTable([*header, "lower bound"], rows)
 
-    def _remarks(self) -> str:
+    def _remarks(self) -> list[str]:
+        """The lines under the table. `recognition` knows an exported table by their words."""
         first = self._simulations[0]
+        caveat = "" if first.guarantee == "proven" else "; the error rate may exceed δ"
         lines = [
-            f"{first.runs:,} run{'s' * (first.runs > 1)} each, seed {first.seed}; "
-            "± is one standard error.",
-            f"Stopping rule: {printable(first.stopping)} ({first.guarantee}"
-            + (")." if first.guarantee == "proven" else "; the error rate may exceed δ)."),
+            f"{counted(first.runs, 'run')} each, seed {first.seed}; ± is one standard error.",
+            f"Stopping rule: {printable(first.stopping)} ({first.guarantee}{caveat}).",
         ]
         if any(each.undecided for each in self):
             lines.append(f"Undecided runs count at the budget, {first.budget:,} samples.")
-        return "\n".join(lines)
+        return lines
 
 
 class _MissingError(InputError, KeyError):
+    """A failed look-up. Unlike a plain `KeyError`, it prints its message without quotes."""
+
     def __str__(self) -> str:
         return str(self.args[0])
 
 
-def fewest(characteristic_time: float, delta: float) -> float:
-    """T*·kl(δ, 1 − δ)."""
+def _without_greek(text: str) -> str:
+    return text.replace("δ", "delta")
+
+
+def _is_nan(cell: object) -> bool:
+    return isinstance(cell, float) and math.isnan(cell)
+
+
+def fewest_samples(characteristic_time: float, delta: float) -> float:
+    """The lower bound T*·kl(δ, 1 − δ) on the mean number of samples. It is zero from δ = ½."""
     information = (1 - 2 * delta) * (np.log1p(-delta) - np.log(delta))
     return float(characteristic_time * information) if delta < 0.5 else 0.0
 
 
 def mean_and_error(simulation: Simulation) -> str:
-    return f"{count(simulation.mean_samples)} ± {count(simulation.stderr)}"
+    """The mean number of samples with its standard error, as in "1,857 ± 42"."""
+    return f"{format_count(simulation.mean_samples)} ± {format_count(simulation.stderr)}"
 
 
 def compare(
@@ -196,42 +385,99 @@ def compare(
 ) -> Comparison:
     """Simulate each sampling rule at each δ.
 
-    `sampling` is a list of names and objects, or a dictionary from labels to them. Finished runs
-    are kept in the folder `out`, and not repeated. `progress(done, wanted)` is told of the runs.
+    Each simulation is the one that `simulate` gives for that rule, δ and seed.
+
+    Parameters
+    ----------
+    structure : Structure
+        The question.
+    mu : array_like
+        The true model: the arm means, or θ if the structure has features.
+    sampling : sequence or dict, optional
+        The sampling rules, as names or objects; or a dictionary from labels to them. The default
+        compares "fws-guarded" with "uniform".
+    delta : float or iterable of float, default 0.01
+        Each largest acceptable probability of a wrong answer.
+    runs : int, default 100
+        The number of runs of each rule at each δ.
+    seed : int, optional
+        Makes the result repeatable. Without one, a seed is drawn, or taken from `out`.
+    budget : int, default 10**7
+        A run ends undecided after this many samples.
+    executor : concurrent.futures.Executor, optional
+        Where the runs are played. It does not affect the result. The default is this process.
+    stopping : str or StoppingRule, optional
+        The stopping rule of every run. The default is "mixture".
+    projector : {"auto", "constraints", "cvxpy"}, default "auto"
+        "constraints" ignores closed forms, and "cvxpy" solves every piece with cvxpy.
+    out : str or path, optional
+        A folder in which finished runs are kept. Those that it already holds are not repeated.
+    progress : callable, optional
+        Called as ``progress(done, wanted)`` with the numbers of runs, as they finish.
+
+    Returns
+    -------
+    Comparison
+        A `Simulation` for each rule and δ, with tables and plots of them.
+
+    Examples
+    --------
+    >>> import purex
+    >>> rules = {"FWS": "fws", "round robin": "uniform"}
+    >>> means = [1.0, 0.5, -2.0, -2.0]
+    >>> comparison = purex.compare(purex.BestArm(4), means, rules, [0.1, 0.01], runs=20, seed=0)
+    >>> len(comparison)
+    4
+    >>> comparison["FWS", 0.01].mean_samples < comparison["round robin", 0.01].mean_samples
+    True
     """
     rules = _labelled(sampling)
-    given: Any = delta if np.iterable(delta) and not isinstance(delta, str) else [delta]
-    deltas = list(dict.fromkeys(map(as_delta, given)))
+    deltas = _distinct_deltas(delta)
     if not rules or not deltas:
         raise InputError("A comparison needs at least one sampling rule and one delta.")
-    with contextlib.nullcontext() if out is None else contextlib.closing(Checkpoint(out)) as kept:
-        seed = kept.seed() if seed is None and kept is not None else seed
-        settings = deltas, runs, seed, budget, projector
-        planned = plan(structure, mu, list(rules.values()), stopping, *settings)
-        identity = {} if kept is None else _identity(planned[0], deltas)
+    with contextlib.ExitStack() as stack:
+        checkpoint = None
+        if out is not None:
+            checkpoint = stack.enter_context(contextlib.closing(Checkpoint(out)))
+            seed = checkpoint.seed() if seed is None else seed
+        planned = plan(
+            structure, mu, list(rules.values()), stopping, deltas, runs, seed, budget, projector
+        )
+        # A rule has one job for all values of δ, or one for each if its choices depend on δ.
         labelled = [
             (label, job) for label in rules for job in planned if job.sampling is rules[label]
         ]
         jobs = {job_name(label, job): job for label, job in labelled}
-        logbooks = sweep(jobs, identity, executor, kept, progress)
-    found = {
+        identity = {} if checkpoint is None else _identity(planned[0], deltas)
+        logbooks = sweep(jobs, identity, executor, checkpoint, progress)
+    simulations = {
         (label, each.delta): each
         for label, job in labelled
         for each in simulations_of(job, logbooks[job_name(label, job)], label)
     }
-    return Comparison([found[label, at] for label in rules for at in deltas], dict(labelled))
+    in_order = [simulations[label, each] for label in rules for each in deltas]
+    return Comparison(in_order, dict(labelled))
 
 
 def job_name(label: str, job: Job) -> str:
+    """The name under which a checkpoint keeps the job's runs."""
     return f"{label} at {', '.join(map(repr, job.deltas))}"
 
 
 def _identity(job: Job, deltas: Sequence[float]) -> dict[str, Any]:
+    """What a checkpoint must match to be continued: all that the jobs have in common."""
     shared = {key: value for key, value in describe(job).items() if key != "sampling rule"}
     return {"kind": "comparison", **shared, "delta": sorted(deltas, reverse=True)}
 
 
+def _distinct_deltas(delta: Any) -> list[float]:
+    """One δ or several, checked, in the order given."""
+    several = np.iterable(delta) and not isinstance(delta, str)
+    return list(dict.fromkeys(map(as_delta, delta if several else [delta])))
+
+
 def _labelled(sampling: Any) -> dict[str, SamplingRule]:
+    """The rules by label. One that is given without a label goes by its name."""
     if isinstance(sampling, Mapping):
         return {str(label): registry.sampling_rule(rule) for label, rule in sampling.items()}
     several = isinstance(sampling, Iterable) and not isinstance(sampling, str)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from purex.engine.result import Result
 from purex.report.spool import Spool
-from purex.report.text_tables import Sheet
-from purex.report.verdict import Finding, counted, paragraph, small_print
+from purex.report.text_tables import TextTable
+from purex.report.verdict import Finding, small_print
+from purex.report.wording import counted, paragraph
 
 # A threshold can be zero or negative, and is raised to this before it divides the statistic.
 _SMALLEST_THRESHOLD = 1e-9
@@ -46,15 +47,15 @@ class Verdicts:
         self._n_failing += bool(result.failed_assumptions)
         self._n_decided_failing += bool(result.decided and result.failed_assumptions)
         figures = [f"{result.samples:,}", f"{result.smallest_delta:.2g}"]
-        self._rows.append([test, _short_verdict(result), finding.description, *figures])
+        self._rows.append([test, _short_verdict(result), finding.answer_in_words, *figures])
         self.evidence_shares.append(_evidence_share(result))
         for warning in result.warnings:
             self.warnings.append(f"Warning, {test}: {warning}")
 
-    def table(self) -> Sheet:
+    def table(self) -> TextTable:
         """A row for each test."""
         header = [self.by, "verdict", "answer, or leading answer", "samples", "smallest delta"]
-        return Sheet(header, self._rows, left=3)
+        return TextTable(header, self._rows, left=3)
 
     def summary(self) -> str:
         """How many tests are decided, and the δ at which a union bound covers them all."""

@@ -34,6 +34,11 @@ def json_parts(value: Any) -> Iterator[str]:
     yield "]"
 
 
+def fields_of(instance: Any) -> dict[str, Any]:
+    """The fields of a dataclass by name. Unlike `dataclasses.asdict`, this copies nothing."""
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+
+
 def _encoded(value: Any) -> str:
     return json.dumps(plain(value), allow_nan=False)
 
@@ -56,5 +61,5 @@ def plain(value: Any) -> Any:
         except TypeError:
             return plain(sorted(value, key=repr))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return plain(fields_of(value))
     return repr(value)

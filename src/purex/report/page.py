@@ -11,11 +11,14 @@ import numpy as np
 
 from purex.files.text import printable
 from purex.report import verdict
+from purex.report.columns import largest_rows
 from purex.report.groups import Verdicts
-from purex.report.text_tables import Sheet
+from purex.report.text_tables import TextTable
 from purex.report.verdict import Finding
 
-_ROWS = 2000
+# The table of arms is cut to this many rows, so that a browser opens the page at once.
+_MOST_ARMS_SHOWN = 2000
+
 _STYLE = """
 :root { color-scheme: light dark; --ink: #1c2430; --soft: #5b6675; --line: #d9dee5; --paper: #fff;
   --mark: #1f66b3; --good: #1a7f4b; --warn: #a85b00 }
@@ -43,29 +46,24 @@ svg .more { opacity: .3 }
 
 
 def verdict_page(finding: Finding) -> Iterator[str]:
-    result, shown = finding.result, verdict.busiest(finding, _ROWS)
+    """The lines of the page on one test."""
+    result = finding.result
+    headline = verdict.headline(finding)
     is_sound = result.decided and not result.failed_assumptions
-    parts = [_tag("h1", verdict.headline(finding), "decided" if is_sound else "")]
-    parts += [_tag("p", f"Warning: {warning}", "warning") for warning in result.warnings]
-    parts += [_tag("p", paragraph) for paragraph in verdict.explanation(finding)]
+    body = [_tag("h1", headline, "decided" if is_sound else "")]
+    body += [_tag("p", f"Warning: {warning}", "warning") for warning in result.warnings]
+    body += [_tag("p", paragraph) for paragraph in verdict.explanation(finding)]
     if finding.items is not None:
-        rates = np.nan_to_num(-np.sort(-verdict.win_rates(finding)[1]))
-        bars = {"share of duels won": [_bar(rate, 0) for rate in rates]}
-        parts += [_tag("h2", "Items"), *_table(Sheet(*verdict.item_table(finding)), bars)]
-        parts.append(_tag("p", verdict.WIN_RATES, "soft"))
-        shown = [arm for arm in shown if result.counts[arm]]
-    plots = _interval_plots(finding, shown) | _sample_plots(finding, shown)
-    cut = f"{len(shown):,} of the {len(finding.arms):,} arms are shown, the most sampled. "
-    parts += [_tag("h2", "Arms"), *_table(Sheet(*verdict.arm_table(finding, shown)), plots)]
-    caption = (cut if len(shown) < len(finding.arms) else "") + verdict.caption(finding)
-    parts.append(_tag("p", caption, "soft"))
-    return _page(verdict.headline(finding), [*parts, *_small_print(finding)])
+        body += _items_section(finding)
+    body += _arms_section(finding)
+    body += _small_print(finding)
+    return _page(headline, body)
 
 
 def group_page(verdicts: Verdicts) -> Iterator[str]:
     """The lines of the page on many tests."""
     title = f"Verdicts by {verdicts.by}"
-    bars = (_bar(share, 0) for share in verdicts.evidence_shares)
+    bars = (_bar(share) for share in verdicts.evidence_shares)
     body = itertools.chain(
         [_tag("h1", title), _tag("p", verdicts.summary())],
         (_tag("p", warning, "warning") for warning in verdicts.warnings),
@@ -75,7 +73,37 @@ def group_page(verdicts: Verdicts) -> Iterator[str]:
     return _page(title, body)
 
 
+def _items_section(finding: Finding) -> list[str]:
+    """The items of the duels, from the highest win rate down."""
+    descending_rates = np.nan_to_num(-np.sort(-verdict.win_rates(finding)))
+    bars = {"share of duels won": [_bar(rate) for rate in descending_rates]}
+    return [
+        _tag("h2", "Items"),
+        *_table(verdict.item_table(finding), bars),
+        _tag("p", verdict.WIN_RATES_CAPTION, "soft"),
+    ]
+
+
+def _arms_section(finding: Finding) -> list[str]:
+    """The most sampled arms. Of duels, it leaves out the pairs that never met."""
+    counts = finding.result.counts
+    shown = largest_rows(counts, _MOST_ARMS_SHOWN)
+    if finding.items is not None:
+        shown = [arm for arm in shown if counts[arm]]
+    plots = _interval_plot(finding, shown) | _sample_plot(finding, shown)
+    caption = verdict.intervals_caption(finding)
+    if len(shown) < len(finding.arms):
+        cut = f"{len(shown):,} of the {len(finding.arms):,} arms are shown, the most sampled."
+        caption = f"{cut} {caption}"
+    return [
+        _tag("h2", "Arms"),
+        *_table(verdict.arm_table(finding, shown), plots),
+        _tag("p", caption, "soft"),
+    ]
+
+
 def _small_print(finding: Finding, lead: str | None = None) -> list[str]:
+    """The guarantee, or `lead` in its place; then the assumptions and the notes."""
     result = finding.result
     listed = "".join(_tag("li", sentence) for sentence in verdict.assumptions(result))
     return [
@@ -87,21 +115,28 @@ def _small_print(finding: Finding, lead: str | None = None) -> list[str]:
     ]
 
 
-def _interval_plots(finding: Finding, shown: list[int]) -> dict[str, list[str]]:
+def _interval_plot(finding: Finding, shown: list[int]) -> dict[str, list[str]]:
+    """Under a title that gives their common axis, each arm's interval with a dot at its mean."""
     result = finding.result
     values = np.column_stack([result.intervals, result.means])[shown]
     finite = values[np.isfinite(values)]
-    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
-    plots = []
-    for start, end, mean in 100 * np.clip((values - low) / (high - low or 1.0), 0, 1):
+    low = finite.min() if len(finite) else 0.0
+    high = finite.max() if len(finite) else 0.0
+    # An infinite end of an interval is drawn at the end of the axis.
+    percentages = 100 * np.clip((values - low) / (high - low or 1.0), 0, 1)
+    drawings = []
+    for start, end, mean in percentages:
         dot = "" if math.isnan(mean) else f'<circle cx="{mean:.2f}%" cy="8" r="4"/>'
-        plots.append(f'<line x1="{start:.2f}%" x2="{end:.2f}%" y1="8" y2="8"/>{dot}')
+        drawings.append(f'<line x1="{start:.2f}%" x2="{end:.2f}%" y1="8" y2="8"/>{dot}')
     number = verdict.number_format(result)
-    return {f"from {number(low)} to {number(high)}" if len(finite) else "interval": plots}
+    title = f"from {number(low)} to {number(high)}" if len(finite) else "interval"
+    return {title: drawings}
 
 
-def _sample_plots(finding: Finding, shown: list[int]) -> dict[str, list[str]]:
-    counts, more = finding.result.counts, finding.more
+def _sample_plot(finding: Finding, shown: list[int]) -> dict[str, list[str]]:
+    """Under its title, a bar of each arm's samples, continued faintly by those still needed."""
+    counts = finding.result.counts
+    more = finding.more
     if more is None or not math.isfinite(more.sum()):
         more = np.zeros(len(counts))
     longest = (counts + more).max() or 1.0
@@ -109,14 +144,15 @@ def _sample_plots(finding: Finding, shown: list[int]) -> dict[str, list[str]]:
     return {"samples taken, and needed" if more.any() else "samples taken": bars}
 
 
-def _bar(solid: float, faint: float) -> str:
+def _bar(solid: float, faint: float = 0.0) -> str:
+    """A solid bar and then a faint one. Their lengths are shares of the cell's width."""
     return (
         f'<rect y="2" height="12" width="{100 * solid:.2f}%"/>'
         f'<rect class="more" y="2" height="12" x="{100 * solid:.2f}%" width="{100 * faint:.2f}%"/>'
     )
 
 
-def _table(table: Sheet, plots: Mapping[str, Iterable[str]]) -> Iterator[str]:
+def _table(table: TextTable, plots: Mapping[str, Iterable[str]]) -> Iterator[str]:
     """The lines of a table. Each plot, under its title, is a column with a drawing in each row."""
 
     def cells(tag: str, texts: Iterable[str]) -> str:
@@ -134,9 +170,9 @@ def _table(table: Sheet, plots: Mapping[str, Iterable[str]]) -> Iterator[str]:
     yield "</table></div>"
 
 
-def _tag(name: str, text: str, kind: str = "") -> str:
-    """The only way that text enters the page."""
-    attribute = f' class="{kind}"' if kind else ""
+def _tag(name: str, text: str, css_class: str = "") -> str:
+    """An element that holds this text, escaped. It is the only way that text enters the page."""
+    attribute = f' class="{css_class}"' if css_class else ""
     return f"<{name}{attribute}>{html.escape(printable(text))}</{name}>"
 
 

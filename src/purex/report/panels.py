@@ -3,60 +3,72 @@
 from __future__ import annotations
 
 import functools
-import math
-import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+from purex.arrays import Floats
 from purex.errors import InputError, suggestion
 from purex.report import plots
+from purex.simulation.jobs import Job
+from purex.simulation.simulate import Simulation
 from purex.simulation.traces import trace_evidence, trace_steps
 
-if TYPE_CHECKING:
-    from purex.report.comparison import Comparison
-
 PANELS = ("times", "allocation", "growth", "evidence", "forced", "pieces")
-_MOST_TRACED = 100  # runs
+
+# The panels on the rounds of FWS play runs again, step by step. This many are enough for a median.
+_MOST_TRACED_RUNS = 100
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PanelData:
+    """What the panels show. All but "growth" are drawn at one δ."""
+
+    delta: float
+    #: The simulation of each rule at `delta`.
+    at_delta: Sequence[Simulation]
+    #: For each rule, its simulation at every δ.
+    curves: Sequence[Sequence[Simulation]]
+    #: For each δ, the lower bound on the mean number of samples; NaN if it is not known.
+    lower_bounds: Mapping[float, float]
+    #: The optimal allocation ω*, if it is known.
+    optimum: Floats | None
+    arm_names: Sequence[str]
+    #: The job of the first rule at `delta`. The traces play it again, those of rounds under FWS.
+    traced_job: Job
+
+
+def default_panels(n_deltas: int) -> list[str]:
+    """The panels that suit any rule. It takes two values of δ to show a growth."""
+    if n_deltas > 1:
+        return ["times", "allocation", "growth", "evidence"]
+    return ["times", "allocation", "evidence"]
 
 
 def check_panels(panels: Sequence[str]) -> None:
+    """Refuse an unknown panel, and an empty list."""
     for panel in panels or [""]:
         if panel not in PANELS:
             raise InputError(f"Unknown panel {panel!r}. {suggestion(str(panel), PANELS)}")
 
 
-def draw(
-    comparison: Comparison,
-    path: str | os.PathLike[str] | None,
-    panels: Sequence[str] | None,
-    delta: float,
-    arms: Sequence[str] | None,
-) -> Any:
-    if panels is None:
-        panels = [name for name in PANELS[:4] if name != "growth" or len(comparison.deltas) > 1]
-    panels = [panels] if isinstance(panels, str) else panels
-    check_panels(panels)
-    plots.check_can_plot(path)
-    rules, deltas, bound = comparison.sampling, comparison.deltas, comparison._bound
-    chosen, job = [comparison[rule, delta] for rule in rules], comparison._job_at(rules[0], delta)
-    steps = functools.cache(lambda: trace_steps(job, min(job.runs, _MOST_TRACED)))
-    figure, grid = plots.new_figure(len(panels), 3 if len(panels) % 3 == 0 else 2)
+def draw_panels(panels: Sequence[str], data: PanelData) -> Any:
+    """A matplotlib figure of these panels."""
+    job = data.traced_job
+    # Two panels show the same trace, which is slow to make.
+    steps = functools.cache(lambda: trace_steps(job, min(job.runs, _MOST_TRACED_RUNS)))
+    figure, grid = plots.new_figure(len(panels), columns=3 if len(panels) % 3 == 0 else 2)
     for panel, axes in zip(panels, grid, strict=True):
         if panel == "times":
-            plots.stopping_times(axes, chosen, comparison._fewest(delta))
+            plots.stopping_times(axes, data.at_delta, data.lower_bounds[data.delta])
         elif panel == "allocation":
-            known = bound is not None and 0 < bound.characteristic_time < math.inf
-            optimum = bound.allocation if bound is not None and known else None
-            plots.allocations(axes, chosen, optimum, comparison._names(arms))
+            plots.allocations(axes, data.at_delta, data.optimum, data.arm_names)
         elif panel == "growth":
-            curves = [[comparison[rule, at] for at in deltas] for rule in rules]
-            plots.growth(axes, curves, {at: comparison._fewest(at) for at in deltas})
+            plots.growth(axes, data.curves, data.lower_bounds)
         elif panel == "evidence":
-            plots.evidence(axes, trace_evidence(job), rules[0], delta)
+            plots.evidence(axes, trace_evidence(job), data.at_delta[0].sampling, data.delta)
         elif panel == "forced":
-            plots.forced_rounds(axes, steps(), delta)
+            plots.forced_rounds(axes, steps(), data.delta)
         else:
-            plots.active_pieces(axes, steps(), delta)
-    if path is not None:
-        plots.save(figure, path)
+            plots.active_pieces(axes, steps(), data.delta)
     return figure

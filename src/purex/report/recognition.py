@@ -19,12 +19,21 @@ from purex.report.spool import Spool
 PANEL_INCHES = (5.6, 3.9)
 DOTS_PER_INCH = 110
 _POINTS_PER_INCH = 72
-_PNG_SIZE = struct.Struct(">16xII")  # The width and height follow the signature and a chunk's head.
+
+# A PNG file is rounded down to whole dots, so its size may be this far from that of its panels.
+_SIZE_TOLERANCE_INCHES = 1.5 / DOTS_PER_INCH
+
+# A PNG file's width and height follow its signature and the head of its first chunk.
+_PNG_SIZE = struct.Struct(">16xII")
+
+# An SVG or a PDF file gives its width and height in points.
 _VECTOR_SIZE = re.compile(
     rb'<svg [^>]*viewBox="0 0 (\d+\.?\d*) (\d+\.?\d*)"|/MediaBox \[ 0 0 (\d+\.?\d*) (\d+\.?\d*) \]'
 )
 
+# The seal is the comment in which a page carries the CRC-32 of all its other lines.
 _SEAL = re.compile(r"<!-- purex ([0-9a-f]{8}) -->\n")
+
 # A page is read in blocks of this size. Its first two lines are far shorter.
 _BLOCK_BYTES = 1 << 16
 
@@ -41,16 +50,17 @@ def _remarks(lead: str) -> str:
     )
 
 
-_TEXTS = (
-    # A report of release 0.1, which has no seal.
+# Text that has no seal is known by matching one of these patterns from end to end.
+_UNSEALED_OUTPUTS = (
+    # Release 0.1 wrote its reports without a seal.
     r'(?s)<!doctype html>\n.*<p class="soft">Made by purex, [^<]*</p>\n</body></html>\n',
-    # A comparison, as Markdown, LaTeX, and CSV or TSV.
+    # A comparison is written as Markdown, as LaTeX, or as CSV or TSV.
     rf"{_MARKDOWN_TABLE}\n{_remarks('')}",
     _LATEX_TABLE + _remarks("% "),
     r'"?sampling"?(?P<mark>[,\t])"?stopping"?(?P=mark)"?delta"?(?P=mark).*(?P=mark)"?seed"?'
     r'(?:(?P=mark)(?:"share of (?:[^"]|"")*"|share of (?:(?!(?P=mark)).)*))+\n'
     r'(?:(?:"(?:[^"]|"")*+"|[^"\n])*(?P=mark)"?\d[\d.e-]*"?\n)+',
-    # The paper's tables, as Markdown and LaTeX.
+    # The paper's tables are written as Markdown and as LaTeX.
     rf".*published mean.*\n\n± is one standard error\..*\n"
     rf"(?:\n### Table \d+\. .*\n\n{_MARKDOWN_TABLE}(?:\n(?:- .*\n)+)?)+",
     rf"(?:\n?% Table \d+\. .*\n{_LATEX_TABLE})+",
@@ -95,7 +105,7 @@ def is_own_output(data: bytes) -> bool:
     if seal := _SEAL.search(text):
         page = text[: seal.start()] + text[seal.end() :]
         return zlib.crc32(page.encode()) == int(seal[1], 16)
-    return any(re.fullmatch(pattern, text) for pattern in _TEXTS)
+    return any(re.fullmatch(pattern, text) for pattern in _UNSEALED_OUTPUTS)
 
 
 def _is_plot(data: bytes) -> bool:
@@ -108,8 +118,7 @@ def _is_plot(data: bytes) -> bool:
         inches = [float(points) / _POINTS_PER_INCH for points in size.groups() if points]
     else:
         return False
-    # A PNG file is rounded down to whole dots.
     return all(
-        abs(math.remainder(length, panel)) < 1.5 / DOTS_PER_INCH
+        abs(math.remainder(length, panel)) < _SIZE_TOLERANCE_INCHES
         for length, panel in zip(inches, PANEL_INCHES, strict=True)
     )

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from purex.files.text import printable
 from purex.report.columns import aligned_lines
 
+# This is how LaTeX spells each character that it would misread, or lacks without a package.
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[*"},  # `\\` would take them as arguments
+    # At the start of a row, the line break before it would take these as its arguments.
+    **{character: f"{{{character}}}" for character in "[*"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -25,16 +27,22 @@ _LATEX = {
     "–": "--",
 }
 
+# These are the signs in our own tables that an encoding may lack, each with its ASCII spelling.
 _PLAIN_SIGNS = {"±": "+/-", "–": "-"}
 
 
 @dataclass(frozen=True)
-class Sheet:
+class TextTable:
+    """A table whose cells are already text."""
+
     header: Sequence[str]
+    #: They are gone through more than once, so they must not be an iterator.
     rows: Iterable[Sequence[str]]
-    left: int = 1  # how many columns hold words, not numbers
+    #: How many columns, from the first, hold words and are aligned left. The others hold numbers.
+    left: int = 1
 
     def text(self) -> str:
+        """Aligned columns for a terminal."""
         return "\n".join(self.text_lines())
 
     def text_lines(self) -> Iterator[str]:
@@ -42,13 +50,16 @@ class Sheet:
         return aligned_lines(self.header, self.rows, self.left)
 
     def markdown(self) -> str:
+        """A Markdown table."""
         rule = ["---" if place < self.left else "--:" for place in range(len(self.header))]
-        header, *rows = ([markdown(cell) for cell in row] for row in (self.header, *self.rows))
+        header = map(escape_markdown, self.header)
+        rows = [map(escape_markdown, row) for row in self.rows]
         return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
     def latex(self) -> str:
         """A tabular that needs no package."""
-        header, *rows = (" & ".join(map(latex, row)) + r" \\" for row in (self.header, *self.rows))
+        header = _latex_row(self.header)
+        rows = map(_latex_row, self.rows)
         alignment = "l" * self.left + "r" * (len(self.header) - self.left)
         lines = [r"\hline", header, r"\hline", *rows, r"\hline"]
         return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", *lines, "\\end{tabular}\n"])
@@ -63,16 +74,14 @@ def for_stdout(text: str) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
+    """The text, with nothing left in it that Markdown would read as markup."""
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(text))
 
 
-def latex(text: str) -> str:
+def _latex_row(cells: Sequence[str]) -> str:
+    return " & ".join(map(_escape_latex, cells)) + r" \\"
+
+
+def _escape_latex(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in printable(text))
-
-
-def count(value: float) -> str:
-    """A number of samples; a dash if it is unknown."""
-    if value != value:
-        return "–"
-    return f"{value:,.1f}" if abs(value) < 10 and value != round(value, 0) else f"{value:,.0f}"

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 import inspect
 import math
-import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,11 +14,32 @@ from purex.arrays import Floats
 from purex.engine.result import Result
 from purex.errors import blaming
 from purex.files.text import printable
-from purex.report.columns import columns
+from purex.report.columns import MOST_ROWS_IN_TERMINAL, largest_rows
+from purex.report.json import fields_of
+from purex.report.text_tables import TextTable
+from purex.report.wording import counted, paragraph, roughly
 from purex.structure import Structure
 
-_ROWS = 60  # in a terminal
-Table = tuple[list[str], list[list[str]]]
+WIN_RATES_CAPTION = (
+    "A tie counts as half a win. Win rates depend on whom each item met, so the verdict does not "
+    "rest on them."
+)
+
+# A forecast names at most this many arms, and only those due this share of the samples to come.
+_MOST_ARMS_NAMED = 3
+_LEAST_SHARE_NAMED = 0.15
+
+# A forecast of this many times the samples so far suggests a near tie, and brings advice on ties.
+_NEAR_TIE_FACTOR = 20
+
+# A smallest delta from here up is no better than a guess between two answers, and is not quoted.
+_DELTA_OF_A_GUESS = 0.5
+
+# The statistic and its threshold get the fewest of these decimals that tell them apart.
+_EVIDENCE_DECIMALS = range(2, 12)
+
+# Means that need this many decimals, or end this many places before the point, get an exponent.
+_MOST_FIXED_PLACES = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,45 +49,50 @@ class Finding:
     structure: Structure
     result: Result
     arms: tuple[str, ...]
-    items: tuple[str, ...] | None = None  # of duels
-    more: Floats | None = None  # samples still to expect on each arm
+    #: For duels, the names of what is compared.
+    items: tuple[str, ...] | None = None
+    #: The forecast of the samples still needed on each arm, if there is one.
+    more: Floats | None = None
     notes: tuple[str, ...] = ()
 
     @property
-    def description(self) -> str:
+    def answer_in_words(self) -> str:
         return in_words(self.structure, self.result.answer, self.arms)
 
 
 def in_words(structure: Structure, answer: Any, arms: Sequence[str]) -> str:
+    """The structure's own words for an answer. An error in them is blamed on the structure."""
     with blaming(f"{type(structure).__name__}.describe"):
         return str(structure.describe(answer, [_spoken(name) for name in arms]))
 
 
 def _spoken(name: str) -> str:
+    """An arm's name in a sentence, where a bare number would be puzzling."""
     return f"arm {name}" if name.isdecimal() else name
 
 
 def fields(finding: Finding) -> dict[str, Any]:
     """The JSON form."""
-    result, more = finding.result, finding.more
-    data = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
-    data |= {"arms": finding.arms, "description": finding.description, "notes": finding.notes}
+    more = finding.more
+    data = fields_of(finding.result)
+    data |= {"arms": finding.arms, "description": finding.answer_in_words, "notes": finding.notes}
     data |= {"more_samples": None if more is None else more.sum(), "more_counts": more}
     if finding.items is not None:
-        data |= {"items": finding.items, "win_rates": win_rates(finding)[1]}
+        data |= {"items": finding.items, "win_rates": win_rates(finding)}
     return data
 
 
 def headline(finding: Finding) -> str:
+    """The verdict and its answer, or else the leading answer."""
     if finding.result.decided:
-        return f"{state(finding.result)}: {finding.description}."
+        return f"{standing(finding.result)}: {finding.answer_in_words}."
     if not finding.result.samples_used:
         return "Undecided: there are no rewards to go on yet."
-    leader = f"The leading answer, which may be wrong: {finding.description}."
-    return f"{state(finding.result)}. {leader}"
+    leader = f"The leading answer, which may be wrong: {finding.answer_in_words}."
+    return f"{standing(finding.result)}. {leader}"
 
 
-def state(result: Result) -> str:
+def standing(result: Result) -> str:
     """Whether there is a verdict, and with it any assumption that is seen to fail."""
     failures = " and ".join(result.failed_assumptions)
     if not failures:
@@ -81,10 +105,11 @@ def state(result: Result) -> str:
 def explanation(finding: Finding) -> list[str]:
     """Paragraphs on the evidence, the tickets and what is still needed."""
     paragraphs = (_evidence(finding.result), _tickets(finding.result), _needed(finding))
-    return [paragraph for paragraph in paragraphs if paragraph]
+    return [text for text in paragraphs if text]
 
 
 def guarantee(result: Result) -> str:
+    """What is promised of the error rate, as a sentence that leads into the assumptions."""
     if result.failed_assumptions:
         return (
             f"No guarantee: the stopping rule's error rate of {result.delta:g} rests on these "
@@ -102,11 +127,15 @@ def guarantee(result: Result) -> str:
 
 
 def assumptions(result: Result) -> list[str]:
-    failures = ["A ticket fails regardless of what its reward would have been."]
-    return [*result.assumptions, *(failures if result.failed else [])]
+    """What the guarantee rests on, a sentence each."""
+    sentences = list(result.assumptions)
+    if result.failed:
+        sentences.append("A ticket fails regardless of what its reward would have been.")
+    return sentences
 
 
-def caption(finding: Finding) -> str:
+def intervals_caption(finding: Finding) -> str:
+    """What the intervals in the table of arms mean."""
     holds = "The intervals hold"
     if finding.result.failed_assumptions:
         holds = "If the assumptions were true, the intervals would hold"
@@ -116,8 +145,11 @@ def caption(finding: Finding) -> str:
     )
 
 
-def arm_table(finding: Finding, shown: Sequence[int]) -> Table:
-    result, more, number = finding.result, finding.more, number_format(finding.result)
+def arm_table(finding: Finding, shown: Sequence[int]) -> TextTable:
+    """A row for each of these arms: its samples, mean and interval, and any forecast."""
+    result = finding.result
+    more = finding.more
+    number = number_format(result)
     header = ["arm", "samples", "mean", "low", "high"]
     rows = [
         [
@@ -131,51 +163,58 @@ def arm_table(finding: Finding, shown: Sequence[int]) -> Table:
         header.append("more needed")
         for arm, row in zip(shown, rows, strict=True):
             row.append(roughly(more[arm]))
-    return header, rows
+    return TextTable(header, rows)
 
 
-def busiest(finding: Finding, limit: int) -> list[int]:
-    """The arms to show if there is room for only so many: the most sampled, in their order."""
-    return sorted(np.argsort(-finding.result.counts, kind="stable")[:limit].tolist())
+def win_rates(finding: Finding) -> Floats:
+    """The share of its duels that each item has won; NaN for an item with none."""
+    result = finding.result
+    family = finding.structure.family
+    first_item_share = (np.nan_to_num(result.means) - family.low) / (family.high - family.low)
+    wins = _by_item(
+        finding, result.counts * first_item_share, result.counts * (1 - first_item_share)
+    )
+    duels = _by_item(finding, result.counts, result.counts)
+    return wins / np.where(duels > 0, duels, np.nan)
 
 
-def win_rates(finding: Finding) -> tuple[Floats, Floats]:
-    """For each item, its number of duels and its share of them."""
-    result, family, size = finding.result, finding.structure.family, len(finding.items or ())
-    shares = (np.nan_to_num(result.means) - family.low) / (family.high - family.low)
-    first, second = np.triu_indices(size, 1)
-    duels = np.bincount(first, result.counts, size) + np.bincount(second, result.counts, size)
-    wins = np.bincount(first, result.counts * shares, size)
-    wins = wins + np.bincount(second, result.counts * (1 - shares), size)
-    return duels.astype(np.float64), wins / np.where(duels > 0, duels, np.nan)
+def _by_item(finding: Finding, to_first: Any, to_second: Any) -> Floats:
+    """Each item's total, given what each pair adds to its first item and to its second."""
+    n_items = len(finding.items or ())
+    first, second = np.triu_indices(n_items, 1)
+    totals = np.bincount(first, to_first, n_items) + np.bincount(second, to_second, n_items)
+    return totals.astype(np.float64)
 
 
-def item_table(finding: Finding) -> Table:
+def item_table(finding: Finding) -> TextTable:
+    """A row for each item of the duels, from the highest win rate down."""
     assert finding.items is not None
-    duels, rates = win_rates(finding)
-    return ["item", "duels", "win rate"], [
-        [finding.items[i], f"{duels[i]:,.0f}", f"{rates[i]:.3f}" if duels[i] else "-"]
-        for i in np.argsort(-rates, kind="stable")
+    duels = _by_item(finding, finding.result.counts, finding.result.counts)
+    rates = win_rates(finding)
+    rows = [
+        [finding.items[item], f"{duels[item]:,.0f}", f"{rates[item]:.3f}" if duels[item] else "-"]
+        for item in np.argsort(-rates, kind="stable")
     ]
-
-
-WIN_RATES = (
-    "A tie counts as half a win. Win rates depend on whom each item met, so the verdict does not "
-    "rest on them."
-)
+    return TextTable(["item", "duels", "win rate"], rows)
 
 
 def as_text(finding: Finding) -> str:
-    result, n_arms = finding.result, len(finding.arms)
+    """The whole verdict, for a terminal."""
+    result = finding.result
+    n_arms = len(finding.arms)
     blocks = [printable(headline(finding))]
     blocks += [paragraph(f"Warning: {warning}") for warning in result.warnings]
     blocks += map(paragraph, explanation(finding))
     if finding.items is not None:
-        blocks += [columns(*item_table(finding)), paragraph(WIN_RATES)]
-    if finding.items is None or n_arms <= _ROWS:
-        cut = f"These are the {_ROWS} most sampled of {n_arms:,} arms; --json gives all. "
-        blocks.append(columns(*arm_table(finding, busiest(finding, _ROWS))))
-        blocks.append(paragraph((cut if n_arms > _ROWS else "") + caption(finding)))
+        blocks += [item_table(finding).text(), paragraph(WIN_RATES_CAPTION)]
+
+    # Where duels have too many pairs to list, the table of items says more than some of them.
+    all_fit = n_arms <= MOST_ROWS_IN_TERMINAL
+    if finding.items is None or all_fit:
+        shown = largest_rows(result.counts, MOST_ROWS_IN_TERMINAL)
+        cut = f"These are the {len(shown)} most sampled of {n_arms:,} arms; --json gives all. "
+        blocks.append(arm_table(finding, shown).text())
+        blocks.append(paragraph(("" if all_fit else cut) + intervals_caption(finding)))
     return "\n\n".join([*blocks, *small_print(finding)])
 
 
@@ -193,60 +232,54 @@ def advice_on_ties(structure: Structure) -> str:
     return " A tolerance (epsilon) lets near ties end." if takes else ""
 
 
-def paragraph(text: str, lead: str = "") -> str:
-    return textwrap.fill(
-        printable(text),
-        100,
-        initial_indent=lead,
-        subsequent_indent=" " * len(lead),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def roughly(count: float) -> str:
-    """A forecast, to two figures."""
-    return f"{float(f'{count:.2g}'):,.0f}"
-
-
 def number_format(result: Result) -> Callable[[float], str]:
-    """A format with the digits that the narrowest interval warrants."""
+    """A format for means, which shows three significant figures of the narrowest interval."""
     widths = np.diff(result.intervals).ravel()
     sizes = np.abs(result.means[np.isfinite(result.means)])
-    scale = widths[np.isfinite(widths) & (widths > 0)].min(initial=sizes.max(initial=0) or 1.0)
+    # The largest mean sets the scale if no interval is narrower than it.
+    largest_mean = sizes.max(initial=0) or 1.0
+    scale = widths[np.isfinite(widths) & (widths > 0)].min(initial=largest_mean)
     decimals = 2 - math.floor(math.log10(scale))
-    form = f",.{max(decimals, 0)}f" if -9 < decimals < 9 else ".6g"
+    form = f",.{max(decimals, 0)}f" if abs(decimals) < _MOST_FIXED_PLACES else ".6g"
     return lambda value: f"{value:{form}}" if math.isfinite(value) else "-"
 
 
 def _evidence(result: Result) -> str:
+    """How the statistic stands to its threshold, or why they are not compared."""
     if not result.samples_used:
         return ""
-    samples, statistic = counted(result.samples_used, "sample"), result.statistic
+    after = f"After {counted(result.samples_used, 'sample')}"
     if result.withheld_arms:
         arms = counted(len(result.withheld_arms), "arm")
-        return f"After {samples}, the verdict is withheld: the rewards of {arms} are no evidence."
-    if result.decided and statistic == math.inf:
-        return f"After {samples}, the structure leaves no other answer possible."
-    threshold = max(result.threshold, 0.0)  # no piece passes without some evidence against it
-    digits = next((d for d in range(2, 12) if round(statistic, d) != round(threshold, d)), 2)
-    against = f"After {samples}, the evidence against the closest other answer is "
+        return f"{after}, the verdict is withheld: the rewards of {arms} are no evidence."
+    if result.decided and result.statistic == math.inf:
+        return f"{after}, the structure leaves no other answer possible."
+    # No piece passes without some evidence against it, so a negative threshold acts as zero.
+    threshold = max(result.threshold, 0.0)
     if not math.isfinite(threshold):
-        return f"After {samples}, some arms have too few rewards for the evidence to be weighed."
+        return f"{after}, some arms have too few rewards for the evidence to be weighed."
+
+    decimals = _decimals_to_tell_apart(result.statistic, threshold)
+    evidence = f"the evidence against the closest other answer is {result.statistic:.{decimals}f}"
     if result.decided:
-        return f"{against}{statistic:.{digits}f}, past the {threshold:.{digits}f} needed."
-    text = f"{against}{statistic:.{digits}f}, and must pass {threshold:.{digits}f}."
-    if result.smallest_delta < 0.5:
+        return f"{after}, {evidence}, past the {threshold:.{decimals}f} needed."
+    text = f"{after}, {evidence}, and must pass {threshold:.{decimals}f}."
+    if result.smallest_delta < _DELTA_OF_A_GUESS:
         text += f" That would be enough only for a delta of {result.smallest_delta:.3g}."
     return text
 
 
+def _decimals_to_tell_apart(first: float, second: float) -> int:
+    for decimals in _EVIDENCE_DECIMALS:
+        if round(first, decimals) != round(second, decimals):
+            return decimals
+    return _EVIDENCE_DECIMALS[0]
+
+
 def _tickets(result: Result) -> str:
-    unused, sentences = counted(result.samples - result.samples_used, "reward"), []
+    """The open and failed tickets, and any rewards that the evidence leaves out."""
+    unused = counted(result.samples - result.samples_used, "reward")
+    sentences = []
     if result.open_tickets or result.failed:
         sentences.append(f"Tickets: {len(result.open_tickets):,} open, {result.failed:,} failed.")
     if result.blocking_ticket is not None:
@@ -260,22 +293,30 @@ def _tickets(result: Result) -> str:
 
 
 def _needed(finding: Finding) -> str:
-    result, more = finding.result, finding.more
+    """The forecast for an undecided result, or why there is none."""
+    result = finding.result
+    more = finding.more
     if result.decided or result.withheld_arms or not result.samples:
         return ""
     if more is None:
-        thin = int((result.counts < 2).sum())
-        lacking = f"there are fewer than two rewards for {counted(thin, 'arm')}"
-        return f"There is no forecast of the samples still needed{f': {lacking}' if thin else ''}."
-    tolerance = advice_on_ties(finding.structure)
-    if more.sum() == math.inf:
-        return f"The estimates tie. If the true means do, no number of samples decides.{tolerance}"
-    if more.sum() == 0:
+        n_thin = int((result.counts < 2).sum())
+        why = f": there are fewer than two rewards for {counted(n_thin, 'arm')}" if n_thin else ""
+        return f"There is no forecast of the samples still needed{why}."
+
+    total = more.sum()
+    advice = advice_on_ties(finding.structure)
+    if total == math.inf:
+        return f"The estimates tie. If the true means do, no number of samples decides.{advice}"
+    if total == 0:
         return "The rewards already in look like enough."
-    order, far_off = np.argsort(-more, kind="stable")[:3], more.sum() > 20 * result.samples
-    most = ", ".join(_spoken(finding.arms[k]) for k in order if more[k] >= 0.15 * more.sum())
+    neediest = ", ".join(
+        _spoken(finding.arms[arm])
+        for arm in np.argsort(-more, kind="stable")[:_MOST_ARMS_NAMED]
+        if more[arm] >= _LEAST_SHARE_NAMED * total
+    )
+    where = f"above all on {neediest}" if neediest else "spread over many arms"
+    is_near_tie = total > _NEAR_TIE_FACTOR * result.samples
     return (
-        f"If the estimates are right, roughly {roughly(more.sum())} more samples will decide"
-        f"{f', above all on {most}' if most else ', spread over many arms'}. Expect that "
-        f"figure to move as the estimates do.{tolerance if far_off else ''}"
+        f"If the estimates are right, roughly {roughly(total)} more samples will decide, {where}. "
+        f"Expect that figure to move as the estimates do.{advice if is_near_tie else ''}"
     )
