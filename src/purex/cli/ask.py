@@ -30,30 +30,40 @@ def execute(options: argparse.Namespace) -> Output:
     if options.open and options.n is not None:
         raise InputError("--open lists tickets that already exist, so it does not go with -n.")
     if options.out is not None:
-        _check_sheet(options.out, options.store)
+        _check_ticket_file(options.out, options.store)
     wanted = 1 if options.n is None else options.n
     with Experiment.open(options.store) as experiment:
         tickets = experiment.tickets("open") if options.open else experiment.ask(wanted)
         if not options.open and len(tickets) < wanted:
-            spent = f"the budget of {experiment.budget or 0:,} is spent"
-            why = "there is a verdict" if experiment.result().decided else spent
-            got = f"Only {counted(len(tickets), 'ticket')}" if tickets else "No tickets"
-            warn(f"{got}: {why}. See 'purex status'.", "note")
+            _explain_shortfall(experiment, len(tickets))
 
     data = [{"id": ticket.id, "arm": ticket.arm, "name": ticket.name} for ticket in tickets]
     if not tickets:
         return Output("", data)
     if options.out is None:
-        return Output(columns(["ticket", "arm"], [[str(t.id), t.name] for t in tickets], 2), data)
+        rows = [[str(ticket.id), ticket.name] for ticket in tickets]
+        return Output(columns(["ticket", "arm"], rows, left=2), data)
     try:
-        _check_sheet(options.out, options.store)  # Another process may have made it meanwhile.
-        _write_sheet(options.out, tickets)
+        # Another process may have made the file since it was checked.
+        _check_ticket_file(options.out, options.store)
+        _write_ticket_file(options.out, tickets)
     except InputError as error:
         raise InputError(f"{error} The tickets are open, and --open lists them.") from None
     return Output(f"Wrote {counted(len(tickets), 'ticket')} to {shown(options.out)}.", data)
 
 
-def _check_sheet(path: str, store: str) -> None:
+def _explain_shortfall(experiment: Experiment, n_tickets: int) -> None:
+    """Say why there are fewer tickets than were asked for."""
+    if experiment.result().decided:
+        why = "there is a verdict"
+    else:
+        why = f"the budget of {experiment.budget or 0:,} is spent"
+    got = f"Only {counted(n_tickets, 'ticket')}" if n_tickets else "No tickets"
+    warn(f"{got}: {why}. See 'purex status'.", "note")
+
+
+def _check_ticket_file(path: str, store: str) -> None:
+    """Refuse any file with content, since even an earlier list of tickets may be filled in."""
     check_place(path, {"store": store})
     refuse_database(path)
     if os.path.isfile(path) and os.path.getsize(path):
@@ -62,7 +72,11 @@ def _check_sheet(path: str, store: str) -> None:
         raise InputError("Workbooks cannot be written. End the name in .csv.")
 
 
-def _write_sheet(path: str, tickets: Sequence[Ticket]) -> None:
+def _write_ticket_file(path: str, tickets: Sequence[Ticket]) -> None:
+    """Write a row for each ticket, with an empty cell for its reward."""
     # A file with a zero byte is not text, so such a name is spelt as it is on a terminal.
-    rows = [[t.id, printable(t.name) if "\0" in t.name else t.name, None] for t in tickets]
+    rows = [
+        [ticket.id, printable(ticket.name) if "\0" in ticket.name else ticket.name, None]
+        for ticket in tickets
+    ]
     write_rows(path, SHEET_HEADER, rows)

@@ -12,12 +12,13 @@ from purex.cli.output import Output, warn
 from purex.errors import SolverError
 from purex.files.problem import Problem, build_problem
 from purex.forecasting import Forecast, forecast
-from purex.report.columns import columns
+from purex.report.columns import MOST_ROWS_IN_TERMINAL, columns, largest_rows
 from purex.report.json import plain
 from purex.report.verdict import advice_on_ties, in_words
 from purex.report.wording import counted, paragraph, roughly
 
-_ROWS = 60
+# Five significant figures leave no decimals from this size up, so such a mean gets ten.
+_LARGE_MEAN = 1e4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,34 +29,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> Output:
     problem = build_problem(*description_of(options))
-    structure, truth = problem.structure, problem.require_truth()
+    structure = problem.structure
+    truth = problem.require_truth()
     bound = lower_bound(structure, truth, options.delta, projector=options.projector)
     try:
         expected = forecast(structure, truth, options.delta, stopping=options.stopping)
     except SolverError as error:
         expected = None
         warn(f"There is no forecast. {error}")
-    description = in_words(structure, bound.answer, problem.arms)
-    data = plain(bound) | {"arms": problem.arms, "description": description, "forecast": expected}
-    return Output(_text(problem, bound, expected, description), data)
+    answer = in_words(structure, bound.answer, problem.arms)
+    data = plain(bound) | {"arms": problem.arms, "description": answer, "forecast": expected}
+    return Output(_text(problem, bound, expected, answer), data)
 
 
 def _text(problem: Problem, bound: LowerBound, expected: Forecast | None, answer: str) -> str:
+    """All that the command prints, given the true answer in words."""
     structure = problem.structure
     blocks = [paragraph(f"The true answer: {answer}.")]
     if math.isinf(bound.characteristic_time):
         tie = "T* is infinite: these means tie, so no number of samples can decide."
         return "\n\n".join([*blocks, paragraph(tie + advice_on_ties(structure))])
 
-    figures = [["T*, the characteristic time", f"{bound.characteristic_time:,.7g}"]]
-    figures.append(["its relative error, at most", f"{bound.gap:.1g}"])
-    figures.append(["fewest samples that any method can average", f"{bound.samples:,.0f}"])
-    if expected is not None:
-        figures.append(["samples to expect from purex", _about(expected.samples)])
-        figures.append(
-            ["samples to expect from uniform sampling", _about(expected.uniform_samples)]
-        )
-    blocks.append(columns([f"At delta = {bound.delta:g}", ""], figures))
+    blocks.append(_figures(bound, expected))
     blocks.append(_allocation(problem, bound, expected))
     if epsilon := getattr(structure, "epsilon", 0):
         blocks.append(
@@ -71,22 +66,38 @@ def _text(problem: Problem, bound: LowerBound, expected: Forecast | None, answer
     return "\n\n".join([*blocks, paragraph(f"Projector: {kinds or 'none needed'}.")])
 
 
+def _figures(bound: LowerBound, expected: Forecast | None) -> str:
+    """The table of T*, the lower bound and the forecasts."""
+    rows = [
+        ["T*, the characteristic time", f"{bound.characteristic_time:,.7g}"],
+        ["its relative error, at most", f"{bound.gap:.1g}"],
+        ["fewest samples that any method can average", f"{bound.samples:,.0f}"],
+    ]
+    if expected is not None:
+        rows.append(["samples to expect from purex", _about(expected.samples)])
+        rows.append(["samples to expect from uniform sampling", _about(expected.uniform_samples)])
+    return columns([f"At delta = {bound.delta:g}", ""], rows)
+
+
 def _allocation(problem: Problem, bound: LowerBound, expected: Forecast | None) -> str:
+    """The table of each arm's mean, optimal share and forecast."""
     means = problem.structure.arm_means(problem.require_truth())
-    shown = sorted((-bound.allocation).argsort(kind="stable")[:_ROWS].tolist())
+    shown = largest_rows(bound.allocation, MOST_ROWS_IN_TERMINAL)
     rows = [
         [
             problem.arms[arm],
-            f"{means[arm]:.10g}" if abs(means[arm]) >= 1e4 else f"{means[arm]:.5g}",
+            f"{means[arm]:.10g}" if abs(means[arm]) >= _LARGE_MEAN else f"{means[arm]:.5g}",
             f"{bound.allocation[arm]:.4f}",
             "-" if expected is None else _about(expected.counts[arm]),
         ]
         for arm in shown
     ]
     table = columns(["arm", "mean", "optimal share", "samples to expect"], rows)
-    cut = f"\nThese are the {_ROWS} largest shares of {len(means):,}; --json gives all."
-    return table + (cut if len(means) > _ROWS else "")
+    if len(shown) < len(means):
+        table += f"\nThese are the {len(shown)} largest shares of {len(means):,}; --json gives all."
+    return table
 
 
 def _about(samples: float) -> str:
+    """A forecast in words, which may be infinite."""
     return roughly(samples) if math.isfinite(samples) else "too many"

@@ -21,6 +21,10 @@ from purex.report.recognition import is_own_output
 from purex.report.wording import counted
 from purex.storage.store import Store
 
+# These keys of a row of JSON fill the columns of `ARMS_HEADER` and of `TICKETS_HEADER`.
+_ARM_KEYS = ("name", "n", "mean", "sd")
+_TICKET_KEYS = ("id", "name", "reward", "state")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("store", metavar="STORE")
@@ -41,15 +45,16 @@ def execute(options: argparse.Namespace) -> Output:
         check_place(file, {"store": options.store})
         refuse_database(file)
     with Experiment.open(options.store) as experiment:
-        data = _arms(experiment) if options.rows == "arms" else _tickets(experiment, options.rows)
+        if options.rows == "arms":
+            header = ARMS_HEADER
+            keys = _ARM_KEYS
+            data = _arms(experiment)
+        else:
+            header = TICKETS_HEADER
+            keys = _TICKET_KEYS
+            data = _tickets(experiment, options.rows)
         if file is not None:
             _make_way(file, experiment, options.store)
-    if options.rows == "arms":
-        header = ARMS_HEADER
-        keys = ["name", "n", "mean", "sd"]
-    else:
-        header = TICKETS_HEADER
-        keys = ["id", "name", "reward", "state"]
     rows = [[row[key] for key in keys] for row in data]
     if file is not None:
         write_rows(file, header, rows)
@@ -81,6 +86,7 @@ def _make_way(file: str, experiment: Experiment, store_path: str) -> None:
 
 
 def _tickets(experiment: Experiment, which: str) -> list[dict[str, Any]]:
+    """A row for every ticket; or, for "settled", for each reward before the first open ticket."""
     tickets = experiment.tickets()
     if which == "settled":
         settled = itertools.takewhile(lambda ticket: ticket.state != "open", tickets)
@@ -88,12 +94,19 @@ def _tickets(experiment: Experiment, which: str) -> list[dict[str, Any]]:
     if experiment._state.ledger.n_earlier:
         warn("Earlier data has no tickets, so it is left out. --rows arms counts it.", "note")
     return [
-        {"id": t.id, "arm": t.arm, "name": t.name, "reward": t.reward, "state": t.state}
-        for t in tickets
+        {
+            "id": ticket.id,
+            "arm": ticket.arm,
+            "name": ticket.name,
+            "reward": ticket.reward,
+            "state": ticket.state,
+        }
+        for ticket in tickets
     ]
 
 
 def _arms(experiment: Experiment) -> list[dict[str, Any]]:
+    """A summary of each arm, with None for a figure that too few rewards leave undefined."""
     result = experiment.result()
     totals = zip(result.counts.tolist(), result.means.tolist(), result.variances, strict=True)
     return [

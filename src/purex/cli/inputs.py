@@ -11,11 +11,15 @@ from purex.files.tables import LAYOUTS, Dataset, read_data
 from purex.files.text import shown
 from purex.files.toml import read_toml
 
+# Each of these options replaces the key of the same name in a problem file.
 _PROBLEM_FLAGS = ("family", "variances", "low", "high", "epsilon", "minimize")
+
+# These options say how to read a table, and so mean nothing without one.
 _TABLE_FLAGS = ("layout", "columns", "decimal", "sheet")
 
 
 def add_problem_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that describe the question and the rewards."""
     group = parser.add_argument_group("the question (these replace a problem file's keys)")
     group.add_argument("--family", help="bernoulli, bounded, gaussian, poisson or exponential")
     group.add_argument(
@@ -31,6 +35,7 @@ def add_problem_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_table_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options for reading a table of rewards."""
     group = parser.add_argument_group("reading the table")
     group.add_argument("--layout", choices=LAYOUTS, help="by default the column names decide")
     group.add_argument(
@@ -43,12 +48,16 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
 
 
 def add_cell_options(parser: Any) -> None:
+    """Add the options for reading any table, such as one of tickets, to a parser or a group."""
     parser.add_argument("--decimal", metavar="MARK", help="'.' or ',', if the file leaves it open")
     parser.add_argument("--sheet", help="a workbook's sheet, by name or by position from 1")
 
 
 def description_of(options: argparse.Namespace) -> tuple[dict[str, Any], str]:
-    """The keys of the problem file, if there is one, under those of the flags; and its name."""
+    """The problem's description, and the name of its file, which is empty if there is none.
+
+    A description is the keys of a problem file. Here the flags replace those of the file.
+    """
     flags = {key: value for key in _PROBLEM_FLAGS if (value := getattr(options, key)) is not None}
     if options.problem is None:
         return flags, ""
@@ -58,6 +67,7 @@ def description_of(options: argparse.Namespace) -> tuple[dict[str, Any], str]:
 
 
 def refuse_table_options(options: argparse.Namespace) -> None:
+    """Refuse the options for reading a table, where no table is given."""
     for flag in _TABLE_FLAGS:
         if getattr(options, flag) is not None:
             raise InputError(f"--{flag} goes only with --data.")
@@ -66,7 +76,7 @@ def refuse_table_options(options: argparse.Namespace) -> None:
 def read_inputs(
     options: argparse.Namespace, by: str | None = None
 ) -> tuple[dict[str, Any], str, Mapping[str | None, Dataset]]:
-    """The problem's keys, completed from the table; its name; and the table's tests."""
+    """As `description_of`, but completed from the table; and then the table's tests, by name."""
     if options.data.lower().endswith(".toml"):
         raise InputError(f"{shown(options.data)} is a problem file; a table is needed here.")
     description, source = description_of(options)
@@ -80,26 +90,40 @@ def read_inputs(
         sheet=options.sheet,
         names=map(str, names) if isinstance(names, list) else (),
     )
-    duels = any(data.items is not None for data in tests.values())
-    binary = all(data.binary for data in tests.values())
-    if duels and not binary:
-        description.setdefault("family", "bounded")  # a tie is half a win
-    if not source:
-        description |= (
-            {"structure": "dueling-top-m", "m": 1} if duels else {"structure": "best-arm"}
-        )
-        description.setdefault("family", _implied_family(description, binary, options.data))
-        if description["family"].lower() == "gaussian":  # a guessed variance would void the verdict
-            description.setdefault("variances", "unknown")
+    _complete(description, tests, options.data, has_problem_file=bool(source))
     return description, source, tests
 
 
+def _complete(
+    description: dict[str, Any],
+    tests: Mapping[str | None, Dataset],
+    path: str,
+    has_problem_file: bool,
+) -> None:
+    """Add to a description the keys that it lacks and that the table implies."""
+    # The tests of a file all have one layout.
+    duels = next(iter(tests.values())).items is not None
+    binary = all(data.binary for data in tests.values())
+    if duels and not binary:
+        # A tie is half a win, which no Bernoulli reward is.
+        description.setdefault("family", "bounded")
+    if has_problem_file:
+        return
+    description |= {"structure": "dueling-top-m", "m": 1} if duels else {"structure": "best-arm"}
+    if "family" not in description:
+        description["family"] = _implied_family(description, binary, path)
+    if description["family"].lower() == "gaussian":
+        # A guessed variance would void the guarantee.
+        description.setdefault("variances", "unknown")
+
+
 def _implied_family(flags: dict[str, Any], binary: bool, path: str) -> str:
+    """The family that the flags or rewards of 0 and 1 imply. Nothing else is guessed."""
     if "variances" in flags:
         return "gaussian"
     if flags.keys() & {"low", "high"}:
         return "bounded"
-    if binary or "family" in flags:
+    if binary:
         return "bernoulli"
     raise InputError(
         f"The rewards in {shown(path)} are not all 0 or 1, so say what kind they are: "
@@ -108,6 +132,7 @@ def _implied_family(flags: dict[str, Any], binary: bool, path: str) -> str:
 
 
 def _variances(text: str) -> Any:
+    """The value of --variances: "unknown", a number or a list of numbers."""
     if text.lower() == "unknown":
         return "unknown"
     try:
@@ -120,8 +145,11 @@ def _columns(words: list[str]) -> dict[str, Any]:
     """Both `--columns a=x,b=y` and a repeated flag; a role given twice has several columns."""
     roles: dict[str, list[str]] = {}
     for word in words:
-        parts = word.split(",")
-        for pair in parts if all("=" in part for part in parts) else [word]:
+        pairs = word.split(",")
+        if not all("=" in pair for pair in pairs):
+            # The comma is then part of a column's name.
+            pairs = [word]
+        for pair in pairs:
             role, equals, name = pair.partition("=")
             if not equals:
                 raise InputError(

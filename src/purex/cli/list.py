@@ -20,26 +20,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> Output:
     entries = registry.installed().entries()
     rows = [_row(entry) for kind in KINDS for entry in entries if entry.kind == kind]
-    tables = [
-        columns(
-            [kind, "package", "arguments"],
-            [
-                [r["name"], r["package"], ", ".join(r["arguments"])]
-                for r in rows
-                if r["kind"] == kind
-            ],
-            left=3,
-        )
-        for kind in KINDS
+    return Output("\n\n".join(_table(kind, rows) for kind in KINDS), rows)
+
+
+def _table(kind: str, rows: list[dict[str, Any]]) -> str:
+    """The table of the rows of one kind."""
+    cells = [
+        [row["name"], row["package"], ", ".join(row["arguments"])]
+        for row in rows
+        if row["kind"] == kind
     ]
-    return Output("\n\n".join(tables), rows)
+    return columns([kind, "package", "arguments"], cells, left=3)
 
 
 def _row(entry: Entry) -> dict[str, Any]:
-    arguments, summary = [], ""
+    """What is shown of an entry. One that cannot be loaded is still listed, with a warning."""
+    arguments = []
+    summary = ""
     try:
         factory = entry.load()
-        arguments = [a for a in registry.parameters_of(factory) or () if a != "family"]
+        arguments = [name for name in registry.parameters_of(factory) or () if name != "family"]
         summary = inspect.cleandoc(factory.__doc__ or "").partition("\n")[0]
     except (PluginError, TypeError, ValueError) as error:
         warn(f"{entry.name}: {error}")

@@ -8,15 +8,14 @@ import importlib
 import io
 import sys
 from collections.abc import Sequence
-from typing import Any, NoReturn, TextIO
+from typing import NoReturn, TextIO
 
 import purex
 from purex.cli import process
 from purex.cli.output import Output, warn
 from purex.errors import InputError, PurexError, suggestion
 
-#: Each has a module here with `add_arguments(parser)` and `execute(options) -> Output`, which is
-#: imported only when it is the command asked for.
+#: Each command with its line of help. Its module is imported only when it is asked for.
 COMMANDS = {
     "analyze": "give the verdict on data that is already collected",
     "start": "start a live experiment in a store",
@@ -35,6 +34,8 @@ COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser whose errors are reported like any other, on one line."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See '{self.prog} --help'.")
 
@@ -45,6 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         process.prepare()
     try:
         options = _parse(list(sys.argv[1:] if argv is None else argv))
+        # With --json, whatever a plugin or a solver prints must not get into the JSON.
         stdout = process.reserve_stdout() if options.json and argv is None else sys.stdout
         with contextlib.redirect_stdout(sys.stderr if options.json else sys.stdout):
             _load_plugins(options.plugin)
@@ -53,30 +55,37 @@ def main(argv: Sequence[str] | None = None) -> int:
         return output.status
     except PurexError as error:
         warn(str(error), "error")
-        return 2
-    except SystemExit as finished:  # --help and --version
+        return process.STATUS_ERROR
+    except SystemExit as finished:
+        # This is how argparse ends --help and --version.
         if not isinstance(finished.code, int):
             raise
         return finished.code
     except KeyboardInterrupt:
         print(process.INTERRUPTED, file=sys.stderr)
-        return 130
+        return process.STATUS_INTERRUPTED
     except BrokenPipeError:
         process.drop_stdout()
-        return 141
+        return process.STATUS_BROKEN_PIPE
     except MemoryError:
         warn("There is not enough memory for a problem of this size.", "error")
-        return 2
+        return process.STATUS_ERROR
     except OSError as error:
         warn(str(error), "error")
-        return 2
+        return process.STATUS_ERROR
 
 
-def _parse(words: list[str]) -> Any:
+def _parse(words: list[str]) -> argparse.Namespace:
+    """The options of the command that the first word names."""
     if words and words[0] in COMMANDS:
         return _parse_command(words[0], words[1:])
     if words and not words[0].startswith("-"):
         raise InputError(f"Unknown command {words[0]!r}. {suggestion(words[0], COMMANDS)}")
+    _help_or_refuse(words)
+
+
+def _help_or_refuse(words: list[str]) -> NoReturn:
+    """With no command, all that can be asked for is --help or --version."""
     parser = _Parser(
         prog="purex",
         usage="purex COMMAND [options]",
@@ -87,11 +96,12 @@ def _parse(words: list[str]) -> Any:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"purex {purex.__version__}")
-    if parser.parse_known_args(words or ["--help"]):
-        parser.error("The command comes first, and its options after it")
+    parser.parse_known_args(words or ["--help"])
+    parser.error("The command comes first, and its options after it")
 
 
 def _parse_command(name: str, words: list[str]) -> argparse.Namespace:
+    """The command's own options and those of every command, with its `execute` among them."""
     module = importlib.import_module(f"purex.cli.{name.replace('-', '_')}")
     # An abbreviation that works today would break when a later release adds an option.
     parser = _Parser(prog=f"purex {name}", description=module.__doc__, allow_abbrev=False)
@@ -108,6 +118,7 @@ def _parse_command(name: str, words: list[str]) -> argparse.Namespace:
     try:
         return parser.parse_intermixed_args(words)
     except InputError:
+        # A mistyped option is the likeliest cause, and argparse would suggest nothing for it.
         flags = parser._option_string_actions
         for flag in (word.partition("=")[0] for word in words):
             if flag.startswith("--") and flag != "--" and flag not in flags:
@@ -118,6 +129,7 @@ def _parse_command(name: str, words: list[str]) -> argparse.Namespace:
 
 
 def _load_plugins(files: list[str]) -> None:
+    """Load the files given as --plugin, and warn of any installed plugin that is broken."""
     from purex import registry
 
     for file in files:

@@ -14,7 +14,10 @@ from purex import registry
 from purex.cli.output import Output
 from purex.errors import InputError
 
-#: Each template, and the file that it becomes.
+# A name becomes part of a package's, a module's and a class's, so it is kept short.
+_LONGEST_NAME = 60
+
+# Each template is listed with the file that it becomes.
 _FILES = {
     "pyproject.toml": "pyproject.toml",
     "README.md": "README.md",
@@ -34,7 +37,8 @@ def execute(options: argparse.Namespace) -> Output:
     folder = Path(options.folder or fields["package"])
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not an empty folder. Choose another --folder.")
-    templates, written = resources.files("purex.cli") / "plugin_template", []
+    templates = resources.files("purex.cli") / "plugin_template"
+    written = []
     for template, target in _FILES.items():
         text = (templates / f"{template}.in").read_text(encoding="utf-8")
         path = folder / Template(target).substitute(fields)
@@ -51,16 +55,18 @@ def execute(options: argparse.Namespace) -> Output:
 
 
 def _fields(given: str) -> dict[str, str]:
+    """The values that fill the templates, for a name that is well formed and not taken."""
     name = given.removeprefix("purex-")
-    if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or len(name) > 60:
+    if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name) or len(name) > _LONGEST_NAME:
         raise InputError(
-            "A name is up to 60 lower-case letters, digits and single hyphens, starting with a "
-            f"letter, such as beats-control; got {given!r}."
+            f"A name is up to {_LONGEST_NAME} lower-case letters, digits and single hyphens, "
+            f"starting with a letter, such as beats-control; got {given!r}."
         )
     package = f"purex-{name}"
     for entry in registry.installed().entries():
         if entry.package == package or (entry.kind, entry.name) == ("structure", name):
             raise InputError(f"The name {name!r} is taken by {entry.package}. Choose another.")
     cls = name.title().replace("-", "")
-    cls += "Structure" * keyword.iskeyword(cls)
+    if keyword.iskeyword(cls):
+        cls += "Structure"
     return {"name": name, "package": package, "module": package.replace("-", "_"), "cls": cls}

@@ -5,6 +5,10 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
+#: A simulated run gives up after this many samples, since on a tie it would never end.
+DEFAULT_BUDGET = 10**7
+
+# These are the settings of `add_argument` for each option.
 _SHARED: dict[str, dict[str, Any]] = {
     "delta": {
         "type": float,

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+# Work that ends sooner than this gets no progress bar.
+_SECONDS_BEFORE_BAR = 0.5
+
 
 @dataclass(frozen=True)
 class Output:
@@ -33,4 +36,11 @@ def progress(total: int | None, unit: str) -> Any:
     """A tqdm bar on standard error. It shows only in a terminal, once the work proves slow."""
     from tqdm import tqdm
 
-    return tqdm(total=total, unit=f" {unit}", file=sys.stderr, disable=None, delay=0.5, leave=False)
+    return tqdm(
+        total=total,
+        unit=f" {unit}",
+        file=sys.stderr,
+        disable=None,
+        delay=_SECONDS_BEFORE_BAR,
+        leave=False,
+    )

@@ -12,54 +12,71 @@ from purex.cli.workers import add_worker_options, run_counter, workers
 from purex.errors import InputError, PluginError, suggestion
 
 if TYPE_CHECKING:
+    from purex.paper.experiments import Instance
     from purex.paper.replay import Replay
     from purex.paper.tables import PaperTable
 
-_QUICK = 0.15  # of the paper's runs
+# With --quick, this share of the paper's runs is played.
+_QUICK_SHARE = 0.15
+
+# The command writes these files in its folder.
 _TABLES = ("tables.md", "tables.tex")
 _FIGURES = ("stopping-times.png", "allocations.png", "rounds.png", "l1-means.png")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, size = parser.add_argument, parser.add_mutually_exclusive_group()
+    size = parser.add_mutually_exclusive_group()
     size.add_argument("--quick", action="store_true", help="play 15%% of the paper's runs")
     size.add_argument("--runs", type=int, metavar="N", help="play N runs of each rule")
-    add("--only", metavar="NAMES", help="some of bernoulli,gaussian,linear,threshold,l1,l2")
-    add("--seed", type=int, default=0, help="(default: 0)")
-    add(
+    parser.add_argument(
+        "--only", metavar="NAMES", help="some of bernoulli,gaussian,linear,threshold,l1,l2"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="(default: 0)")
+    parser.add_argument(
         "--out",
         default="purex-paper",
         metavar="FOLDER",
         help="for the tables, the figures, and the runs, which are not repeated "
         "(default: purex-paper)",
     )
-    add_worker_options(parser, "0")
+    add_worker_options(parser, default_jobs=0)
 
 
 def execute(options: argparse.Namespace) -> Output:
-    with workers(options, 0) as executor, run_counter() as progress:  # they load meanwhile
-        from purex.paper.experiments import INSTANCES
+    # The workers start first, so that they load purex while this process does.
+    with workers(options) as executor, run_counter() as progress:
         from purex.paper.replay import replay
         from purex.paper.tables import as_text, tables_of
         from purex.simulation.checkpoint import Checkpoint
 
-        names = list(INSTANCES) if options.only is None else options.only.split(",")
-        for name in names:
-            if name not in INSTANCES:
-                raise InputError(f"Unknown experiment {name!r}. {suggestion(name, INSTANCES)}")
+        instances = _instances(options.only)
         _check_folder(Path(options.out))
-        share = _QUICK if options.quick else 1
+        share = _QUICK_SHARE if options.quick else 1
         runs = {
             instance: round(share * instance.runs) if options.runs is None else options.runs
-            for instance in (make() for name, make in INSTANCES.items() if name in names)
+            for instance in instances
         }
         with contextlib.closing(Checkpoint(options.out)) as checkpoint:
             replays = replay(runs, options.seed, executor, checkpoint, progress)
     tables = tables_of(replays)
     files = [str(file) for file in _write(replays, tables, Path(options.out))]
-    data = [{"table": t.number, "title": t.title, "rows": t.rows, "notes": t.notes} for t in tables]
+    data = [
+        {"table": table.number, "title": table.title, "rows": table.rows, "notes": table.notes}
+        for table in tables
+    ]
     text = f"{as_text(tables)}\n\nWritten:\n" + "\n".join(f"  {file}" for file in files)
     return Output(text, {"seed": options.seed, "tables": data, "files": files})
+
+
+def _instances(only: str | None) -> list[Instance]:
+    """The instances that --only names, in the paper's order."""
+    from purex.paper.experiments import INSTANCES
+
+    names = list(INSTANCES) if only is None else only.split(",")
+    for name in names:
+        if name not in INSTANCES:
+            raise InputError(f"Unknown experiment {name!r}. {suggestion(name, INSTANCES)}")
+    return [make() for name, make in INSTANCES.items() if name in names]
 
 
 def _check_folder(folder: Path) -> None:
@@ -71,6 +88,7 @@ def _check_folder(folder: Path) -> None:
 
 
 def _write(replays: list[Replay], tables: list[PaperTable], folder: Path) -> list[Path]:
+    """Write the tables, and the figures if matplotlib is there. Return the files."""
     from purex.files.saving import save_bytes
     from purex.paper.figures import draw_figures
     from purex.paper.tables import as_latex, as_markdown

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from purex.cli.inputs import (
     read_inputs,
     refuse_table_options,
 )
-from purex.cli.options import add_shared
+from purex.cli.options import DEFAULT_BUDGET, add_shared
 from purex.cli.output import Output, progress
 from purex.cli.verdicts import check_target, present
 from purex.engine.diagnostics import Context, Sign, diagnose
@@ -33,55 +34,88 @@ from purex.projection.projector import Projector
 from purex.report.verdict import Finding
 from purex.simulation.replication import Draw, Replicator
 
+# Samples are counted in doubles, which hold every whole number up to this one exactly.
+_LARGEST_BUDGET = 10**15
+
+
+@dataclass(frozen=True, eq=False)
+class _RewardSource:
+    """What the experiment is run on: a problem's means, or a table."""
+
+    problem: Problem
+    #: The model by which the answer is right or wrong, if there is one.
+    truth: Floats | None
+    #: What the search for a failed assumption may use besides the run's own rewards.
+    context: Context
+    #: This draws rewards from the table. With None, the family draws them at `truth`.
+    draw: Draw | None = None
+    notes: tuple[str, ...] = ()
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("problem", metavar="PROBLEM", nargs="?", help="a problem file")
     parser.add_argument("--data", metavar="FILE", help="draw rewards, with replacement, from here")
     add_shared(parser, "delta", "seed", "sampling", "stopping", "projector", "report")
-    add_shared(parser, "budget", default=10**7, help="give up after this many samples (1e7)")
+    add_shared(
+        parser, "budget", default=DEFAULT_BUDGET, help="give up after this many samples (1e7)"
+    )
     add_problem_options(parser)
     add_table_options(parser)
 
 
 def execute(options: argparse.Namespace) -> Output:
-    budget, rng = as_count("budget", options.budget, 1, 10**15), generator(options.seed)
+    budget = as_count("budget", options.budget, 1, _LARGEST_BUDGET)
+    rng = generator(options.seed)
     check_target(options.report, options)
-    truth: Floats | None
-    if options.data is not None:
-        description, source, tests = read_inputs(options)
-        problem, data = match(description, source, tests[None])
-        draw, notes = _draw_from(data), data.notes
-        truth, signs = _truth_in(problem, data, options.delta)
-        context = Context(problem.arms, totals=totals_in(data), signs=signs)
-    elif options.problem is not None:
-        refuse_table_options(options)
-        problem = build_problem(*description_of(options))
-        truth, draw, notes = problem.require_truth(), None, ()
-        context = Context(problem.arms)
-    else:
-        raise InputError("Give a problem file, or a table as --data FILE, or both.")
+    reward_source = _reward_source(options)
+    problem = reward_source.problem
+    structure = problem.structure
+    truth = reward_source.truth
 
-    structure, rules = problem.structure, (options.sampling, options.stopping)
+    rules = (options.sampling, options.stopping)
     engine = Engine(structure, options.delta, *rules, projector=options.projector, truth=truth)
-    replicator = Replicator(engine, draw)
+    replicator = Replicator(engine, reward_source.draw)
     replicator.restart(rng)
     with progress(None, "samples") as bar:
-        result = _finish(replicator, budget, context, lambda done: bar.update(done - bar.n))
+        result = _finish(
+            replicator, budget, reward_source.context, lambda done: bar.update(done - bar.n)
+        )
 
+    notes = reward_source.notes
     if not result.decided:
         notes += (f"The budget of {budget:,} samples is spent.",)
     correct = None if truth is None else bool(structure.is_correct(result.answer, truth.copy()))
     if correct is not None and result.decided:
-        basis = "the problem's means" if draw is None else "the whole table"
+        basis = "the problem's means" if reward_source.draw is None else "the whole table"
         notes += (f"By {basis}, this answer is {'right' if correct else 'wrong'}.",)
     more = remaining_samples(structure, result, options.stopping)
     finding = Finding(structure, result, problem.arms, problem.items, more, notes)
     return present(finding, options, correct=correct)
 
 
+def _reward_source(options: argparse.Namespace) -> _RewardSource:
+    """The table if there is one, and otherwise the problem's means."""
+    if options.data is not None:
+        description, source, tests = read_inputs(options)
+        problem, data = match(description, source, tests[None])
+        draw = _draw_from(data)
+        truth, signs = _truth_in(problem, data, options.delta)
+        context = Context(problem.arms, totals=totals_in(data), signs=signs)
+        return _RewardSource(problem, truth, context, draw, data.notes)
+    if options.problem is None:
+        raise InputError("Give a problem file, or a table as --data FILE, or both.")
+    refuse_table_options(options)
+    problem = build_problem(*description_of(options))
+    return _RewardSource(problem, problem.require_truth(), Context(problem.arms))
+
+
 def _finish(
     replicator: Replicator, budget: int, context: Context, report: Callable[[int], None]
 ) -> Result:
+    """Sample until a full reading confirms a verdict, or the budget is spent.
+
+    `report` is told the number of samples from time to time.
+    """
     engine = replicator.engine
     while True:
         accepted = replicator.advance(budget, report)
@@ -91,6 +125,7 @@ def _finish(
 
 
 def _draw_from(data: Dataset) -> Draw:
+    """A function that draws an arm's rewards from those in the table, with replacement."""
     if data.counts.min() == 0:
         raise InputError(
             f"The table has no reward of the arm {data.arms[data.counts.argmin()]}, so none can be "
@@ -103,6 +138,7 @@ def _draw_from(data: Dataset) -> Draw:
                 "file, or use 'purex analyze'."
             )
         return lambda rng, arms: (rng.random(arms.shape) < data.means[arms]).astype(np.float64)
+    # Once sorted by arm, each arm's rewards are a slice that begins at its entry of `starts`.
     rewards = data.row_rewards[np.argsort(data.row_arms, kind="stable")]
     starts = np.cumsum(data.counts) - data.counts
 

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from purex.cli.options import add_shared
+from purex.cli.options import DEFAULT_BUDGET, add_shared
 from purex.cli.output import Output
 from purex.cli.workers import add_worker_options, run_counter, workers
 from purex.errors import InputError
@@ -15,14 +15,17 @@ from purex.errors import InputError
 if TYPE_CHECKING:
     from purex.report.comparison import Comparison
 
-_TABLES = (".csv", ".tsv", ".md", ".tex")
+# The table can be exported to a file whose name ends in one of these.
+_TABLE_SUFFIXES = (".csv", ".tsv", ".md", ".tex")
 
 
 def _words(text: str) -> list[str]:
+    """The items of an option that takes a list with commas."""
     return [word.strip() for word in text.split(",") if word.strip()]
 
 
 def _numbers(text: str) -> list[float]:
+    """As `_words`, for numbers."""
     try:
         return [float(word) for word in _words(text)]
     except ValueError:
@@ -30,17 +33,18 @@ def _numbers(text: str) -> list[float]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("problem", metavar="PROBLEM", help="a problem file with means or theta")
-    add("--runs", type=float, default=100, metavar="N", help="of each rule (default: 100)")
-    add(
+    parser.add_argument("problem", metavar="PROBLEM", help="a problem file with means or theta")
+    parser.add_argument(
+        "--runs", type=float, default=100, metavar="N", help="of each rule (default: 100)"
+    )
+    parser.add_argument(
         "--sampling",
         type=_words,
         default=[None],
         metavar="RULES",
         help="sampling rules, separated by commas (default: fws-guarded)",
     )
-    add(
+    parser.add_argument(
         "--delta",
         type=_numbers,
         default=[0.01],
@@ -48,18 +52,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="error probabilities, separated by commas (default: 0.01)",
     )
     add_shared(parser, "stopping", "seed", "projector")
-    add_shared(parser, "budget", default=1e7, help="end a run undecided here (default: 1e7)")
-    add_worker_options(parser, "1")
-    add("--out", metavar="FOLDER", help="keep finished runs here, and go on from those it holds")
-    add(
+    add_shared(
+        parser, "budget", default=DEFAULT_BUDGET, help="end a run undecided here (default: 1e7)"
+    )
+    add_worker_options(parser, default_jobs=1)
+    parser.add_argument(
+        "--out", metavar="FOLDER", help="keep finished runs here, and go on from those it holds"
+    )
+    parser.add_argument(
         "--export",
         action="append",
         default=[],
         metavar="FILE",
-        help=f"also write the table, as {', '.join(_TABLES)}; may be repeated",
+        help=f"also write the table, as {', '.join(_TABLE_SUFFIXES)}; may be repeated",
     )
-    add("--plot", metavar="FILE", help="draw the comparison, as .png, .pdf or .svg")
-    add(
+    parser.add_argument("--plot", metavar="FILE", help="draw the comparison, as .png, .pdf or .svg")
+    parser.add_argument(
         "--panels",
         type=_words,
         metavar="NAMES",
@@ -68,7 +76,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> Output:
-    with workers(options, 1) as executor, run_counter() as progress:  # they load meanwhile
+    # The workers start first, so that they load purex while this process does.
+    with workers(options) as executor, run_counter() as progress:
         from purex.cli.targets import check_replaceable
         from purex.files.problem import read_problem
         from purex.report.comparison import compare
@@ -99,11 +108,9 @@ def execute(options: argparse.Namespace) -> Output:
 
 def _check_outputs(options: argparse.Namespace) -> None:
     """A sweep can be long, so find out now if its results could not be written."""
-    from purex.cli.targets import check_replaceable
-
     for file in options.export:
-        if Path(file).suffix.lower() not in _TABLES:
-            raise InputError(f"--export {file}: the name must end in {', '.join(_TABLES)}.")
+        if Path(file).suffix.lower() not in _TABLE_SUFFIXES:
+            raise InputError(f"--export {file}: the name must end in {', '.join(_TABLE_SUFFIXES)}.")
     if options.plot is not None:
         from purex.report import panels, plots
 
@@ -112,16 +119,23 @@ def _check_outputs(options: argparse.Namespace) -> None:
     elif options.panels is not None:
         raise InputError("--panels goes with --plot FILE.")
     for file in [*options.export, *filter(None, [options.plot])]:
-        folder = Path(file).resolve().parent
-        is_out = options.out is not None and folder == Path(options.out).resolve()
-        if Path(file).is_dir() or not (is_out or (folder.is_dir() and os.access(folder, os.W_OK))):
-            raise InputError(
-                f"{file} cannot be written: it needs a folder that exists, and a name."
-            )
-        check_replaceable(file)
+        _check_writable(file, options.out)
+
+
+def _check_writable(file: str, out: str | None) -> None:
+    """Refuse a file that cannot be written. The folder `out` need not exist, as it will be made."""
+    from purex.cli.targets import check_replaceable
+
+    folder = Path(file).resolve().parent
+    will_be_made = out is not None and folder == Path(out).resolve()
+    is_writable = folder.is_dir() and os.access(folder, os.W_OK)
+    if Path(file).is_dir() or not (will_be_made or is_writable):
+        raise InputError(f"{file} cannot be written: it needs a folder that exists, and a name.")
+    check_replaceable(file)
 
 
 def _export(comparison: Comparison, path: Path, arms: tuple[str, ...]) -> None:
+    """Write the table, in the format that the name ends in."""
     from purex.cli.targets import check_replaceable, save_output
     from purex.files.tables.write import write_rows
 

@@ -16,10 +16,13 @@ from purex.cli.options import add_shared
 from purex.cli.output import Output
 from purex.cli.rows import rows_in
 from purex.files.matching import match
-from purex.files.problem import build_problem
+from purex.files.problem import Problem, build_problem
 from purex.files.text import shown
 from purex.live.experiment import Experiment
 from purex.report.wording import counted, paragraph
+
+# The command that is suggested next asks for a ticket for each arm, and for at least this many.
+_FEWEST_TICKETS_SUGGESTED = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> Output:
     if options.data is None:
         refuse_table_options(options)
-        problem, data = build_problem(*description_of(options)), None
+        problem = build_problem(*description_of(options))
+        data = None
     else:
         description, source, tests = read_inputs(options)
         problem, data = match(description, source, tests[None])
@@ -52,14 +56,25 @@ def execute(options: argparse.Namespace) -> Output:
         if data is not None:
             experiment._add_rows(rows_in(data, problem.structure.family).tolist())
 
-    earlier, notes = (0, ()) if data is None else (int(data.counts.sum()), data.notes)
-    store, head_start = shown(options.store), f" and {counted(earlier, 'earlier reward')}"
+    n_earlier = 0 if data is None else int(data.counts.sum())
+    notes = () if data is None else data.notes
+    fields = {"store": options.store, "arms": problem.arms, "samples": n_earlier, "notes": notes}
+    return Output(_text(problem, n_earlier, notes, options), fields)
+
+
+def _text(
+    problem: Problem, n_earlier: int, notes: tuple[str, ...], options: argparse.Namespace
+) -> str:
+    """What was started, what it assumes, and what to type next."""
+    store = shown(options.store)
+    contents = counted(len(problem.arms), "arm")
+    if n_earlier:
+        contents += f" and {counted(n_earlier, 'earlier reward')}"
+    n_tickets = max(len(problem.arms), _FEWEST_TICKETS_SUGGESTED)
     lines = [
-        f"Started {store} with {counted(len(problem.arms), 'arm')}{head_start if earlier else ''}, "
-        f"at delta = {options.delta:g}.",
+        f"Started {store} with {contents}, at delta = {options.delta:g}.",
         paragraph(problem.structure.family.assumption(), "Assumed: "),
         *(paragraph(note, "Note: ") for note in notes),
-        f"Next: purex ask {shlex.quote(store)} -n {max(len(problem.arms), 10)}",
+        f"Next: purex ask {shlex.quote(store)} -n {n_tickets}",
     ]
-    fields = {"store": options.store, "arms": problem.arms, "samples": earlier, "notes": notes}
-    return Output("\n".join(lines), fields)
+    return "\n".join(lines)

@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> Output:
     check_target(options.report, options)
     with Experiment.open(options.store) as experiment:
-        result, plan, room = experiment.result(), experiment._plan, experiment._state.room()
+        result = experiment.result()
+        plan = experiment._plan
+        room = experiment._state.room()
     notes = []
     if not result.decided and room is not None:
         notes.append(f"The budget allows {room:,} more tickets, of {plan.budget:,}.")

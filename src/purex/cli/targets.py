@@ -15,7 +15,8 @@ from purex.files.saving import refuse_database, save_bytes, writing_errors
 from purex.files.text import FilePath, open_bytes, shown
 from purex.report.recognition import is_own_output, is_untouched_page
 
-_LARGEST_OUTPUT = 1 << 29  # A file of more bytes is not purex's, and is not read to find out.
+# A file of more bytes than this is not read into memory to find out whose it is.
+_LARGEST_OUTPUT = 1 << 29
 
 
 def present_content(path: FilePath) -> bytes:
@@ -30,6 +31,7 @@ def present_content(path: FilePath) -> bytes:
 
 
 def not_ours(path: FilePath) -> InputError:
+    """The error for a file that a command must not write over."""
     return InputError(
         f"{shown(path)} would be overwritten, and it is not this command's own earlier output, "
         "or has been edited. Choose another name, or delete it first."
@@ -77,6 +79,9 @@ def check_place(target: str, sources: dict[str, str | None]) -> None:
     if os.path.isdir(target) or not Path(os.path.realpath(target)).parent.is_dir():
         raise InputError(f"{shown(target)} cannot be written: name a file in a folder that exists.")
     for role, source in sources.items():
-        both_exist = source and os.path.exists(source) and os.path.exists(target)
-        if source and both_exist and os.path.samefile(source, target):
+        if source and _is_same_file(source, target):
             raise InputError(f"{shown(target)} is the {role}, and would be overwritten.")
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)

@@ -15,12 +15,14 @@ from purex.live.experiment import Experiment
 from purex.report.verdict import Finding, headline, standing
 from purex.report.wording import counted, paragraph
 
-_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+# A reward may be typed as one of these words.
+_REWARD_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "purex tell STORE (TICKET REWARD | TICKET --failed | FILE) [options]"
-    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf)")  # argparse's own misses -1e-3
+    # By its own pattern, argparse would take a reward such as -1e-3 for an option.
+    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf)")
     parser.add_argument("store", metavar="STORE")
     parser.add_argument("ticket", metavar="TICKET", nargs="?", help="a ticket's number, or a file")
     parser.add_argument("reward", metavar="REWARD", nargs="?", help="a number, yes or no")
@@ -32,57 +34,87 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> Output:
     file = _file(options)
     with Experiment.open(options.store) as experiment:
-        outcomes = _one(options) if file is None else _from_file(experiment, file, options)
-        new = experiment.settle(outcomes.rewards, outcomes.failed)
+        outcomes = _typed(options) if file is None else _from_file(experiment, file, options)
+        n_new = experiment.settle(outcomes.rewards, outcomes.failed)
         result = experiment.result()
-    repeated, waiting = len(outcomes.rewards) + len(outcomes.failed) - new, len(result.open_tickets)
-    said = [f"Recorded {counted(new, 'outcome')}"]
-    said += [f"{repeated:,} had been recorded before"] if repeated else []
-    said += [f"{counted(outcomes.blank, 'row')} had no reward"] if outcomes.blank else []
-    lines = [f"{'; '.join(said)}. Open tickets: {waiting:,}. Failed tickets: {result.failed:,}."]
-    lines += [f"Note: {note}" for note in outcomes.notes]
-    finding = Finding(experiment.structure, result, experiment.arms)
-    if result.decided:
-        lines.append(headline(finding))
-    else:
-        lines.append(f"{standing(result)}." if result.failed_assumptions else "Undecided so far.")
-    lines += [f"Warning: {warning}" for warning in result.warnings]
-    data: dict[str, Any] = {"recorded": new, "repeated": repeated, "blank": outcomes.blank}
-    data |= {"open": waiting, "decided": result.decided}
-    data |= {"warnings": result.warnings, "failed_assumptions": result.failed_assumptions}
+    n_repeated = len(outcomes.rewards) + len(outcomes.failed) - n_new
+    n_open = len(result.open_tickets)
+
+    receipt = _receipt(n_new, n_repeated, outcomes.blank)
+    lines = [
+        f"{receipt}. Open tickets: {n_open:,}. Failed tickets: {result.failed:,}.",
+        *(f"Note: {note}" for note in outcomes.notes),
+        _verdict_so_far(Finding(experiment.structure, result, experiment.arms)),
+        *(f"Warning: {warning}" for warning in result.warnings),
+    ]
+    data = {
+        "recorded": n_new,
+        "repeated": n_repeated,
+        "blank": outcomes.blank,
+        "open": n_open,
+        "decided": result.decided,
+        "warnings": result.warnings,
+        "failed_assumptions": result.failed_assumptions,
+    }
     return Output("\n".join(map(paragraph, lines)), data)
+
+
+def _receipt(n_new: int, n_repeated: int, n_blank: int) -> str:
+    """What became of the outcomes that were given."""
+    clauses = [f"Recorded {counted(n_new, 'outcome')}"]
+    if n_repeated:
+        clauses.append(f"{n_repeated:,} had been recorded before")
+    if n_blank:
+        clauses.append(f"{counted(n_blank, 'row')} had no reward")
+    return "; ".join(clauses)
+
+
+def _verdict_so_far(finding: Finding) -> str:
+    """One sentence, which names an answer only if it is decided."""
+    result = finding.result
+    if result.decided:
+        return headline(finding)
+    return f"{standing(result)}." if result.failed_assumptions else "Undecided so far."
 
 
 def _file(options: argparse.Namespace) -> str | None:
     """The file to read; None if the words name one outcome."""
-    ticket, outcomes = options.ticket, (options.reward is not None) + options.failed
-    if options.file is not None and ticket is None and not outcomes:
+    ticket = options.ticket
+    n_outcomes = sum([options.reward is not None, options.failed])
+    if options.file is not None and ticket is None and not n_outcomes:
         return str(options.file)
     if options.file is None and ticket is not None:
-        if ticket.isdecimal() and outcomes == 1:
+        if ticket.isdecimal() and n_outcomes == 1:
             return None
-        if not outcomes and (os.path.exists(ticket) or not ticket.isdecimal()):
+        # A lone number is a ticket whose reward was forgotten, unless a file has that name.
+        if not n_outcomes and (os.path.exists(ticket) or not ticket.isdecimal()):
             return str(ticket)
     raise InputError(
         "Give a ticket's number and its reward, or a ticket's number and --failed, or a file."
     )
 
 
-def _one(options: argparse.Namespace) -> Outcomes:
+def _typed(options: argparse.Namespace) -> Outcomes:
+    """The one outcome that is given on the command line."""
     ticket = int(options.ticket)
     if options.failed:
         return Outcomes(failed=[ticket])
     reward: Any
     try:
         reward = float(options.reward)
-    except ValueError:  # left as text, it gets the error that names its arm
-        reward = _WORDS.get(options.reward.lower(), options.reward)
+    except ValueError:
+        # An unknown word is passed on as text, so that the error can name the ticket's arm.
+        reward = _REWARD_WORDS.get(options.reward.lower(), options.reward)
     return Outcomes([(ticket, reward)])
 
 
 def _from_file(experiment: Experiment, file: str, options: argparse.Namespace) -> Outcomes:
-    known = experiment.tickets(), experiment.arms, experiment.structure.family
+    """The outcomes in a file, checked against the experiment's tickets."""
+    tickets = experiment.tickets()
+    family = experiment.structure.family
     try:
-        return read_outcomes(file, *known, decimal=options.decimal, sheet=options.sheet)
+        return read_outcomes(
+            file, tickets, experiment.arms, family, decimal=options.decimal, sheet=options.sheet
+        )
     except InputError as error:
         raise InputError(f"{error} Nothing was recorded.") from None

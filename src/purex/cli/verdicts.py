@@ -24,10 +24,12 @@ def check_target(target: str | None, options: argparse.Namespace) -> None:
 
 
 def write_report(path: str, page: Iterable[str]) -> None:
+    """Write the lines of a page, sealed so that a later command can tell that it is unedited."""
     save_output(path, sealed(page))
 
 
 def present(finding: Finding, options: argparse.Namespace, **extra: Any) -> Output:
+    """Write the report if one is asked for, and give the output. `extra` is added to the JSON."""
     if options.report is not None:
         write_report(options.report, verdict_page(finding))
     return Output(as_text(finding), fields(finding) | extra)
