@@ -2,12 +2,12 @@
 
 import json
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from cli import peak_memory
 
 from purex.cli.main import main
 
@@ -115,18 +115,8 @@ def test_a_model_that_does_not_fit_is_in_the_headline(purex):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
 def test_many_tests_take_little_memory(tmp_path):
-    # The command sets the collector's pace only in a process of its own.
-    program = (
-        "import re, sys; from purex.cli.main import main; main(); "
-        "print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1])"
-    )
-
     def kilobytes(n_tests):
-        rows = "".join(f"t{t},a,500,{t % 50}\nt{t},b,500,60\n" for t in range(n_tests))
-        (tmp_path / "many.csv").write_text("test,arm,trials,successes\n" + rows)
-        command = [sys.executable, "-c", program, "analyze", "many.csv", "--by", "test"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=True)
-        return int(done.stdout.split()[-1])
+        return peak_memory.kilobytes(tmp_path, peak_memory.counts(n_tests))
 
     kilobytes(1)  # compiling takes memory too
     assert kilobytes(2200) - kilobytes(200) < 5 * 2000
