@@ -52,6 +52,10 @@ def hookimpl(function: Any = None, **options: Any) -> Any:
     return _mark_as_implementation(function, **options)
 
 
+# A marker of pluggy's own has this attribute, and programs may read it.
+hookimpl.project_name = _mark_as_implementation.project_name  # type: ignore[attr-defined]
+
+
 @hookspec
 def purex_structures() -> Mapping[str, Any] | None:
     """Subclasses of `purex.Structure`."""

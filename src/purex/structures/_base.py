@@ -11,6 +11,7 @@ from purex.arrays import Floats, IntTable, as_flag, as_number
 from purex.compiled import Projection, half_space, kernel, swap
 from purex.errors import InputError
 from purex.families import Family
+from purex.families.distributions import distribution_of
 from purex.projection.projector import KERNEL, Projector
 from purex.structure import Structure, shortcut_applies
 
@@ -58,12 +59,12 @@ class Tolerant(Builtin):
         """Check that the arms can be compared in pairs, with this family and tolerance."""
         if self.n_arms < 2:
             raise InputError(f"{type(self).__name__} needs at least 2 arms.")
-        if self.epsilon and self.family.divergence_name == "exponential":
+        if self.epsilon and distribution_of(self.family).in_rates:
             raise InputError(
                 "epsilon cannot be used to compare exponential rewards: the projection is not "
                 "convex, so no safe statistic exists."
             )
-        if self.epsilon and self.family.divergence_name != "gaussian":
+        if self.epsilon and not distribution_of(self.family).is_quadratic:
             self.expected_failed_checks = {
                 "gradients_are_bounded": "epsilon can push a mean to the end of its range"
             }

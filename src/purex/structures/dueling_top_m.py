@@ -13,6 +13,7 @@ from purex.arrays import Floats, IntTable, as_count
 from purex.compiled import ClosedForm, Projection, kernel, move
 from purex.errors import InputError
 from purex.families import Bernoulli, Family
+from purex.families.distributions import distribution_of
 from purex.native.kernels import inline
 from purex.structures._base import Builtin, cross_pairs, listed, top
 
@@ -95,7 +96,7 @@ class DuelingTopM(Builtin):
         self.n_items = as_count("n_items", n_items, 2, math.isqrt(2 * limits.MAX_ARMS))
         self.m = as_count("m", m, 1, self.n_items - 1)
         super().__init__(math.comb(self.n_items, 2), family or Bernoulli())
-        if self.family.divergence_name != "bernoulli":
+        if not distribution_of(self.family).limits_variance:
             raise InputError(
                 f"Duels need Bernoulli rewards, or Bounded to allow draws; got {self.family!r}."
             )

@@ -18,6 +18,7 @@ from purex.arrays import IntTable, Matrix, as_array, as_count, as_flag, as_numbe
 from purex.compiled import ClosedForm, Projection, clear, kernel, move, swap
 from purex.errors import InputError
 from purex.families import Family
+from purex.families.distributions import distribution_of
 from purex.families.divergence import derivatives
 from purex.structures.best_arm import Best, BestArm
 
@@ -186,7 +187,7 @@ class LipschitzBestArm(Best):
         super().__init__(len(positions), family, features=None, epsilon=0.0, minimize=False)
         self.lipschitz_constant = as_number("lipschitz_constant", lipschitz_constant, least=0)
         self.inflate = as_flag("inflate", inflate)
-        if self.family.divergence_name == "exponential":
+        if distribution_of(self.family).in_rates:
             raise InputError(
                 "A Lipschitz bound cannot be used with exponential rewards: the projection is "
                 "not convex, so no safe statistic exists."
