@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import shutil
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
 from purex import limits
 from purex.errors import InputError
-from purex.files.saving import refuse_database, save_bytes, writing_errors
+from purex.files.saving import refuse_database, save_parts
 from purex.files.text import FilePath, open_bytes, shown
 from purex.report.recognition import is_own_output, is_untouched_page
 
@@ -55,23 +52,7 @@ def save_output(path: FilePath, parts: Iterable[bytes]) -> None:
     """Write a file from its parts, whole or not at all, without holding them all in memory."""
     # The file was checked before the work began, but that may have been long ago.
     check_replaceable(path)
-    target = Path(os.path.realpath(path))
-    if os.path.exists(path) and not (os.path.isfile(path) and os.access(target.parent, os.W_OK)):
-        # No draft can take the place of a device, or of a file in a read-only folder.
-        save_bytes(path, b"".join(parts))
-        return
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    with writing_errors(path):
-        try:
-            with open(draft, "xb") as file:
-                file.writelines(parts)
-                file.flush()
-                os.fsync(file.fileno())
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(target, draft)
-            os.replace(draft, target)
-        finally:
-            draft.unlink(missing_ok=True)
+    save_parts(path, parts)
 
 
 def check_place(target: str, sources: dict[str, str | None]) -> None:

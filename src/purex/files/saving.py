@@ -6,6 +6,7 @@ import contextlib
 import os
 import shutil
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from purex.errors import InputError
@@ -13,7 +14,7 @@ from purex.paths import FilePath, keep_copy, shown, writing_errors
 from purex.printing import printable_lines
 from purex.storage.database import is_companion, is_database
 
-__all__ = ["keep_copy", "refuse_database", "save_bytes"]
+__all__ = ["keep_copy", "refuse_database", "save_bytes", "save_parts"]
 
 
 def refuse_database(path: FilePath) -> None:
@@ -31,12 +32,17 @@ def refuse_database(path: FilePath) -> None:
 
 def save_bytes(path: FilePath, data: bytes) -> None:
     """Write the file. If that fails, what was there before is still there."""
+    save_parts(path, [data])
+
+
+def save_parts(path: FilePath, parts: Iterable[bytes]) -> None:
+    """The same, from parts that need not all be in memory at once."""
     refuse_database(path)
     with writing_errors(path):
         if os.path.exists(path) and not os.path.isfile(path):
-            _write_to_device(path, data)
+            _write_to_device(path, b"".join(parts))
         else:
-            _replace(Path(os.path.realpath(path)), data)
+            _replace(Path(os.path.realpath(path)), parts)
 
 
 def _write_to_device(device: FilePath, data: bytes) -> None:
@@ -48,16 +54,16 @@ def _write_to_device(device: FilePath, data: bytes) -> None:
         file.write(data)
 
 
-def _replace(target: Path, data: bytes) -> None:
+def _replace(target: Path, parts: Iterable[bytes]) -> None:
     """Write a draft beside the target, and rename it over the target once it is on the disk."""
     if target.exists() and not os.access(target.parent, os.W_OK):
         # No draft can be made in this folder, so the file is written in place.
-        target.write_bytes(data)
+        target.write_bytes(b"".join(parts))
         return
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with open(draft, "xb") as file:
-            file.write(data)
+            file.writelines(parts)
             file.flush()
             os.fsync(file.fileno())
         with contextlib.suppress(FileNotFoundError):
