@@ -121,15 +121,15 @@ def test_the_bound_holds_at_every_model_of_the_piece_and_is_tight():
     edges = np.append(0, np.geomspace(1e-3, 60, 400))
     tilt, width = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
     size = tilt[:, None] + tilt
-    prior = tilts.TYPICAL / (tilts.TYPICAL + size) ** 2 / size * np.outer(width, width)
+    median = tilts.MEDIAN_TILT_SIZE
+    prior = median / (median + size) ** 2 / size * np.outer(width, width)
+    finite_mass = 1 - tilts.INFINITE_TILT_MASS - tilts.ZERO_TILT_MASS
     for counts, wins in [((900, 700), (280, 140)), ((30, 200), (20, 50)), ((40, 40), (39, 2))]:
         logs = []
         for lam in np.linspace(0.02, 0.98, 97):
             up = tilt * wins[0] - counts[0] * np.log1p(lam * np.expm1(tilt))
             down = -tilt * wins[1] - counts[1] * np.log1p(lam * np.expm1(-tilt))
-            logs.append(
-                special.logsumexp(up[:, None] + down, b=prior * (1 - tilts.ATOM - tilts.IDLE) ** 2)
-            )
+            logs.append(special.logsumexp(up[:, None] + down, b=prior * finite_mass**2))
         assert min(logs) - 2 < at(counts, np.divide(wins, counts)) <= min(logs)
 
 

@@ -12,7 +12,9 @@ from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule, se
 
 @kernel
 def _evaluate(evidence: Evidence, piece: int) -> None:
-    set_overhead(evidence, math.log(1.0 + math.log(max(evidence.tally.total, 1.0))))
+    """The level is log(1/δ), so the overhead is log(1 + log t)."""
+    t = max(evidence.tally.total, 1.0)
+    set_overhead(evidence, math.log(1.0 + math.log(t)))
 
 
 class Heuristic(StoppingRule):

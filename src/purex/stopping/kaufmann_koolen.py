@@ -2,6 +2,8 @@
 
 For a fixed set of r arms, with probability 1 − e⁻ˣ and at all times,
 Σ N_k d(μ̂_k, μ_k) < Σ c·log(b + log N_k) + r·C(x/r).
+
+The sum on the right is the overhead, and r·C(x/r) is the level. C is the calibration function.
 """
 
 from __future__ import annotations
@@ -14,10 +16,22 @@ from purex.native.kernels import inline, kernel
 from purex.projection.projector import Projector
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule, set_overhead
 
+# These are c and b: for Gaussian rewards, and for any one-parameter exponential family.
+_GAUSSIAN_FACTOR = 2.0
+_GAUSSIAN_OFFSET = 4.0
+_GENERAL_FACTOR = 3.0
+_GENERAL_OFFSET = 1.0
+# The Gaussian g is infinite at both ends of (½, 1), so the search stays this far inside them.
+_END_MARGIN = 1e-9
+# The general C is built on the function h̃_z, at this z.
+_Z = 1.5
+# Each Gaussian C(x) takes a numerical search, so this many are remembered.
+_CACHED_CALIBRATIONS = 1024
 
-@functools.lru_cache(maxsize=1024)
+
+@functools.lru_cache(maxsize=_CACHED_CALIBRATIONS)
 def gaussian_calibration(x: float) -> float:
-    """C(x) for Gaussian rewards."""
+    """C(x) for Gaussian rewards: the least (g(u) + x)/u over u in (½, 1)."""
     from scipy.optimize import minimize_scalar
     from scipy.special import zeta
 
@@ -25,65 +39,76 @@ def gaussian_calibration(x: float) -> float:
         g = 2 * u - 2 * u * math.log(4 * u) + math.log(zeta(2 * u)) - math.log(1 - u) / 2
         return (g + x) / u
 
-    return float(minimize_scalar(bound, bounds=(0.5 + 1e-9, 1 - 1e-9), method="bounded").fun)
+    ends = (0.5 + _END_MARGIN, 1 - _END_MARGIN)
+    return float(minimize_scalar(bound, bounds=ends, method="bounded").fun)
 
 
 def general_calibration(x: float) -> float:
-    """C(x) for any one-parameter exponential family."""
+    """C(x) for any one-parameter exponential family: 2·h̃_z((h⁻¹(1 + x) + log 2ζ(2))/2)."""
     y = (_h_inverse(1 + x) + math.log(math.pi**2 / 3)) / 2
-    knee = 1 / math.log(1.5)
+    # The function h̃_z is a straight line below y = h(1/log z).
+    knee = 1 / math.log(_Z)
     if y >= knee - math.log(knee):
         return 2 * _h_inverse(y) * math.exp(1 / _h_inverse(y))
-    return 3 * (y + math.log(knee))
+    return 2 * _Z * (y + math.log(knee))
 
 
 def _h_inverse(y: float) -> float:
-    """The u ≥ 1 with u − log u = y."""
+    """The inverse of h(u) = u − log u, on u ≥ 1."""
     from scipy.optimize import brentq
 
+    # The root is bracketed, because h(1) = 1 ≤ y and h(u) ≥ u/2.
     return float(brentq(lambda u: u - math.log(u) - y, 1, 2 * y + 2))
 
 
 @inline
-def _term(evidence: Evidence, arm: int) -> float:
+def _arm_overhead(evidence: Evidence, arm: int) -> float:
+    """One arm's term, c·log(b + log N_k)."""
+    family = evidence.p.model
     count = max(evidence.tally.counts[arm], 1.0)
-    if evidence.p.model.is_quadratic:
-        return 2.0 * math.log(4.0 + math.log(count))
-    return 3.0 * math.log(1.0 + math.log(count))
+    if family.is_quadratic:
+        return _GAUSSIAN_FACTOR * math.log(_GAUSSIAN_OFFSET + math.log(count))
+    return _GENERAL_FACTOR * math.log(_GENERAL_OFFSET + math.log(count))
 
 
 @kernel
 def _evaluate_compared(evidence: Evidence, piece: int) -> None:
+    """Charge for the arms that the piece compares."""
     overhead = 0.0
     for i in range(evidence.p.size):
-        overhead += _term(evidence, evidence.p.arms[i])
+        overhead += _arm_overhead(evidence, evidence.p.arms[i])
     set_overhead(evidence, overhead)
 
 
 @kernel
 def _evaluate_all(evidence: Evidence, piece: int) -> None:
+    """Charge for every arm, whatever the piece."""
     overhead = 0.0
     for arm in range(len(evidence.p.arms)):
-        overhead += _term(evidence, arm)
+        overhead += _arm_overhead(evidence, arm)
     set_overhead(evidence, overhead)
 
 
 class KaufmannKoolen(StoppingRule):
     """The paper's proven threshold: on the compared arms where there are such, else on all."""
 
-    name, guarantee, subtracts_misfit = "kaufmann-koolen", "proven", False
+    name = "kaufmann-koolen"
+    guarantee = "proven"
+    subtracts_misfit = False
 
     def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
         self.require_known_variance(projector)
-        hint = projector.comparisons
-        n_sets, size = hint or (1, projector.structure.n_arms)
-        calibration = gaussian_calibration if evidence.p.model.is_quadratic else general_calibration
+        family = evidence.p.model
+        calibration = gaussian_calibration if family.is_quadratic else general_calibration
+        # δ is shared among the promised comparisons. With none, the one set holds every arm.
+        comparisons = projector.comparisons
+        n_sets, set_size = comparisons or (1, projector.structure.n_arms)
 
         def level(delta: float) -> float:
-            return size * calibration((math.log(n_sets) - math.log(delta)) / size)
+            return set_size * calibration((math.log(n_sets) - math.log(delta)) / set_size)
 
         return CompiledStoppingRule(
-            bind(_evaluate_compared if hint else _evaluate_all, evidence),
+            bind(_evaluate_compared if comparisons else _evaluate_all, evidence),
             level,
-            overhead_is_monotone=not hint,
+            overhead_is_monotone=not comparisons,
         )

@@ -9,10 +9,13 @@ from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
 class Mixture(StoppingRule):
     """A proven threshold in which each piece pays only for the arms that it moves."""
 
-    name, guarantee, subtracts_misfit, uses_relaxation = "mixture", "proven", False, True
+    name = "mixture"
+    guarantee = "proven"
+    subtracts_misfit = False
+    uses_relaxation = True
 
     def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
-        # Imported here so that a run compiles and loads only the construction that it uses.
+        # These are imported here so that a run loads only the construction that it uses.
         if projector.structure.family.estimates_variance:
             from purex.stopping.mixture.student import compile_rule
         elif projector.on_demand:

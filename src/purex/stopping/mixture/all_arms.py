@@ -14,24 +14,38 @@ from purex.native.kernels import kernel
 from purex.projection.projector import Projector
 from purex.stopping.base import CompiledStoppingRule, Evidence, set_overhead
 
+# A Gaussian arm's tilt has the prior N(0, 1/ρ). The precision ρ = 4^i has the weight
+# 1/((i + 1)(i + 2)), and this many values of i are tried.
+_PRECISION_RATIO = 4.0
+_N_PRECISIONS = 12
+
 
 @kernel
 def _evaluate(evidence: Evidence, piece: int) -> None:
-    model, tally = evidence.p.model, evidence.tally
-    if not model.is_quadratic:
+    """Set the overhead to a bound on how far the log of the mixture falls short of the value."""
+    family = evidence.p.model
+    tally = evidence.tally
+    if not family.is_quadratic:
+        # Under a conjugate prior, the shortfall is exactly the sum of the arms' regrets.
         overhead = 0.0
         for arm in range(len(tally.counts)):
-            overhead += regret(model, arm, tally.counts[arm], tally.means[arm])
+            overhead += regret(family, arm, tally.counts[arm], tally.means[arm])
         set_overhead(evidence, overhead)
         return
+
+    # For the value Z, log M ≥ Z − Z·ρ/(N_min + ρ) − ½ Σ log(1 + N_k/ρ).
     overhead = math.inf
-    for i in range(12):  # the prior precision 4ⁱ has weight 1/((i + 1)(i + 2))
-        rho, cost, fewest = 4.0**i, math.log((i + 1) * (i + 2)), math.inf
+    for i in range(_N_PRECISIONS):
+        rho = _PRECISION_RATIO**i
+        cost = math.log((i + 1) * (i + 2))
+        fewest = math.inf
         for count in tally.counts:
-            cost, fewest = cost + 0.5 * math.log1p(count / rho), min(fewest, count)
+            cost += 0.5 * math.log1p(count / rho)
+            fewest = min(fewest, count)
         overhead = min(overhead, cost + evidence.p.value * rho / (fewest + rho))
     set_overhead(evidence, overhead)
 
 
 def compile_rule(projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
+    """The mixture rule for a structure whose pieces come on demand."""
     return CompiledStoppingRule(bind(_evaluate, evidence))

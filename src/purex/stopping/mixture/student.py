@@ -20,57 +20,97 @@ from purex.native.kernels import inline, kernel
 from purex.projection.projector import Projector
 from purex.stopping.base import CompiledStoppingRule, Evidence, set_overhead
 
-_N_SCALES = 6  # the prior precision of the effect size is 8^(i − 1), each equally likely
-_LAST_DIGITS = 1e-15  # of a float: a few times what one subtraction can lose
+# The effect size has the prior N(0, 1/ρ). Each precision ρ = 8^(i − 1) is equally likely.
+_PRECISION_RATIO = 8.0
+_N_PRECISIONS = 6
+# This bounds the relative error of a float that one subtraction has made, a few times over.
+_ROUNDING = 1e-15
+
+# `least_evidence` first tries the ends of this many equal stretches of the gap.
+_N_STRETCHES = 8
+# Its bound may fall this far below the least evidence. Above the size that follows, the slack grows
+# in proportion to the evidence.
+_SLACK = 0.02
+_SLACK_GROWS_FROM = 4
+# A stretch is halved until its bound is close enough, or it is this fraction of the gap. The next
+# stretch starts longer by this factor.
+_SHORTEST_STRETCH = 1e-4
+_STRETCH_GROWTH = 1.5
+# That search is made only if the evidence may be above the level, or this little below it.
+_NEAR_LEVEL = 0.01
+
+# Each step toward the level of two arms divides the error by 1 + x, so this many are ample.
+_LEVEL_ITERATIONS = 60
+# The evidence against a distant mean is bounded. If a mean this many times √Q away is not rejected,
+# the interval is infinite. Otherwise, so many bisections find its radius to about rounding.
+_FURTHEST_RADIUS = 1e6
+_N_BISECTIONS = 70
 
 
 @kernel
 def log_martingale(count: float, squares: float, distance: float) -> float:
-    """The evidence against a mean at this distance from the sample's. It grows with distance."""
-    total, top, signal = 0.0, -math.inf, count * distance * distance
-    for i in range(_N_SCALES):
-        shrink = 8.0 ** (i - 1) / (count + 8.0 ** (i - 1))
-        term = 0.5 * math.log(shrink)
+    """The evidence against a mean at this distance from the sample's. It grows with distance.
+
+    For n rewards whose squared deviations sum to Q, and the distance D, it is the log of the
+    average over ρ of √r·((Q + nD²)/(Q + r·nD²))^(n/2), where r = ρ/(n + ρ).
+    """
+    signal = count * distance * distance
+    # The sum is kept relative to its largest term so far, so that it cannot overflow.
+    largest = -math.inf
+    relative_sum = 0.0
+    for i in range(_N_PRECISIONS):
+        rho = _PRECISION_RATIO ** (i - 1)
+        r = rho / (count + rho)
+        log_term = 0.5 * math.log(r)
         if signal > 0.0:
-            term += 0.5 * count * math.log1p(signal * (1 - shrink) / (squares + signal * shrink))
-        if term > top:
-            total, top = total * math.exp(top - term) + 1.0, term
+            log_term += 0.5 * count * math.log1p(signal * (1 - r) / (squares + signal * r))
+        if log_term > largest:
+            relative_sum = relative_sum * math.exp(largest - log_term) + 1.0
+            largest = log_term
         else:
-            total += math.exp(term - top)
-    return top + math.log(total / _N_SCALES)
+            relative_sum += math.exp(log_term - largest)
+    return largest + math.log(relative_sum / _N_PRECISIONS)
 
 
 @kernel
 def least_evidence(
-    n_a: float, ss_a: float, n_b: float, ss_b: float, gap: float, enough: float
+    count_a: float, squares_a: float, count_b: float, squares_b: float, gap: float, enough: float
 ) -> float:
     """A lower bound on the two arms' evidence, over all ways to share `gap` between them.
 
     The sum need not be convex. But one term rises and the other falls, so each stretch is bounded
-    by its ends; stretches are made as short as it takes to keep the bound within 0.02 of the least.
+    by its ends. Stretches are made as short as it takes to keep the bound within `_SLACK` of the
+    least evidence, or of `enough` if that is less.
     """
-    least = enough
-    for i in range(9):
-        share = gap * i / 8
-        least = min(
-            least, log_martingale(n_a, ss_a, share) + log_martingale(n_b, ss_b, gap - share)
-        )
-    bound, at, step = math.inf, 0.0, gap / 8
-    while at < gap:
-        rising = log_martingale(n_a, ss_a, at)
+    least_seen = enough
+    for i in range(_N_STRETCHES + 1):
+        share = gap * i / _N_STRETCHES
+        rising = log_martingale(count_a, squares_a, share)
+        falling = log_martingale(count_b, squares_b, gap - share)
+        least_seen = min(least_seen, rising + falling)
+
+    bound = math.inf
+    start = 0.0
+    length = gap / _N_STRETCHES
+    while start < gap:
+        rising = log_martingale(count_a, squares_a, start)
         while True:
-            end = min(at + step, gap)
-            falling = log_martingale(n_b, ss_b, gap - end)
-            if rising + falling >= least - 0.02 * max(1.0, least / 4) or step < 1e-4 * gap:
+            end = min(start + length, gap)
+            falling = log_martingale(count_b, squares_b, gap - end)
+            slack = _SLACK * max(1.0, least_seen / _SLACK_GROWS_FROM)
+            if rising + falling >= least_seen - slack or length < _SHORTEST_STRETCH * gap:
                 break
-            least = min(least, log_martingale(n_a, ss_a, end) + falling)
-            step *= 0.5
-        bound, at, step = min(bound, rising + falling), end, 1.5 * step
+            least_seen = min(least_seen, log_martingale(count_a, squares_a, end) + falling)
+            length *= 0.5
+        bound = min(bound, rising + falling)
+        start = end
+        length *= _STRETCH_GROWTH
     return bound
 
 
 @inline
 def _seems_constant(tally: Tally, arm: int) -> bool:
+    """Whether all but a handful of the arm's rewards are equal."""
     return rests_on_a_handful(tally.counts[arm], equal_rewards(tally, arm))
 
 
@@ -89,70 +129,90 @@ def _has_no_evidence(tally: Tally, a: int, b: int, gap: float) -> bool:
 
 @kernel
 def _evaluate(evidence: Evidence, piece: int) -> None:
-    p, tally = evidence.p, evidence.tally
+    """Set the overhead so that the piece passes just when its log martingale is above the level."""
+    p = evidence.p
+    tally = evidence.tally
     if p.value == 0.0:
         set_overhead(evidence, 0.0)
         return
-    a, b = p.arms[0], p.arms[p.size - 1]
-    n_a, ss_a, n_b, ss_b = tally.counts[a], tally.squares[a], tally.counts[b], tally.squares[b]
-    to_a, to_b = abs(p.point[0] - p.mu[a]), abs(p.point[p.size - 1] - p.mu[b])
-    if _has_no_evidence(tally, a, b, to_a + to_b if p.size == 2 else to_a):
+
+    # The piece moves the arms a and b by these distances. If it moves only one, they are the same.
+    compares_two = p.size == 2
+    a = p.arms[0]
+    b = p.arms[p.size - 1]
+    distance_a = abs(p.point[0] - p.mu[a])
+    distance_b = abs(p.point[p.size - 1] - p.mu[b])
+    if _has_no_evidence(tally, a, b, distance_a + distance_b if compares_two else distance_a):
         set_overhead(evidence, math.inf)
         return
-    to_a = max(to_a - _LAST_DIGITS * abs(p.mu[a]), 0.0)
-    to_b = max(to_b - _LAST_DIGITS * abs(p.mu[b]), 0.0)
-    log_ratio = log_martingale(n_a, ss_a, to_a)
-    if p.size == 2:
-        log_ratio += log_martingale(n_b, ss_b, to_b)
+    # Whatever rounding may have added to a distance is no evidence.
+    distance_a = max(distance_a - _ROUNDING * abs(p.mu[a]), 0.0)
+    distance_b = max(distance_b - _ROUNDING * abs(p.mu[b]), 0.0)
+
+    log_ratio = log_martingale(tally.counts[a], tally.squares[a], distance_a)
+    if compares_two:
+        log_ratio += log_martingale(tally.counts[b], tally.squares[b], distance_b)
         # That was one way to share the gap. It will do while it is far from passing anyway.
-        if evidence.exact or log_ratio > evidence.level - 0.01:
-            log_ratio = least_evidence(n_a, ss_a, n_b, ss_b, to_a + to_b, log_ratio)
+        if evidence.exact or log_ratio > evidence.level - _NEAR_LEVEL:
+            gap = distance_a + distance_b
+            log_ratio = least_evidence(
+                tally.counts[a], tally.squares[a], tally.counts[b], tally.squares[b], gap, log_ratio
+            )
+
     overhead = p.value - log_ratio
     # The value cancels from the test. If it is vast, rounding must not settle the test instead.
-    if abs(log_ratio - evidence.level) < _LAST_DIGITS * p.value:
-        overhead = (
-            p.value
-            - evidence.level
-            - math.copysign(_LAST_DIGITS * p.value, log_ratio - evidence.level)
-        )
+    margin = log_ratio - evidence.level
+    rounding = _ROUNDING * p.value
+    if abs(margin) < rounding:
+        overhead = p.value - evidence.level - math.copysign(rounding, margin)
     set_overhead(evidence, overhead)
 
 
 def compile_rule(projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
-    structure, n = projector.structure, projector.structure.n_arms
-    promise = projector.comparisons
-    if not promise:
-        if projector.fit is not None or projector.widen is not None or projector.on_demand:
+    """The mixture rule for unknown variances. It refuses a piece that is not a comparison."""
+    structure = projector.structure
+    comparisons = projector.comparisons
+    if not comparisons:
+        has_joint_domain = projector.fit is not None or projector.widen is not None
+        if has_joint_domain or projector.on_demand:
             raise InputError(
                 f"{type(structure).__name__} cannot take unknown variances: it restricts the "
                 "means jointly. State the variances, or use a bounded family."
             )
         projector.require_comparisons()
-    n_sets, size = promise or (max(1, math.comb(n, 2)), 2)
+    # δ is shared among the promised comparisons, or else among all pairs of arms.
+    n_pairs = max(1, math.comb(structure.n_arms, 2))
+    n_sets, set_size = comparisons or (n_pairs, 2)
 
     def level(delta: float) -> float:
-        """The x at which `size` independent unit exponentials sum above x with chance δ/n_sets."""
-        x = target = math.log(n_sets) - math.log(delta)
-        for _ in range(60 if size == 2 else 0):
-            x = target + math.log1p(x)
+        """The x that a sum of `set_size` unit exponentials exceeds with probability δ/n_sets."""
+        level_for_one = math.log(n_sets) - math.log(delta)
+        x = level_for_one
+        if set_size == 2:
+            # The sum of two exceeds x with probability (1 + x)·e⁻ˣ.
+            for _ in range(_LEVEL_ITERATIONS):
+                x = level_for_one + math.log1p(x)
         return x
 
     return CompiledStoppingRule(bind(_evaluate, evidence), level)
 
 
 @kernel
-def _radii(tally: Tally, level: float, out: Floats) -> None:
-    counts, squares = tally.counts, tally.squares
-    for arm in range(len(counts)):
-        n, near = counts[arm], 0.0
-        far = 1e6 * math.sqrt(squares[arm])
+def _find_radii(tally: Tally, level: float, out: Floats) -> None:
+    """For each arm, a distance from its mean beyond which the evidence is above the level."""
+    for arm in range(len(tally.counts)):
+        count = tally.counts[arm]
+        squares = tally.squares[arm]
         out[arm] = math.inf
-        if _seems_constant(tally, arm):  # a reward that has not come yet could be of any size
+        if _seems_constant(tally, arm):
+            # A reward that has not come yet could be of any size.
             continue
-        if far > 0.0 and log_martingale(n, squares[arm], far) > level:
-            for _ in range(70):
+        near = 0.0
+        far = _FURTHEST_RADIUS * math.sqrt(squares)
+        if far > 0.0 and log_martingale(count, squares, far) > level:
+            for _ in range(_N_BISECTIONS):
                 middle = 0.5 * (near + far)
-                if log_martingale(n, squares[arm], middle) > level:
+                if log_martingale(count, squares, middle) > level:
                     far = middle
                 else:
                     near = middle
@@ -161,6 +221,7 @@ def _radii(tally: Tally, level: float, out: Floats) -> None:
 
 def intervals(tally: Tally, delta: float) -> Floats:
     """Intervals that hold all the means at all times, with probability 1 − δ."""
-    radii = np.zeros(len(tally.counts))
-    _radii(tally, math.log(len(radii)) - math.log(delta), radii)
+    n_arms = len(tally.counts)
+    radii = np.zeros(n_arms)
+    _find_radii(tally, math.log(n_arms) - math.log(delta), radii)
     return np.column_stack([tally.means - radii, tally.means + radii])

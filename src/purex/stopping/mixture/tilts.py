@@ -1,7 +1,10 @@
 """A mixture over exponential tilts of the arms that a piece moves (docs/guarantee.md, section 1).
 
 The piece's evidence is its value minus the overhead computed here. That is a lower bound on the
-log of the mixture martingale at every model in the piece.
+log of the mixture martingale at every model in the piece. A *cost* is a part of the overhead.
+
+The bound is Donsker and Varadhan's, for a distribution q that draws each arm's tilt so that the
+tilted mean is uniform on x ± h. The steps that the comments name are those of that section.
 """
 
 from __future__ import annotations
@@ -22,145 +25,200 @@ from purex.projection.projector import Projector
 from purex.projection.workspace import Projection
 from purex.stopping.base import CompiledStoppingRule, Evidence, set_overhead
 
-# The prior. Where the range has ends, a tilt is infinite with probability ATOM and zero with
-# probability IDLE. The other tilts' total size T has density TYPICAL/(TYPICAL + T)².
-TYPICAL, ATOM, IDLE = 0.2, 0.05, 0.01
-# With no promise from the structure: the shares of one arm, of two opposed arms, and of the rest.
-SINGLE, OPPOSED, OTHER = 0.11, 0.78, 0.11
+# Under the prior, where the range has ends, a tilt is infinite or zero with these probabilities.
+INFINITE_TILT_MASS = 0.05
+ZERO_TILT_MASS = 0.01
+# The total size T of the other tilts has the density m/(m + T)², whose median m is this.
+MEDIAN_TILT_SIZE = 0.2
+# If the structure promises no comparisons, the sets of arms share their weight in three parts: for
+# single arms, for two arms that are pushed opposite ways, and for all other sets.
+_SINGLE_ARMS_WEIGHT = 0.11
+_OPPOSED_PAIRS_WEIGHT = 0.78
+_OTHER_SETS_WEIGHT = 0.11
+
+# The half-width h goes at most this part of the way to the end of the range, where 1/V is infinite.
+_MOST_OF_WAY_TO_END = 0.6
+# In the standard form, a mean below this is at the end of the range, but for rounding.
+_AT_END = 1e-12
+# These stand for an infinite tilt and for no promise. Any real size or log count is not negative.
+_INFINITE_TILT = -1.0
+_NO_PROMISE = -1.0
+
+# The search for a box's best arms ends at an arm that adds less than this to the value, since it
+# would cost more than that. Past this many arms, it also ends when the overhead rises.
+_LEAST_USEFUL_VALUE = 1.0
+_ARMS_ALWAYS_TRIED = 3
 
 
 class Tilts(Struct):
+    """The rule's workspace."""
+
     evidence: Evidence
-    promised: float  # the log of the promised number of comparisons; negative with no promise
-    chosen: Ints  # places in the reply
+    log_comparisons: float  # It is the log of the promised number, or `_NO_PROMISE`.
+    chosen: Ints  # These are the arms that are tilted, as places in the projection's `arms`.
 
 
 @kernel
 def arm_cost(
-    model: CompiledFamily, arm: int, count: float, mean: float, other: float, signed: bool
+    family: CompiledFamily, arm: int, count: float, mean: float, other: float, signed: bool
 ) -> tuple[float, float]:
-    """One arm's part of the overhead, and a bound on its expected tilt (−1 if that is infinite)."""
-    n, x, y = standard_form(model, arm, count, mean, other)
-    sides = 0.0 if signed else math.log(2.0)
-    if not model.is_quadratic and x == 0.0:
+    """One arm's part of the overhead, and a bound on its tilt's expected size (−1 if infinite).
+
+    `other` is the arm's mean at the closest point. If `signed`, the set of arms fixes the sign of
+    the tilt. Otherwise the prior draws it at random.
+    """
+    n, x, y = standard_form(family, arm, count, mean, other)
+    sign_cost = 0.0 if signed else math.log(2.0)
+    range_has_end = not family.is_quadratic
+    if range_has_end and x == 0.0:
         # An arm that stays at its end may be one that a promised comparison would push beyond it.
-        return sides - math.log(IDLE if signed and y < 1e-12 else ATOM), -1.0
-    spread = standard_variance(model, x)
-    half_width = math.sqrt(3.0 * spread / n)
-    if not model.is_quadratic:
-        half_width = min(half_width, 0.6 * x)
+        mass = ZERO_TILT_MASS if signed and y < _AT_END else INFINITE_TILT_MASS
+        return sign_cost - math.log(mass), _INFINITE_TILT
+
+    # If V is constant, h = √(3V/n) minimises the cost.
+    variance = standard_variance(family, x)
+    h = math.sqrt(3.0 * variance / n)
+    if range_has_end:
+        h = min(h, _MOST_OF_WAY_TO_END * x)
     if signed:
-        half_width = min(half_width, abs(x - y))
-    below, above = (
-        1.0 / standard_variance(model, x - half_width),
-        1.0 / standard_variance(model, x + half_width),
-    )
-    finite = 1.0 if model.is_quadratic else 1.0 - ATOM - IDLE
-    cost = n * half_width**2 * (below + above) / 12.0 + math.log(
-        spread / (2.0 * half_width * finite)
-    )
-    if half_width <= abs(x - y):
-        return sides + cost, standard_tilt(model, x, y) + 0.25 * half_width * abs(above - below)
-    return sides + cost, standard_tilt(model, x, y) + 0.25 * half_width * (above + below)
+        h = min(h, abs(x - y))  # The tilt then keeps its sign.
+    a = 1.0 / standard_variance(family, x - h)
+    b = 1.0 / standard_variance(family, x + h)
+
+    # Step 3 bounds what the tilt's spread loses, and step 4 bounds the log density of q.
+    finite_mass = 1.0 - INFINITE_TILT_MASS - ZERO_TILT_MASS if range_has_end else 1.0
+    spread_cost = n * h**2 * (a + b) / 12.0
+    density_cost = math.log(variance / (2.0 * h * finite_mass))
+    # Step 5 bounds the expected size of the tilt.
+    keeps_sign = h <= abs(x - y)
+    extra_size = 0.25 * h * (abs(b - a) if keeps_sign else b + a)
+    return sign_cost + (spread_cost + density_cost), standard_tilt(family, x, y) + extra_size
 
 
 @kernel
 def size_cost(n_finite: int, size: float) -> float:
-    """Minus the log prior density of finite tilts in a given orthant, whose sizes sum to `size`."""
+    """Minus the log prior density of finite tilts in a given orthant, whose sizes sum to `size`.
+
+    For s tilts of total size T, that density is p(T)·(s − 1)!/T^(s − 1), where p is that of T.
+    """
     if n_finite == 0:
         return 0.0
-    cost = math.log((TYPICAL + size) ** 2 / TYPICAL * (size if n_finite == 2 else 1.0))
-    return cost if n_finite <= 2 else cost + (n_finite - 1) * math.log(size) - math.lgamma(n_finite)
+    inverse_density = (MEDIAN_TILT_SIZE + size) ** 2 / MEDIAN_TILT_SIZE
+    # One or two tilts are the usual case, and need only one logarithm.
+    cost = math.log(inverse_density * (size if n_finite == 2 else 1.0))
+    if n_finite <= 2:
+        return cost
+    return cost + (n_finite - 1) * math.log(size) - math.lgamma(n_finite)
 
 
 @kernel
-def _cost(p: Projection, chosen: Ints, signed: bool) -> float:
+def _tilts_cost(p: Projection, chosen: Ints, signed: bool) -> float:
     """The overhead of the chosen arms, without the weight of their set."""
-    cost, size, n_finite = 0.0, 0.0, 0
-    for i in chosen:
-        arm = p.arms[i]
+    cost = 0.0
+    size = 0.0
+    n_finite = 0
+    for place in chosen:
+        arm = p.arms[place]
         if p.weights[arm] == 0.0:
             return math.inf
-        part, tilt = arm_cost(p.model, arm, p.weights[arm], p.mu[arm], p.point[i], signed)
+        part, tilt = arm_cost(p.model, arm, p.weights[arm], p.mu[arm], p.point[place], signed)
         cost += part
         if tilt >= 0.0:
-            size, n_finite = size + tilt, n_finite + 1
+            size += tilt
+            n_finite += 1
     cost += size_cost(n_finite, size)
+    # A cost that is not a finite number proves nothing.
     return cost if abs(cost) < math.inf else math.inf
 
 
 @inline
-def _pushes_up(p: Projection, i: int) -> bool:
-    mean = p.mu[p.arms[i]]
-    return bool(p.point[i] > mean or mean == p.model.low)
+def _pushes_up(p: Projection, place: int) -> bool:
+    """Whether the piece raises an arm's mean. At the bottom of the range, it can do no other."""
+    mean = p.mu[p.arms[place]]
+    return bool(p.point[place] > mean or mean == p.model.low)
 
 
 @kernel
 def _unpromised_cost(p: Projection, chosen: Ints) -> float:
     """The overhead when nothing is known about which sets of arms can matter."""
-    n, s = len(p.mu), len(chosen)
+    n_arms = len(p.mu)
+    s = len(chosen)
     if s == 1:
-        return _cost(p, chosen, True) + math.log(2 * n / SINGLE)
+        return _tilts_cost(p, chosen, True) + math.log(2 * n_arms / _SINGLE_ARMS_WEIGHT)
     if s == 2 and _pushes_up(p, chosen[0]) != _pushes_up(p, chosen[1]):
-        cost = _cost(p, chosen, True) + math.log(n * (n - 1) / OPPOSED)
+        n_ordered_pairs = n_arms * (n_arms - 1)
+        cost = _tilts_cost(p, chosen, True) + math.log(n_ordered_pairs / _OPPOSED_PAIRS_WEIGHT)
         if cost < math.inf:
             return cost
-    n_sets = math.lgamma(n + 1) - math.lgamma(s + 1) - math.lgamma(n - s + 1)
-    return _cost(p, chosen, False) + n_sets + math.log(s * (s - 1) / OTHER)
+    # The sets of s arms have 1/(s(s − 1)) of the remaining weight, and share it equally.
+    log_n_sets = math.lgamma(n_arms + 1) - math.lgamma(s + 1) - math.lgamma(n_arms - s + 1)
+    return _tilts_cost(p, chosen, False) + log_n_sets + math.log(s * (s - 1) / _OTHER_SETS_WEIGHT)
 
 
 @kernel
-def _best_part(p: Projection, chosen: Ints) -> float:
-    """For a box, the overhead of the best few arms, counting the value of the others as lost."""
-    best, previous = math.inf, math.inf
+def _best_subset_cost(p: Projection, chosen: Ints) -> float:
+    """For a box, the overhead of the best few arms, counting the value of the others as lost.
+
+    It reorders `chosen`, so that the arms that add most to the value come first.
+    """
+    best = math.inf
+    previous = math.inf
     for s in range(1, p.size + 1):
+        # The arm that adds most, of those left, joins the first s − 1.
         top = s - 1
         for j in range(s, p.size):
-            if _share(p, chosen[j]) > _share(p, chosen[top]):
+            if _arm_value(p, chosen[j]) > _arm_value(p, chosen[top]):
                 top = j
         chosen[s - 1], chosen[top] = chosen[top], chosen[s - 1]
-        if s > 1 and _share(p, chosen[s - 1]) < 1.0:
+        if s > 1 and _arm_value(p, chosen[s - 1]) < _LEAST_USEFUL_VALUE:
             break
         lost = 0.0
         for j in range(s, p.size):
-            lost += _share(p, chosen[j])
+            lost += _arm_value(p, chosen[j])
         cost = _unpromised_cost(p, chosen[:s]) + lost
-        if s > 3 and cost > previous:
+        if s > _ARMS_ALWAYS_TRIED and cost > previous:
             break
-        best, previous = min(best, cost), cost
+        best = min(best, cost)
+        previous = cost
     return best
 
 
 @inline
-def _share(p: Projection, i: int) -> float:
-    return float(p.weights[p.arms[i]] * p.gradient[i])
+def _arm_value(p: Projection, place: int) -> float:
+    """One arm's term N_k·d(μ̂_k, λ_k) in the piece's value."""
+    return float(p.weights[p.arms[place]] * p.gradient[place])
 
 
 @kernel
 def _evaluate(rule: Tilts, piece: int) -> None:
-    evidence, p = rule.evidence, rule.evidence.p
+    """Set the overhead for the arms that the projection moved."""
+    evidence = rule.evidence
+    p = evidence.p
     chosen = rule.chosen[: p.size]
-    for i in range(p.size):
-        chosen[i] = i
-    if p.value == 0.0:  # no evidence either way; any threshold will do
-        cost = max(rule.promised, 0.0)
+    for place in range(p.size):
+        chosen[place] = place
+    has_promise = rule.log_comparisons >= 0.0
+    if p.value == 0.0:
+        # There is no evidence either way, so any threshold will do.
+        cost = max(rule.log_comparisons, 0.0)
     elif p.size == 0:
         cost = math.inf
-    elif rule.promised >= 0.0:
-        cost = rule.promised + _cost(p, chosen, True)
+    elif has_promise:
+        cost = rule.log_comparisons + _tilts_cost(p, chosen, True)
+    elif p.separable:
+        cost = _best_subset_cost(p, chosen)
     else:
-        cost = _best_part(p, chosen) if p.separable else _unpromised_cost(p, chosen)
-    set_overhead(
-        evidence, cost if cost < math.inf else p.value
-    )  # With no bound, there is no evidence
+        cost = _unpromised_cost(p, chosen)
+    # With no finite bound there is no evidence, so the overhead is the whole value.
+    set_overhead(evidence, cost if cost < math.inf else p.value)
 
 
 def compile_rule(projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
-    promise = projector.comparisons
-    promised = math.log(promise.count) if promise else -1.0
-    return CompiledStoppingRule(
-        bind(
-            _evaluate,
-            Tilts(evidence=evidence, promised=promised, chosen=ints(len(evidence.p.arms))),
-        )
+    """The mixture rule for known variances, with listed pieces and no features."""
+    comparisons = projector.comparisons
+    rule = Tilts(
+        evidence=evidence,
+        log_comparisons=math.log(comparisons.count) if comparisons else _NO_PROMISE,
+        chosen=ints(len(evidence.p.arms)),
     )
+    return CompiledStoppingRule(bind(_evaluate, rule))
