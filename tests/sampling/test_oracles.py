@@ -11,7 +11,7 @@ from purex.evidence.monitor import Monitor
 from purex.families.divergence import compile_family
 from purex.native.callbacks import call_from_python
 from purex.native.kernels import kernel
-from purex.native.random import SplitMix64, draw
+from purex.native.random import SplitMix64, uniform
 from purex.registry import stopping_rule
 from purex.sampling.baselines.best_arm_weights import best_arm_time, new_newton
 from purex.sampling.baselines.confidence import new_confidence, reset_confidence, update_confidence
@@ -85,9 +85,9 @@ def test_interval_ends_are_at_the_stated_divergence(family):
 
 
 @kernel
-def _draws(chance, out):
+def _draws(rng, out):
     for i in range(len(out)):
-        out[i] = draw(chance)
+        out[i] = uniform(rng)
 
 
 def test_random_numbers_are_uniform():

@@ -1,7 +1,7 @@
 """Calls from a kernel to code chosen at run time: another kernel, or a Python function.
 
-Every callback takes one integer and returns one. All else travels in the struct bound to it. Because
-the caller holds only an address, it is compiled and cached once, whatever is plugged in.
+Every callback takes one integer and returns one. All else travels in the struct bound to it.
+Because the caller holds only an address, it is compiled and cached once, whatever is plugged in.
 """
 
 from __future__ import annotations
@@ -31,6 +31,7 @@ class Callback(Struct):
 def bind(function: Callable[[State, int], int | None], state: State) -> Callback:
     """A callback that calls the kernel `function(state, number)`."""
     callback = Callback(function=address_of(function, state), state=state.address)
+    # The callback has only addresses, so it must keep alive what they point to.
     callback._held["bound"] = (function, state)
     return callback
 
@@ -43,7 +44,7 @@ def call(callback: Callback, number: int) -> int:
 
 @kernel
 def call_from_python(callback: Callback, number: int) -> int:
-    """Call a callback; from Python, as `run_kernel(call_from_python, callback, number)`."""
+    """Call a callback from Python, as `run_kernel(call_from_python, callback, number)`."""
     return call(callback, number)
 
 
@@ -59,12 +60,13 @@ class _CallbackError(Exception):
     """Unwinds the kernels above a Python callback that raised."""
 
 
-# An exception cannot pass through machine code, so it waits here until `run_kernel` raises it again.
+# An exception cannot pass through machine code, so it waits here for `run_kernel` to raise it.
 _raised = threading.local()
 
 
 @kernel
 def _call_python(python: _PythonCall, number: int) -> int:
+    """Run the Python function, and unwind the calling kernels if it raised."""
     python.number = number
     python.finished = False
     run_python(python.entry)
@@ -74,18 +76,18 @@ def _call_python(python: _PythonCall, number: int) -> int:
 
 
 def bind_python(function: Callable[[int], int | None]) -> Callback:
-    """A callback that calls Python. Kernels that may reach it must be started through `run_kernel`."""
+    """A callback that calls Python. Start any kernel that may reach it through `run_kernel`."""
     python = _PythonCall()
 
-    def guarded() -> None:
+    def call_and_catch() -> None:
         try:
             python.number = function(python.number) or 0
             python.finished = True
         except BaseException as error:
-            # ctypes would print the exception and carry on.
+            # If the exception escaped, ctypes would print it and carry on.
             _raised.error = error
 
-    entry = PythonEntry(guarded)
+    entry = PythonEntry(call_and_catch)
     python.entry = ctypes.cast(entry, ctypes.c_void_p).value or 0
     callback = bind(_call_python, python)
     callback._held["entry"] = entry
@@ -97,6 +99,6 @@ def run_kernel(function: Callable[..., Value], *arguments: Any) -> Value:
     try:
         return function(*arguments)
     except _CallbackError:
-        # Only a signal can strike outside the guard, and so leave no exception behind.
+        # Only a signal can strike outside `call_and_catch`'s try block, and leave no exception.
         error = vars(_raised).pop("error", None) or KeyboardInterrupt()
     raise error

@@ -17,27 +17,69 @@ from purex.sampling.round_view import Round
 
 @dataclass(frozen=True)
 class CompiledSamplingRule:
-    """A rule made ready for one engine. All its state is in the structs bound to these hooks."""
+    """A rule made ready for one engine. Its state is in the structs bound to these callbacks."""
 
-    start: Callback  # takes a seed; called in each run once every arm has been asked for
-    choose: Callback  # returns the next arm
+    #: Takes a seed. It is called once in each run, after every action has been asked for.
+    start: Callback
+    #: Returns the next action.
+    choose: Callback
 
 
 class SamplingRule:
-    """Chooses arms. Define `choose`. A run never changes the object, so it can serve many."""
+    """Chooses arms. Define `choose`. A run never changes the object, so it can serve many.
+
+    Each run works on its own deep copy of the rule, so state that is kept on `self` starts afresh.
+
+    Attributes
+    ----------
+    name : str
+        The name that results report. Registering the rule sets it.
+    follows_threshold : bool
+        Whether the choices depend on the stopping threshold, and so on δ. If they do not, a
+        comparison lets one trajectory serve every δ.
+
+    Examples
+    --------
+    >>> import purex
+    >>> class LeastPulled(purex.SamplingRule):
+    ...     def choose(self, now):
+    ...         return now.pulls.argmin()
+    >>> purex.simulate(purex.BestArm(2), [0, 1], runs=3, seed=0, sampling=LeastPulled()).errors
+    0
+    """
 
     name = ""
-    #: Whether the choices depend on the stopping threshold, and so on δ.
     follows_threshold = False
-    #: Internal: whether the rule can choose among actions that are not the arms.
+    #: Whether the rule can choose among actions that are not the arms. It is internal.
     takes_actions = False
 
     def choose(self, now: Round) -> int:
-        """The next arm, once each has been pulled. Every run calls a fresh copy of the rule."""
+        """The next arm to pull. It is first called once every arm has been pulled.
+
+        Parameters
+        ----------
+        now
+            The run so far.
+
+        Returns
+        -------
+        int
+            The index of an arm.
+
+        Examples
+        --------
+        >>> import purex
+        >>> class Last(purex.SamplingRule):
+        ...     def choose(self, now):
+        ...         return now.structure.n_arms - 1
+        >>> experiment = purex.Experiment(purex.BestArm(3), sampling=Last())
+        >>> [ticket.arm for ticket in experiment.ask(5)]
+        [0, 1, 2, 2, 2]
+        """
         raise InputError(f"{type(self).__name__} must define choose(self, now).")
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
-        """Make the rule ready. Built-in rules override this with kernels.
+        """Make the rule ready for a monitor. It is internal: built-in rules override it.
 
         `truth` is the true model in a simulation, and otherwise None.
         """
@@ -49,21 +91,26 @@ class SamplingRule:
 
 
 def _compile_python_rule(rule: SamplingRule, monitor: Monitor) -> CompiledSamplingRule:
-    """Each run gets its own deep copy of the rule, so whatever it keeps on itself starts afresh."""
-    name, now, n_arms = type(rule).__name__, Round(monitor), monitor.structure.n_arms
+    """Callbacks that call `choose` on a copy of the rule, which is made afresh for each run."""
+    name = type(rule).__name__
+    n_arms = monitor.structure.n_arms
+    now = Round(monitor)
     try:
-        pristine = player = copy.deepcopy(rule)
+        pristine = copy.deepcopy(rule)
     except Exception as error:
         raise InputError(f"{name} is copied for each run, and cannot be: {error}.") from error
+    running = pristine
 
     def start(seed: int) -> None:
-        nonlocal player
-        player, now.rng = copy.deepcopy(pristine), np.random.default_rng(seed)
+        nonlocal running
+        running = copy.deepcopy(pristine)
+        now.rng = np.random.default_rng(seed)
 
     def choose(_: int) -> int:
         with blaming(f"{name}.choose", InputError):
-            arm: Any = player.choose(now)
-        if isinstance(arm, bool) or not isinstance(arm, int | np.integer) or not 0 <= arm < n_arms:
+            arm: Any = running.choose(now)
+        is_integer = isinstance(arm, int | np.integer) and not isinstance(arm, bool)
+        if not (is_integer and 0 <= arm < n_arms):
             raise InputError(
                 f"{name}.choose must return an arm from 0 to {n_arms - 1}; got {brief(arm)}."
             )

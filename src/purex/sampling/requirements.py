@@ -9,23 +9,28 @@ from purex.projection.projector import Projector
 from purex.sampling.base import SamplingRule
 from purex.structure import Structure, shortcut_applies
 
+# A rule only steers by T* and the optimal allocation, so this relative gap in them is enough.
+_OPTIMUM_TOLERANCE = 1e-3
+
 
 def contest_of(structure: Structure) -> tuple[int, Matrix | None] | None:
-    """What `Structure.contest` declares, unless a subclass has since changed the question."""
+    """What `Structure.contest` declares, unless a subclass has since changed the problem."""
     return structure.contest() if shortcut_applies(structure, "contest") else None
 
 
 def best_arm_sign(structure: Structure) -> int:
-    """1 or −1 if the question is plain best arm, with no features; otherwise 0."""
+    """For plain best arm with no features, 1 if larger is better and −1 if smaller; otherwise 0."""
     contest = contest_of(structure)
     return contest[0] if contest is not None and structure.features is None else 0
 
 
 def unsupported(rule: SamplingRule, need: str, advice: str) -> InputError:
+    """The error for a problem that a rule cannot take: what it needs, and what to do instead."""
     return InputError(f"The sampling rule {rule.name!r} needs {need}. {advice}")
 
 
 def require_features(rule: SamplingRule, structure: Structure) -> None:
+    """Refuse a structure that is not a linear model."""
     if structure.features is None:
         need = f"a linear model, and {type(structure).__name__} has no features"
         raise unsupported(rule, need, "'game' is the same idea for any structure.")
@@ -37,7 +42,9 @@ def true_optimum(
     """T* and the optimal allocation, which only a simulation can know."""
     if truth is None:
         raise unsupported(rule, "the true means, which only a simulation has", advice)
+    # This is imported here so that other rules do not wait for the linear programming solver.
     from purex.bound import optimal_allocation
 
     projector = Projector(monitor.structure, monitor.projector.method)
-    return optimal_allocation(projector, truth, tolerance=1e-3)[:2]
+    time, allocation, _ = optimal_allocation(projector, truth, tolerance=_OPTIMUM_TOLERANCE)
+    return time, allocation

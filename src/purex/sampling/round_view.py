@@ -17,7 +17,8 @@ from purex.structure import Structure
 
 
 @kernel
-def _gradient(objective: Objective, gradient: Floats) -> bool:
+def _write_gradient(objective: Objective, gradient: Floats) -> bool:
+    """Write out the hardest piece's gradient at the objective's weights. False if there is none."""
     found = find_hardest(objective)
     if found:
         hardest_gradient(objective, gradient)
@@ -25,13 +26,50 @@ def _gradient(objective: Objective, gradient: Floats) -> bool:
 
 
 class Round:
-    """What `SamplingRule.choose` sees. The arrays are copies."""
+    """What `SamplingRule.choose` sees. The arrays are copies.
+
+    purex makes this object, and passes it to the rule.
+
+    Attributes
+    ----------
+    structure : Structure
+        The problem that is being solved.
+    delta : float
+        The largest acceptable probability of a wrong answer.
+    t : int
+        The number of pulls so far.
+    pulls : ndarray of int
+        The pulls of each arm, including those whose reward has not come yet. Each is at least 1.
+    counts : ndarray of int
+        The number of rewards of each arm.
+    means : ndarray of float
+        The mean reward of each arm, or NaN if it has none.
+    estimate : ndarray of float, or None
+        The means, or θ, fitted to the structure. It is None until every arm has a reward.
+    answer : hashable
+        The leading answer. It is None while there is no estimate.
+    rng : numpy.random.Generator
+        The only randomness that a rule should use. The run seeds it.
+
+    Examples
+    --------
+    >>> import purex
+    >>> class Talkative(purex.SamplingRule):
+    ...     def choose(self, now):
+    ...         print(now.t, now.pulls, now.means, now.answer)
+    ...         return 0
+    >>> experiment = purex.Experiment(purex.BestArm(2), sampling=Talkative())
+    >>> for ticket, reward in zip(experiment.ask(2), [0.0, 1.0]):
+    ...     experiment.tell(ticket, reward)
+    >>> tickets = experiment.ask(2)
+    2 [1 1] [0. 1.] 1
+    3 [2 1] [0. 1.] 1
+    """
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
         self._objective = monitor.free_objective()
         self.structure: Structure = monitor.structure
-        #: The only randomness that a rule should use.
         self.rng = np.random.default_rng(0)
 
     @property
@@ -41,12 +79,12 @@ class Round:
 
     @property
     def pulls(self) -> Ints:
-        """Of each arm, including those whose reward has not come yet; at least 1."""
+        """The pulls of each arm, including those whose reward has not come yet."""
         return self._monitor.pulls.astype(np.int64)
 
     @property
     def counts(self) -> Ints:
-        """The rewards of each arm."""
+        """The number of rewards of each arm."""
         return self._monitor.tally.counts.astype(np.int64)
 
     @property
@@ -57,6 +95,7 @@ class Round:
 
     @property
     def delta(self) -> float:
+        """The largest acceptable probability of a wrong answer."""
         return self._monitor.delta
 
     @property
@@ -74,15 +113,37 @@ class Round:
         return None if estimate is None else select_answer(self.structure, estimate)
 
     def gradient(self, weights: Any = None) -> Floats:
-        """The gradient of the hardest piece at these weights; by default, at the pulls.
+        """The gradient of the hardest piece, which is the one of least value at these weights.
 
-        Its product with the weights is the piece's value. It is all zero on a tie, and while there
-        is no estimate.
+        Parameters
+        ----------
+        weights
+            A number for each arm, none negative. The default is `pulls`.
+
+        Returns
+        -------
+        ndarray of float
+            Each arm's divergence from the estimate to the closest point of the piece. Its product
+            with the weights is the piece's value. It is all zero on a tie, and while there is no
+            estimate.
+
+        Examples
+        --------
+        >>> import purex
+        >>> class Steepest(purex.SamplingRule):
+        ...     def choose(self, now):
+        ...         print(now.gradient(), now.gradient([3, 1]))
+        ...         return now.gradient().argmax()
+        >>> experiment = purex.Experiment(purex.BestArm(2), sampling=Steepest())
+        >>> for ticket, reward in zip(experiment.ask(2), [0.0, 2.0]):
+        ...     experiment.tell(ticket, reward)
+        >>> tickets = experiment.ask(1)
+        [0.5 0.5] [0.125 1.125]
         """
         given = self._monitor.pulls if weights is None else as_array("weights", weights, 1)
         if len(given) != self.structure.n_arms or given.min() < 0:
             raise InputError(f"weights must be {self.structure.n_arms} numbers, none negative.")
         self._objective.weighting.weights[:] = given
         gradient = np.zeros(len(given))
-        self._monitor.run(_gradient, self._objective, gradient)
+        self._monitor.run(_write_gradient, self._objective, gradient)
         return gradient

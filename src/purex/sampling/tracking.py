@@ -14,16 +14,19 @@ from purex.native.kernels import inline
 @inline
 def furthest_behind(pulls: Floats, target: Floats, scale: float) -> int:
     """The arm with the least pulls − scale·target. With scale t this is D-tracking."""
-    best, least = 0, math.inf
+    best = 0
+    least_surplus = math.inf
     for arm in range(len(pulls)):
-        lead = pulls[arm] - scale * target[arm]
-        if lead < least:
-            best, least = arm, lead
+        surplus = pulls[arm] - scale * target[arm]
+        if surplus < least_surplus:
+            best = arm
+            least_surplus = surplus
     return best
 
 
 @inline
 def least_pulled(pulls: Floats) -> int:
+    """The arm with the fewest pulls. Ties go to the lower index."""
     return furthest_behind(pulls, pulls, 0.0)
 
 
@@ -35,7 +38,7 @@ def needs_forced_exploration(pulls: Floats, t: float) -> bool:
 
 @inline
 def c_track(pulls: Floats, cumulative_target: Floats, weights: Floats) -> int:
-    """Add the weights to what each arm is owed, and choose the arm furthest behind."""
+    """C-tracking: add the weights to the sum of all earlier ones, and track that sum."""
     for arm in range(len(cumulative_target)):
         cumulative_target[arm] += weights[arm]
     return furthest_behind(pulls, cumulative_target, 1.0)

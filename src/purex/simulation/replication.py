@@ -17,8 +17,20 @@ from purex.native.callbacks import Callback, bind_python, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 
-#: (generator, arms) -> one reward for each entry of `arms`.
+#: Takes a generator and an array of arms, and returns one reward for each entry of the array.
 Draw = Callable[[np.random.Generator, Ints], Floats]
+
+# Drawing calls Python, so about this many rewards are drawn ahead, shared among the arms within
+# these limits. Changing any of the three changes the rewards that a seed gives.
+_REWARDS_AHEAD = 4096
+_FEWEST_AHEAD_PER_ARM = 8
+_MOST_AHEAD_PER_ARM = 512
+# A random float in [0, 1) has 53 bits, so this factor turns it into the sampling rule's seed.
+_N_SEEDS = 2**53
+# The compiled loop returns to Python after this much work, which takes a few milliseconds. A round
+# counts a unit for each piece, one for each arm and feature, and a fixed part.
+_WORK_PER_CALL = 500_000
+_FIXED_WORK_PER_ROUND = 20
 
 
 @dataclass(frozen=True)
@@ -26,7 +38,7 @@ class Outcome:
     """The end of one run at one δ."""
 
     decided: bool
-    answer: Any  # None if undecided
+    answer: Any  # It is None if the run is undecided.
     samples: int
     counts: Ints
 
@@ -35,8 +47,8 @@ class Rewards(Struct):
     """Rewards drawn ahead of time: a row for each arm."""
 
     drawn: Matrix
-    used: Ints  # How many of each row.
-    refill: Callback  # Takes an arm.
+    used: Ints  # How many rewards of each row have been observed.
+    refill: Callback  # It takes an arm, and draws that arm's row again.
 
 
 @kernel
@@ -62,7 +74,8 @@ def draw_from_truth(engine: Engine) -> Draw:
     """Rewards of the family, at the engine's true model."""
     structure = engine.monitor.structure
     assert engine.truth is not None
-    means, family = structure.arm_means(engine.truth), structure.family
+    means = structure.arm_means(engine.truth)
+    family = structure.family
     return lambda rng, arms: family.sample(rng, arms, means[arms])
 
 
@@ -71,31 +84,42 @@ class Replicator:
 
     def __init__(self, engine: Engine, draw: Draw | None = None) -> None:
         structure = engine.monitor.structure
-        self.engine, self._draw = engine, draw or draw_from_truth(engine)
-        self._trusted = draw is None and type(structure.family).__module__.startswith("purex.")
-        depth = min(max(4096 // structure.n_arms, 8), 512)
-        self._arms = np.repeat(np.arange(structure.n_arms), depth).reshape(-1, depth)
-        self._drawn, self._used = np.zeros(self._arms.shape), ints(structure.n_arms)
+        n_arms = structure.n_arms
+        self.engine = engine
+        self._draw = draw or draw_from_truth(engine)
+        family_is_built_in = type(structure.family).__module__.startswith("purex.")
+        self._trusts_rewards = draw is None and family_is_built_in
+
+        n_ahead = min(max(_REWARDS_AHEAD // n_arms, _FEWEST_AHEAD_PER_ARM), _MOST_AHEAD_PER_ARM)
+        # This holds the arm of each entry of `_drawn`.
+        self._arms = np.repeat(np.arange(n_arms), n_ahead).reshape(-1, n_ahead)
+        self._drawn = np.zeros(self._arms.shape)
+        self._used = ints(n_arms)
         self._rewards = Rewards(
             drawn=self._drawn, used=self._used, refill=bind_python(self._refill)
         )
         self._rng = np.random.default_rng(0)
-        self._work = structure.n_arms * max(1, len(engine.monitor.estimator.theta))
+        self._work_on_arms = n_arms * max(1, len(engine.monitor.estimator.theta))
 
     def restart(self, seed: Any) -> None:
         """Begin a run. `seed` is anything that `numpy.random.default_rng` takes."""
         self._rng = np.random.default_rng(seed)
-        self.engine.restart(int(self._rng.random() * 2**53))
-        self._drawn[:], self._used[:] = self._checked(self._arms), 0
+        self.engine.restart(int(self._rng.random() * _N_SEEDS))
+        self._drawn[:] = self._draw_and_check(self._arms)
+        self._used[:] = 0
 
     def advance(self, until: int, progress: Callable[[int], None] | None = None) -> bool:
         """Play until the stopping rule accepts (True), or there are `until` samples.
 
-        The compiled loop is left every few milliseconds, so that Ctrl-C is heard.
+        The compiled loop is left every few milliseconds, so that Python can act on Ctrl-C. Each
+        time, `progress` is called with the number of samples.
         """
-        monitor, loop = self.engine.monitor, self.engine.loop
+        monitor = self.engine.monitor
+        loop = self.engine.loop
         while (done := int(monitor.tally.total)) < until:
-            rounds = 1 + 500_000 // (20 + self._work + monitor.tests[0].leader.n_pieces)
+            n_pieces = monitor.tests[0].leader.n_pieces
+            work_per_round = _FIXED_WORK_PER_ROUND + self._work_on_arms + n_pieces
+            rounds = 1 + _WORK_PER_CALL // work_per_round
             if monitor.run(_play_rounds, loop, self._rewards, min(until, done + rounds)):
                 return True
             if progress is not None:
@@ -104,29 +128,36 @@ class Replicator:
 
     def run(self, seed: Any, deltas: Sequence[float], budget: int) -> list[Outcome]:
         """One trajectory, stopped at each δ in turn. `deltas` must be in decreasing order."""
-        monitor, outcomes = self.engine.monitor, list[Outcome]()
+        monitor = self.engine.monitor
+        outcomes: list[Outcome] = []
         self.restart(seed)
         for delta in deltas:
             monitor.set_delta(delta)
+            # The evidence that was enough at the last δ may already be enough at this one.
             decided = bool(outcomes) and outcomes[-1].decided and monitor.test_now()
             decided = decided or self.advance(budget)
-            answer, counts = monitor.accepted() if decided else None, monitor.tally.counts
-            outcomes.append(
-                Outcome(decided, answer, int(monitor.tally.total), counts.astype(np.int64))
+            outcome = Outcome(
+                decided=decided,
+                answer=monitor.accepted() if decided else None,
+                samples=int(monitor.tally.total),
+                counts=monitor.tally.counts.astype(np.int64),
             )
+            outcomes.append(outcome)
         return outcomes
 
     def _refill(self, arm: int) -> None:
-        self._drawn[arm] = self._checked(self._arms[arm])
+        self._drawn[arm] = self._draw_and_check(self._arms[arm])
 
-    def _checked(self, arms: Ints) -> Floats:
-        if self._trusted:
+    def _draw_and_check(self, arms: Ints) -> Floats:
+        """A reward for each entry of `arms`. Those from a user's code must suit the family."""
+        if self._trusts_rewards:
             return self._draw(self._rng, arms)
         family = self.engine.monitor.structure.family
         with blaming(f"{type(family).__name__}.sample", InputError):
             rewards = np.asarray(self._draw(self._rng, arms), dtype=float)
         if rewards.shape != arms.shape:
             raise InputError(f"{family!r} drew rewards of shape {rewards.shape}, not {arms.shape}.")
-        for place in (rewards.argmin(), rewards.argmax()):  # A NaN is both.
+        # If the extremes are in range, so are the rest. NumPy takes a NaN for both extremes.
+        for place in (rewards.argmin(), rewards.argmax()):
             family.check_reward(rewards.flat[place], arms.flat[place])
         return rewards

@@ -17,34 +17,49 @@ from purex.sampling.base import CompiledSamplingRule
 from purex.simulation.jobs import Job
 from purex.simulation.replication import Replicator
 
+# A trace has at most this many points, which is enough for a smooth plot.
 _POINTS = 200
+# Rounds are counted by their number of active pieces, up to two for each arm and this many more.
+# That is as many as an `Objective` has room for.
+_SPARE_PIECES = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    """The test of the piece that is furthest from passing, as one run goes on."""
+
     samples: Ints
-    statistic: Floats  # of the piece furthest from passing
+    statistic: Floats
     threshold: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Steps:
-    rounds: Ints  # up to the median stopping time
-    forced: Floats  # so far: the median over the runs that are still going
-    single: Floats  # the same for rounds with one active piece
-    shares: Floats  # of all rounds, by the number of active pieces; 0 is a forced round
+    """How many of FWS's rounds are forced, and how many pieces are active in the others."""
+
+    #: A grid of rounds, up to the median stopping time.
+    rounds: Ints
+    #: The forced rounds up to each of those, as a median over the runs that are still going.
+    forced: Floats
+    #: The same for rounds with a single active piece.
+    single: Floats
+    #: Entry n is the share of all rounds that had n active pieces. A forced round has none.
+    shares: Floats
 
 
 def _grid(first: int, last: int) -> Ints:
+    """Distinct whole numbers, evenly spread from `first` to `last`."""
     return np.unique(np.linspace(min(first, last), last, _POINTS).astype(np.int64))
 
 
 def trace_evidence(job: Job, run: int = 0) -> Evidence:
     """One run of a job, at its largest δ."""
-    replicator, delta = Replicator(job.engine()), job.deltas[0]
+    replicator = Replicator(job.engine())
+    delta = job.deltas[0]
+    # The run is played once to learn its length, and again to be read along the way.
     (outcome,) = replicator.run(job.seed_of(run), [delta], job.budget)
-    readings = []
     grid = _grid(job.structure.n_arms, outcome.samples)
+    readings = []
     replicator.restart(job.seed_of(run))
     for samples in grid.tolist():
         replicator.advance(samples)
@@ -54,48 +69,65 @@ def trace_evidence(job: Job, run: int = 0) -> Evidence:
     return Evidence(grid, statistic, threshold)
 
 
-class _Census(Struct):
+class _StepCounter(Struct):
+    """The state of FWS, with a count of its rounds."""
+
     state: fws.FWSState
-    choose: Callback
-    rounds: Ints  # by the number of active pieces
+    choose: Callback  # This is FWS's own.
+    histogram: Ints  # Entry n counts the rounds with n active pieces.
 
 
 @kernel
-def _choose_and_count(census: _Census, _: int) -> int:
-    objective = census.state.F
+def _choose_and_count(counter: _StepCounter, _: int) -> int:
+    """One round of FWS, which is then counted by its number of active pieces."""
+    objective = counter.state.F
     objective.active.count = 0  # It stays so if the round is forced.
-    arm = call(census.choose, 0)
+    action = call(counter.choose, 0)
+    # On a tie FWS steps toward the uniform allocation, just as in a forced round.
     n_active = objective.active.count if objective.least > 0.0 else 0
-    census.rounds[min(n_active, len(census.rounds) - 1)] += 1
-    return arm
+    counter.histogram[min(n_active, len(counter.histogram) - 1)] += 1
+    return action
 
 
 class _CountedFWS(fws.FWS):
-    def __init__(self, rounds: Ints) -> None:
+    """FWS that counts its rounds in an array of the caller's."""
+
+    def __init__(self, histogram: Ints) -> None:
         super().__init__()
-        self.rounds = rounds
+        self.histogram = histogram
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         state = self._state(monitor)
-        census = _Census(state=state, choose=bind(fws.choose_action, state), rounds=self.rounds)
+        counter = _StepCounter(
+            state=state, choose=bind(fws.choose_action, state), histogram=self.histogram
+        )
         return CompiledSamplingRule(
-            start=bind(fws.start, state), choose=bind(_choose_and_count, census)
+            start=bind(fws.start, state), choose=bind(_choose_and_count, counter)
         )
 
 
 def trace_steps(job: Job, runs: int) -> Steps:
     """What FWS does on the job's problem, at its largest δ."""
-    rounds, delta = ints(2 * job.structure.n_arms + 257), job.deltas[0]
-    replicator = Replicator(dataclasses.replace(job, sampling=_CountedFWS(rounds)).engine())
-    ends = [replicator.run(job.seed_of(i), [delta], job.budget)[0].samples for i in range(runs)]
-    shares = rounds[: rounds.nonzero()[0].max(initial=1) + 1] / max(rounds.sum(), 1)
-    grid = _grid(job.structure.n_arms, int(np.median(ends)))
-    seen = np.full((runs, len(grid), 2), np.nan)
+    delta = job.deltas[0]
+    most_active = 2 * job.structure.n_arms + _SPARE_PIECES
+    histogram = ints(most_active + 1)
+    replicator = Replicator(dataclasses.replace(job, sampling=_CountedFWS(histogram)).engine())
+
+    # A first pass finds the stopping times, and counts the rounds of all the runs together.
+    stopping_times = [
+        replicator.run(job.seed_of(run), [delta], job.budget)[0].samples for run in range(runs)
+    ]
+    most_seen = histogram.nonzero()[0].max(initial=1)
+    shares = histogram[: most_seen + 1] / max(histogram.sum(), 1)
+
+    # A second pass reads each run's first two counts at every point of the grid that it reaches.
+    grid = _grid(job.structure.n_arms, int(np.median(stopping_times)))
+    forced_and_single = np.full((runs, len(grid), 2), np.nan)
     for run in range(runs):
         replicator.restart(job.seed_of(run))
-        rounds[:] = 0
-        for place, samples in enumerate(grid[grid <= ends[run]].tolist()):
+        histogram[:] = 0
+        for place, samples in enumerate(grid[grid <= stopping_times[run]].tolist()):
             replicator.advance(samples)
-            seen[run, place] = rounds[:2]
-    forced, single = np.nanmedian(seen, axis=0).T
+            forced_and_single[run, place] = histogram[:2]
+    forced, single = np.nanmedian(forced_and_single, axis=0).T
     return Steps(grid, forced, single, shares)

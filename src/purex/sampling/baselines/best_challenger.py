@@ -14,20 +14,24 @@ from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.tracking import least_pulled, needs_forced_exploration
 
 
-class Challenge(Struct):
+class BestChallengerState(Struct):
+    """The pulls, and the paper's F with the pulls as its weights."""
+
     pulls: Floats
     objective: Objective
 
 
 @kernel
-def _start(state: Challenge, seed: int) -> None:
+def _start(state: BestChallengerState, seed: int) -> None:
     invalidate(state.objective)
 
 
 @kernel
-def _choose(state: Challenge, _: int) -> int:
-    pulls, objective = state.pulls, state.objective
-    if needs_forced_exploration(pulls, total(pulls)) or not find_hardest_at(state.objective, pulls):
+def _choose(state: BestChallengerState, _: int) -> int:
+    """The arm with the largest gradient in the hardest piece, unless exploration is forced."""
+    pulls = state.pulls
+    objective = state.objective
+    if needs_forced_exploration(pulls, total(pulls)) or not find_hardest_at(objective, pulls):
         return least_pulled(pulls)
     return steepest(objective.active, objective.hardest_place)
 
@@ -38,5 +42,5 @@ class BestChallenger(SamplingRule):
     name = "best-challenger"
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
-        state = Challenge(pulls=monitor.pulls, objective=monitor.free_objective())
+        state = BestChallengerState(pulls=monitor.pulls, objective=monitor.free_objective())
         return CompiledSamplingRule(start=bind(_start, state), choose=bind(_choose, state))

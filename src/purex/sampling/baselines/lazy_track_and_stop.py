@@ -14,35 +14,45 @@ from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.baselines.optimal_weights import Allocator, new_allocator
 from purex.sampling.tracking import c_track, least_pulled
 
-_TOLERANCE, _STEPS = 0.001, 1000
+# An update improves the allocation until its value is within this fraction of the optimum, or for
+# this many steps. Updates are rare, so each can afford to be exact.
+_TOLERANCE = 0.001
+_MOST_STEPS = 1000
 
 
-class Lazy(Struct):
+class LazyState(Struct):
+    """The pulls, the allocations that they follow, and when the next is to be found."""
+
     pulls: Floats
     allocator: Allocator
-    cumulative_target: Floats
-    basis: Ints  # arms that span the model: all of them, if there are no features
-    due: float  # the round of the next update, a power of two
+    cumulative_target: Floats  # This is the sum of the allocations so far.
+    basis: Ints  # These arms span the model. Exploration is forced on them.
+    next_update: float  # It is a round, and a power of two.
 
 
 @kernel
-def _start(state: Lazy, seed: int) -> None:
+def _start(state: LazyState, seed: int) -> None:
     call(state.allocator.reset, 0)
     assign(state.cumulative_target, state.pulls)
-    state.due = 1.0
+    state.next_update = 1.0
 
 
 @kernel
-def _choose(state: Lazy, _: int) -> int:
-    pulls, t = state.pulls, total(state.pulls)
-    if t >= state.due:
-        if not call(state.allocator.solve, _STEPS):
-            state.cumulative_target[least_pulled(pulls)] += 1.0
-            return least_pulled(pulls)
-        while state.due <= t:
-            state.due *= 2.0
+def _choose(state: LazyState, _: int) -> int:
+    """C-track the allocation, which is updated first if that is due."""
+    pulls = state.pulls
+    t = total(pulls)
+    if t >= state.next_update:
+        if not call(state.allocator.solve, _MOST_STEPS):
+            # There is no allocation to track, so explore and try again in the next round.
+            arm = least_pulled(pulls)
+            state.cumulative_target[arm] += 1.0
+            return arm
+        while state.next_update <= t:
+            state.next_update *= 2.0
     tracked = c_track(pulls, state.cumulative_target, state.allocator.weights)
-    # √(t/d) pulls of each basis arm keep the design's least eigenvalue above the rule's c·√t.
+    # Forced exploration gives each of the d basis arms √(t/d) pulls. That keeps the least
+    # eigenvalue of the design matrix above a constant times √t, as the rule requires.
     for arm in state.basis:
         if pulls[arm] ** 2 * len(state.basis) < t:
             return int(arm)
@@ -50,13 +60,16 @@ def _choose(state: Lazy, _: int) -> int:
 
 
 def _basis(monitor: Monitor) -> Ints:
+    """Arms whose features span those of all the arms. With no features, it is every arm."""
     features = monitor.structure.features
     if features is None:
         return np.arange(monitor.structure.n_arms)
     from scipy.linalg import qr
 
-    order = qr(features.T, mode="r", pivoting=True)[1]
-    return np.sort(order[: features.shape[1] - len(monitor.tally.family.hidden)]).astype(np.int64)
+    # Pivoting takes next the arm that is furthest from the span of those before it.
+    _, order = qr(features.T, mode="r", pivoting=True)
+    rank = features.shape[1] - len(monitor.tally.family.hidden)
+    return np.sort(order[:rank]).astype(np.int64)
 
 
 class LazyTrackAndStop(SamplingRule):
@@ -65,7 +78,7 @@ class LazyTrackAndStop(SamplingRule):
     name = "lazy-track-and-stop"
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
-        state = Lazy(
+        state = LazyState(
             pulls=monitor.pulls,
             allocator=new_allocator(monitor, _TOLERANCE),
             cumulative_target=np.zeros(monitor.structure.n_arms),

@@ -12,35 +12,42 @@ from purex.native.callbacks import Callback, bind
 from purex.native.kernels import inline, kernel
 from purex.native.vectors import total
 from purex.sampling.base import CompiledSamplingRule
-from purex.sampling.baselines.game import Gains, Game
+from purex.sampling.baselines.game import Game, OptimisticGains
 from purex.sampling.requirements import require_features
 
 
 @inline
-def leverage(estimate: Estimator, arm: int) -> float:
-    """The variance of an arm's estimated mean, over that of its rewards."""
-    model, inverse, found = estimate.p.model, estimate.inverse, 0.0
-    features = model.features[arm]
+def leverage(estimator: Estimator, arm: int) -> float:
+    """The variance of an arm's estimated mean, over that of its rewards: aᵀV⁻¹a/σ²."""
+    family = estimator.p.model
+    inverse = estimator.inverse
+    features = family.features[arm]
+    variance = 0.0
     for i in range(len(features)):
         if features[i] != 0.0:
             for j in range(len(features)):
-                found += features[i] * inverse[i, j] * features[j]
-    return float(max(found, 0.0) * model.scale[arm])
+                variance += features[i] * inverse[i, j] * features[j]
+    return float(max(variance, 0.0) * family.scale[arm])
 
 
 @inline
-def optimistic(gradient: float, leverage: float, log_t: float) -> float:
-    """The largest divergence to the closest point from within the confidence ellipsoid."""
+def optimistic_gain(gradient: float, leverage: float, log_t: float) -> float:
+    """An arm's largest divergence to the closest point from within the confidence ellipsoid.
+
+    `gradient` is that divergence from the estimate itself. The gain is cut to log t.
+    """
     return min((math.sqrt(gradient) + math.sqrt(log_t * leverage)) ** 2, log_t)
 
 
 @kernel
-def _ellipsoid_gains(gains: Gains, _: int) -> None:
-    estimate, fresh = gains.objective.test.fit.estimator, gains.fresh
-    log_t = math.log(total(gains.pulls))
-    hardest_gradient(gains.objective, fresh)
-    for arm in range(len(fresh)):
-        fresh[arm] = optimistic(fresh[arm], leverage(estimate, arm), log_t)
+def _ellipsoid_gains(optimism: OptimisticGains, _: int) -> None:
+    """Give each arm its `optimistic_gain` against the hardest piece."""
+    estimator = optimism.objective.test.fit.estimator
+    gains = optimism.gains
+    log_t = math.log(total(optimism.pulls))
+    hardest_gradient(optimism.objective, gains)
+    for arm in range(len(gains)):
+        gains[arm] = optimistic_gain(gains[arm], leverage(estimator, arm), log_t)
 
 
 class LinGame(Game):
@@ -52,5 +59,5 @@ class LinGame(Game):
         require_features(self, monitor.structure)
         return super().compile(monitor, truth)
 
-    def _estimator(self, gains: Gains) -> Callback:
-        return bind(_ellipsoid_gains, gains)
+    def _bind_gains(self, optimism: OptimisticGains) -> Callback:
+        return bind(_ellipsoid_gains, optimism)

@@ -1,7 +1,8 @@
 """LinGame-C (Degenne, Ménard, Shang and Valko 2020): CG-C in the paper's tables.
 
-One AdaHedge learner plays all the (answer, arm) pairs. An answer gets its row when it first leads.
-Until then all rows have the same gains, so only the first of those is computed.
+One AdaHedge learner plays all the pairs of an answer and an arm, which form a table with a row for
+each answer. An answer gets its row when it first leads. The rows that have no answer yet all have
+the same gains, so only the first of those is computed, and it stands for the rest.
 """
 
 from __future__ import annotations
@@ -20,105 +21,158 @@ from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.native.vectors import assign, fill, largest, total
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
-from purex.sampling.baselines.adahedge import FIRST_GAP, learn, play
-from purex.sampling.baselines.lingame import leverage, optimistic
+from purex.sampling.baselines.adahedge import INITIAL_MIXABILITY_GAP, add_gains, set_weights
+from purex.sampling.baselines.lingame import leverage, optimistic_gain
 from purex.sampling.requirements import require_features, unsupported
 from purex.sampling.tracking import least_pulled
 
 
-class Pairs(Struct):
+class ConvexLinGameState(Struct):
+    """The learner's table. A pair's weight is its row's share times its weight within the row."""
+
     pulls: Floats
-    objective: Objective
-    answer_id: int
-    row: int
-    fetch: Callback  # returns the leading answer's row; given 1, forgets them all instead
-    live: int  # how many rows are computed; the last stands for all that follow
-    gap: float
-    gains: Matrix
-    weights: Matrix  # each row sums to 1
-    shares: Floats  # of each row
-    logs: Floats
-    ahead: Matrix  # each pair's pulls, minus what it is owed
-    leading: Floats  # this round's gains: of the leading answer, and of the others
-    others: Floats
+    objective: Objective  # Its weights are those of the leading answer's row.
+    answer_id: int  # This is the answer that `leading_row` belongs to, or 0 for none.
+    leading_row: int
+    find_row: Callback  # It returns the leading answer's row.
+    forget_rows: Callback
+    n_computed: int  # So many rows are computed. The last of them stands for all that follow.
+
+    mixability_gap: float  # It is cumulative.
+    cumulative_gains: Matrix
+    weights: Matrix  # Each row sums to 1.
+    row_shares: Floats
+    row_potentials: Floats
+    surplus: Matrix  # Each entry is a pair's pulls, less the sum of its weights so far.
+
+    # These are one round's gains: in the leading answer's row, and in every other row.
+    leading_gains: Floats
+    other_gains: Floats
 
 
 @kernel
-def _start(state: Pairs, seed: int) -> None:
-    call(state.fetch, 1)
-    state.answer_id, state.live, state.gap = 0, 1, FIRST_GAP
-    fill(state.gains[0], 0.0)
-    for row in range(len(state.ahead)):
-        fill(state.ahead[row], 0.0)
+def _start(state: ConvexLinGameState, seed: int) -> None:
+    call(state.forget_rows, 0)
+    state.answer_id = 0
+    state.n_computed = 1
+    state.mixability_gap = INITIAL_MIXABILITY_GAP
+    fill(state.cumulative_gains[0], 0.0)
+    for row in range(len(state.surplus)):
+        fill(state.surplus[row], 0.0)
 
 
 @kernel
-def _share(state: Pairs) -> float:
-    """Set each row's share from its log Σ exp, and return the log Σ exp of them all."""
-    live, shares = state.live, state.shares
-    top, mass = largest(state.logs[:live]), 0.0
-    for row in range(live):
-        shares[row] = math.exp(state.logs[row] - top)
-        mass += shares[row] * (1 if row < live - 1 else len(shares) - row)
-    for row in range(live):
+def _set_row_shares(state: ConvexLinGameState) -> float:
+    """Set each row's share from its potential, and return the potential of the whole table."""
+    n_computed = state.n_computed
+    shares = state.row_shares
+    top = largest(state.row_potentials[:n_computed])
+    mass = 0.0
+    for row in range(n_computed):
+        shares[row] = math.exp(state.row_potentials[row] - top)
+        n_copies = 1 if row < n_computed - 1 else len(shares) - row
+        mass += shares[row] * n_copies
+    for row in range(n_computed):
         shares[row] /= mass
     return top + math.log(mass)
 
 
 @inline
-def _track(state: Pairs) -> int:
-    ahead, best_row, best, least = state.ahead, 0, 0, math.inf
-    for row in range(len(ahead)):
-        source = min(row, state.live - 1)
-        share, weights = state.shares[source], state.weights[source]
+def _track_pairs(state: ConvexLinGameState) -> int:
+    """C-tracking on the pairs. It returns the arm of the pair that is furthest behind."""
+    surplus = state.surplus
+    best_row = 0
+    best_arm = 0
+    least_surplus = math.inf
+    for row in range(len(surplus)):
+        computed_row = min(row, state.n_computed - 1)
+        share = state.row_shares[computed_row]
+        weights = state.weights[computed_row]
         for arm in range(len(weights)):
-            ahead[row, arm] -= share * weights[arm]
-            if ahead[row, arm] < least:
-                best_row, best, least = row, arm, ahead[row, arm]
-    ahead[best_row, best] += 1.0
-    return best
+            surplus[row, arm] -= share * weights[arm]
+            if surplus[row, arm] < least_surplus:
+                best_row = row
+                best_arm = arm
+                least_surplus = surplus[row, arm]
+    surplus[best_row, best_arm] += 1.0
+    return best_arm
 
 
 @kernel
-def _choose(state: Pairs, _: int) -> int:
-    objective, pulls, gains = state.objective, state.pulls, state.gains
-    test, rate = objective.test, math.log(max(gains.size, 2)) / state.gap
+def _choose(state: ConvexLinGameState, _: int) -> int:
+    """Play one round of the game, and track its weights. With no best response, explore."""
+    objective = state.objective
+    test = objective.test
+    pulls = state.pulls
+    cumulative_gains = state.cumulative_gains
+    n_rows = len(cumulative_gains)
+    # A lone pair counts as two, so that the rate is not zero.
+    rate = math.log(max(cumulative_gains.size, 2)) / state.mixability_gap
+
+    # Nature responds to the leading answer's row. That search may change the leading answer, and
+    # is then made again.
     while True:
         if state.answer_id != test.leader.id:
-            state.answer_id, state.row = test.leader.id, call(state.fetch, 0)
-            if state.row == state.live - 1 and state.live < len(gains):
-                assign(gains[state.live], gains[state.row])
-                state.live += 1
+            state.answer_id = test.leader.id
+            state.leading_row = call(state.find_row, 0)
+            if state.leading_row == state.n_computed - 1 and state.n_computed < n_rows:
+                # This row stood for all those with no answer, so the next takes over.
+                assign(cumulative_gains[state.n_computed], cumulative_gains[state.leading_row])
+                state.n_computed += 1
         if state.answer_id == 0:
             return least_pulled(pulls)
-        play(gains[state.row], rate, objective.weighting.weights)
+        set_weights(cumulative_gains[state.leading_row], rate, objective.weighting.weights)
         if not find_hardest(objective):
             return least_pulled(pulls)
         if state.answer_id == test.leader.id:
             break
-    for row in range(state.live):
-        state.logs[row] = play(gains[row], rate, state.weights[row])
-    before, log_t = _share(state), math.log(total(pulls))
-    chosen = _track(state)
-    hardest_gradient(objective, state.leading)
+
+    # The learner plays the whole table, and the pulls track it.
+    for row in range(state.n_computed):
+        state.row_potentials[row] = set_weights(cumulative_gains[row], rate, state.weights[row])
+    potential = _set_row_shares(state)
+    chosen = _track_pairs(state)
+
+    # The estimate is itself an alternative to every other answer, so their gradients are zero.
+    log_t = math.log(total(pulls))
+    hardest_gradient(objective, state.leading_gains)
     for arm in range(len(pulls)):
-        spread = leverage(test.fit.estimator, arm)
-        state.leading[arm] = optimistic(state.leading[arm], spread, log_t)
-        state.others[arm] = optimistic(0.0, spread, log_t)
+        arm_leverage = leverage(test.fit.estimator, arm)
+        state.leading_gains[arm] = optimistic_gain(state.leading_gains[arm], arm_leverage, log_t)
+        state.other_gains[arm] = optimistic_gain(0.0, arm_leverage, log_t)
+
+    # The learner takes in those gains.
     earned = 0.0
-    for row in range(state.live):
-        fresh = state.leading if row == state.row else state.others
-        state.logs[row], gain = learn(gains[row], rate, state.weights[row], fresh)
-        earned += gain * state.shares[row] * (1 if row < state.live - 1 else len(gains) - row)
-    state.gap += max((_share(state) - before) / rate - earned, 0.0)
+    for row in range(state.n_computed):
+        gains = state.leading_gains if row == state.leading_row else state.other_gains
+        state.row_potentials[row], earned_in_row = add_gains(
+            cumulative_gains[row], rate, state.weights[row], gains
+        )
+        n_copies = 1 if row < state.n_computed - 1 else n_rows - row
+        earned += earned_in_row * state.row_shares[row] * n_copies
+    new_potential = _set_row_shares(state)
+    state.mixability_gap += max((new_potential - potential) / rate - earned, 0.0)
     return chosen
 
 
 class ConvexLinGame(SamplingRule):
     """LinGame with one learner for all pairs of an answer and an arm.
 
-    `n_answers` is how many answers the learner allows for; by default, as many as there are arms.
-    If more come up, they share the last row.
+    This is LinGame-C, of Degenne, Ménard, Shang and Valko (2020). The structure must have features.
+
+    Parameters
+    ----------
+    n_answers
+        How many answers the learner allows for. The default is the number of arms. If more come up,
+        they share the weights of the last.
+
+    Examples
+    --------
+    >>> import purex
+    >>> structure = purex.LinearBestArm([[1, 0], [0, 1], [0.5, 0.5]])
+    >>> rule = purex.ConvexLinGame(n_answers=3)
+    >>> purex.simulate(structure, [1, 0], runs=5, seed=0, sampling=rule).errors
+    0
     """
 
     name = "lingame-c"
@@ -135,19 +189,23 @@ class ConvexLinGame(SamplingRule):
             raise unsupported(self, need, "Lower n_answers, or use 'lingame'.")
         rows: dict[Hashable, int] = {}
 
-        def fetch(forget: int) -> int:
-            if forget:
-                rows.clear()
-                return 0
+        def find_row(_: int) -> int:
             answer = monitor.projector.answer
             if len(rows) < n_rows:
                 rows.setdefault(answer, len(rows))
             return rows.get(answer, n_rows - 1)
 
-        state = Pairs(
-            pulls=monitor.pulls, objective=monitor.free_objective(), fetch=bind_python(fetch)
+        state = ConvexLinGameState(
+            pulls=monitor.pulls,
+            objective=monitor.free_objective(),
+            find_row=bind_python(find_row),
+            forget_rows=bind_python(lambda _: rows.clear()),
+            cumulative_gains=np.zeros((n_rows, n_arms)),
+            weights=np.zeros((n_rows, n_arms)),
+            row_shares=np.zeros(n_rows),
+            row_potentials=np.zeros(n_rows),
+            surplus=np.zeros((n_rows, n_arms)),
+            leading_gains=np.zeros(n_arms),
+            other_gains=np.zeros(n_arms),
         )
-        state.gains, state.weights, state.ahead = np.zeros((3, n_rows, n_arms))
-        state.shares, state.logs = np.zeros((2, n_rows))
-        state.leading, state.others = np.zeros((2, n_arms))
         return CompiledSamplingRule(start=bind(_start, state), choose=bind(_choose, state))

@@ -17,30 +17,38 @@ from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.requirements import true_optimum, unsupported
 from purex.sampling.tracking import c_track
 
+# In round t, forced exploration moves the weights toward equal ones by this fraction over √t.
+_EXPLORATION = 0.25
 
-class Mirror(Struct):
+
+class MirrorAscentState(Struct):
+    """The pulls, and the paper's F, whose weights are the current iterate."""
+
     pulls: Floats
     objective: Objective
-    rate: float
-    rounds: int
+    rate: float  # The learning rate in round t is this over √t.
+    rounds: int  # They are counted from when each arm has been pulled once.
     gradient: Floats
-    cumulative_target: Floats
+    cumulative_target: Floats  # This is the sum of the weights so far.
 
 
 @kernel
-def _start(state: Mirror, seed: int) -> None:
+def _start(state: MirrorAscentState, seed: int) -> None:
     fill(state.objective.weighting.weights, 1.0 / len(state.pulls))
     assign(state.cumulative_target, state.pulls)
     state.rounds = 0
 
 
 @kernel
-def _choose(state: Mirror, _: int) -> int:
-    weights, gradient = state.objective.weighting.weights, state.gradient
+def _choose(state: MirrorAscentState, _: int) -> int:
+    """Take one step of exponentiated gradient ascent on F, and C-track the weights."""
+    weights = state.objective.weighting.weights
+    gradient = state.gradient
     state.rounds += 1
     decay = 1.0 / math.sqrt(state.rounds)
     if find_hardest(state.objective):
         hardest_gradient(state.objective, gradient)
+        # The largest entry is taken out of each exponent, so that none overflows.
         largest = 0.0
         for entry in gradient:
             largest = max(largest, entry)
@@ -48,14 +56,27 @@ def _choose(state: Mirror, _: int) -> int:
             weights[arm] *= math.exp(state.rate * decay * (gradient[arm] - largest))
         normalise(weights)
     for arm in range(len(weights)):
-        weights[arm] += 0.25 * decay * (1.0 / len(weights) - weights[arm])
+        weights[arm] += _EXPLORATION * decay * (1.0 / len(weights) - weights[arm])
     return c_track(state.pulls, state.cumulative_target, weights)
 
 
 class MirrorAscent(SamplingRule):
     """Exponentiated gradient steps on the hardest piece, at the rate T*·√(log K/t).
 
-    Without `characteristic_time` it takes the true T*, so it then runs only in a simulation.
+    This is the lazy mirror ascent of Ménard (2019), with C-tracking.
+
+    Parameters
+    ----------
+    characteristic_time
+        A guess at T*, which scales the learning rate. Without it the rule takes the true T*, and so
+        runs only in a simulation.
+
+    Examples
+    --------
+    >>> import purex
+    >>> rule = purex.MirrorAscent(characteristic_time=10)
+    >>> purex.simulate(purex.BestArm(3), [0, 1, 0], runs=5, seed=0, sampling=rule).errors
+    0
     """
 
     name = "mirror-ascent"
@@ -66,13 +87,14 @@ class MirrorAscent(SamplingRule):
         self.characteristic_time = characteristic_time
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
-        n_arms, time = monitor.structure.n_arms, self.characteristic_time
+        n_arms = monitor.structure.n_arms
+        time = self.characteristic_time
         advice = "Give it a guess at T*: purex.MirrorAscent(characteristic_time=...)."
         if time is None:
             time, _ = true_optimum(self, monitor, truth, advice)
         if time == math.inf:
             raise unsupported(self, "a finite T*, and these means tie", advice)
-        state = Mirror(
+        state = MirrorAscentState(
             pulls=monitor.pulls,
             objective=monitor.free_objective(),
             rate=time * math.sqrt(math.log(n_arms)),

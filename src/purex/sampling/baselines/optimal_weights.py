@@ -1,9 +1,10 @@
 """The optimal allocation at the current estimate, for any structure, from a warm start.
 
-Near weights w, the reciprocal of a piece's value is at most Σ_k (w_k²·g_jk/f_j²)/w'_k at weights
-w'; exactly so for Gaussian half-spaces that share no features. Given a mixture π of the pieces, the
-best w' is then w_k·√(Σ_j π_j·g_jk/f_j²), and π moves toward the pieces of low value. Any mixture of
-gradients bounds the optimum from above, which says when to stop.
+Piece j has the value f_j and the gradient g_j at the weights w, and F is the least of those values.
+At nearby weights w', the reciprocal of a piece's value is at most Σ_k (w_k²·g_jk/f_j²)/w'_k. That
+is exact for Gaussian half-spaces that share no features. Given a mixture π of the pieces, the best
+w' is then proportional to w_k·√(Σ_j π_j·g_jk/f_j²), and π moves toward the pieces of low value. The
+largest entry of any mixture of gradients bounds the optimum from above, which says when to stop.
 """
 
 from __future__ import annotations
@@ -23,112 +24,155 @@ from purex.native.vectors import assign, fill, normalise
 from purex.sampling.baselines.best_arm_weights import Newton, best_arm_time, new_newton
 from purex.sampling.requirements import best_arm_sign
 
-_FLOOR = 1e-4  # the total share held back, so that a dropped arm or piece can soon return
+# Each arm and each piece keeps this part of an equal share, so that if dropped it can soon return.
+_FLOOR = 1e-4
+# There is room for this many pieces. Their gradients may have this many entries in all, and a few
+# more for each arm.
 _MOST_PIECES = 50_000
+_MOST_ENTRIES = 1_000_000
+_MORE_ENTRIES_PER_ARM = 4
+# An infinite gradient is cut to the first of these, and the second is added to each new weight. So
+# the weights always have a finite, positive sum to be divided by.
+_LARGEST_GRADIENT = 1e200
+_LEAST_WEIGHT = 1e-300
 
 
 class Allocator(Struct):
-    weights: Floats  # the solution
-    reset: Callback
-    solve: Callback  # takes the most steps to make; returns 0 if the estimate has no answer
+    """A solver for the optimal allocation of the estimate. Each solution starts from the last."""
+
+    weights: Floats  # This is the solution.
+    reset: Callback  # It goes back to equal weights.
+    solve: Callback  # It takes the most steps to make, and returns 0 on a tie or with no estimate.
 
 
 class Ascent(Struct):
+    """The state of the solver for any structure. The allocation is the objective's weights."""
+
     objective: Objective
-    tolerance: float
-    answer_id: int
-    mixture: Floats  # by piece; 0 for one not met yet
-    mixed: Floats  # the mixture's gradient
+    tolerance: float  # It stops once F is provably within this fraction of the optimum.
+    answer_id: int  # The mixture is over the pieces of this answer.
+    mixture: Floats  # This is π. It is zero for a piece that has not been met yet.
+    next_weights: Floats
 
 
-class Formula(Struct):
+class BestArmSolver(Struct):
+    """The state of the solver for plain best arm."""
+
     newton: Newton
     counts: Floats
     means: Floats
-    sign: int
+    sign: int  # It is 1 if larger means are better, and −1 if smaller.
     weights: Floats
 
 
 def new_allocator(monitor: Monitor, tolerance: float) -> Allocator:
-    """By Newton steps if the structure declares plain best arm, and otherwise by ascent."""
-    tally, n_arms = monitor.tally, monitor.structure.n_arms
+    """A solver by Newton steps if the structure declares plain best arm, or else by ascent."""
+    tally = monitor.tally
+    n_arms = monitor.structure.n_arms
     if sign := best_arm_sign(monitor.structure):
-        formula = Formula(newton=new_newton(tally.family), sign=sign, weights=np.ones(n_arms))
-        formula.counts, formula.means = tally.counts, tally.means
-        reset, solve = bind(_reset_formula, formula), bind(_solve_formula, formula)
-        return Allocator(weights=formula.weights, reset=reset, solve=solve)
+        solver = BestArmSolver(
+            newton=new_newton(tally.family),
+            counts=tally.counts,
+            means=tally.means,
+            sign=sign,
+            weights=np.ones(n_arms),
+        )
+        return Allocator(
+            weights=solver.weights,
+            reset=bind(_reset_best_arm, solver),
+            solve=bind(_solve_best_arm, solver),
+        )
     objective = monitor.free_objective()
-    objective.active = new_active_pieces(_MOST_PIECES, 1_000_000 + 4 * n_arms)
+    n_entries = _MOST_ENTRIES + _MORE_ENTRIES_PER_ARM * n_arms
+    objective.active = new_active_pieces(_MOST_PIECES, n_entries)
     ascent = Ascent(
         objective=objective,
         tolerance=tolerance,
         mixture=np.zeros(_MOST_PIECES),
-        mixed=np.zeros(n_arms),
+        next_weights=np.zeros(n_arms),
     )
     return Allocator(
-        weights=objective.weighting.weights, reset=bind(_reset, ascent), solve=bind(_ascend, ascent)
+        weights=objective.weighting.weights,
+        reset=bind(_reset_ascent, ascent),
+        solve=bind(_ascend, ascent),
     )
 
 
 @kernel
-def _reset_formula(formula: Formula, _: int) -> None:
-    fill(formula.weights, 1.0 / len(formula.weights))
+def _reset_best_arm(solver: BestArmSolver, _: int) -> None:
+    fill(solver.weights, 1.0 / len(solver.weights))
 
 
 @kernel
-def _solve_formula(formula: Formula, _: int) -> int:
-    means, leader = formula.means, 0
+def _solve_best_arm(solver: BestArmSolver, _: int) -> int:
+    """Find the allocation of the sample means. It returns 0 on a tie, or for an unseen arm."""
+    means = solver.means
+    leader = 0
     for arm in range(len(means)):
-        if formula.counts[arm] == 0.0:
+        if solver.counts[arm] == 0.0:
             return 0
-        if formula.sign * means[arm] > formula.sign * means[leader]:
+        if solver.sign * means[arm] > solver.sign * means[leader]:
             leader = arm
-    time = best_arm_time(formula.newton, means, leader, formula.weights)
-    normalise(formula.weights)
+    time = best_arm_time(solver.newton, means, leader, solver.weights)
+    normalise(solver.weights)
     return 1 if time < math.inf else 0
 
 
 @kernel
-def _reset(ascent: Ascent, _: int) -> None:
-    fill(ascent.objective.weighting.weights, 1.0 / len(ascent.mixed))
+def _reset_ascent(ascent: Ascent, _: int) -> None:
+    weights = ascent.objective.weighting.weights
+    fill(weights, 1.0 / len(weights))
     fill(ascent.mixture, 0.0)
     ascent.answer_id = 0
 
 
 @kernel
-def _ascend(ascent: Ascent, steps: int) -> int:
-    objective, weights, mixed = ascent.objective, ascent.objective.weighting.weights, ascent.mixed
-    active, mixture = objective.active, ascent.mixture
-    for _ in range(steps):
-        if not find_all(ascent.objective):
+def _ascend(ascent: Ascent, most_steps: int) -> int:
+    """Improve the weights until they are near enough. It returns 0 if F has no gradient."""
+    objective = ascent.objective
+    active = objective.active
+    weights = objective.weighting.weights
+    next_weights = ascent.next_weights
+    mixture = ascent.mixture
+    for _ in range(most_steps):
+        if not find_all(objective):
             return 0
         if ascent.answer_id != objective.test.leader.id:
             ascent.answer_id = objective.test.leader.id
             fill(mixture[: objective.test.leader.n_pieces], 0.0)
+
+        # Each π_j is multiplied by F/f_j. Pieces beyond the mixture's length share its slots.
         mass = 0.0
         for i in range(active.count):
             slot = active.pieces[i] % len(mixture)
             before = max(mixture[slot], _FLOOR / active.count) if mixture[slot] else 1.0
             mixture[slot] = before * objective.least / active.values[i]
             mass += mixture[slot]
-        fill(mixed, 0.0)
-        norm = 0.0
+
+        # The gradients are mixed with the shares π_j·(F/f_j)², in units of F. Their sum is built
+        # where the next weights will go.
+        mixed_gradient = next_weights
+        fill(mixed_gradient, 0.0)
+        total_share = 0.0
         for i in range(active.count):
             slot = active.pieces[i] % len(mixture)
             mixture[slot] /= mass
             share = mixture[slot] * (objective.least / active.values[i]) ** 2
-            norm += share
+            total_share += share
             for j in range(active.start[i], active.start[i + 1]):
-                mixed[active.arms[j]] += share * min(active.entries[j] / objective.least, 1e200)
-        ceiling = 0.0
-        for arm in range(len(mixed)):
-            ceiling = max(ceiling, mixed[arm] / norm)
-            mixed[arm] = weights[arm] * math.sqrt(mixed[arm]) + 1e-300
-        normalise(mixed)
-        for arm in range(len(mixed)):
-            mixed[arm] = max(mixed[arm], _FLOOR / len(mixed))
-        normalise(mixed)
-        assign(weights, mixed)
-        if ceiling < 1.0 + ascent.tolerance:
+                entry = min(active.entries[j] / objective.least, _LARGEST_GRADIENT)
+                mixed_gradient[active.arms[j]] += share * entry
+
+        # The optimum is at most this many times F.
+        upper_bound = 0.0
+        for arm in range(len(weights)):
+            upper_bound = max(upper_bound, mixed_gradient[arm] / total_share)
+            next_weights[arm] = weights[arm] * math.sqrt(mixed_gradient[arm]) + _LEAST_WEIGHT
+        normalise(next_weights)
+        for arm in range(len(weights)):
+            next_weights[arm] = max(next_weights[arm], _FLOOR / len(weights))
+        normalise(next_weights)
+        assign(weights, next_weights)
+        if upper_bound < 1.0 + ascent.tolerance:
             break
     return 1

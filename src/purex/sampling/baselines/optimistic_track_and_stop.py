@@ -1,4 +1,8 @@
-"""Optimistic Track-and-Stop (Degenne, Koolen and Ménard 2019): O-C in the paper's tables."""
+"""Optimistic Track-and-Stop (Degenne, Koolen and Ménard 2019): O-C in the paper's tables.
+
+A model is plausible if each mean is in its confidence interval. Of those in which a given arm is
+best, the easiest has that arm at the better end of its interval, and the rest at their worse ends.
+"""
 
 from __future__ import annotations
 
@@ -26,19 +30,21 @@ from purex.sampling.requirements import best_arm_sign, unsupported
 from purex.sampling.tracking import c_track, least_pulled
 
 
-class Optimism(Struct):
+class OptimisticState(Struct):
+    """The confidence intervals, and the allocations of the models at their ends."""
+
     tally: Tally
     pulls: Floats
-    sign: int
+    sign: int  # It is 1 if larger means are better, and −1 if smaller.
     confidence: Confidence
     newton: Newton
-    means: Floats
-    allocations: Matrix  # for each arm, that of the easiest model in which it is best
-    cumulative_target: Floats
+    means: Floats  # This is room for the model that is being tried.
+    allocations: Matrix  # Row k is for the easiest model in which arm k is best.
+    cumulative_target: Floats  # This is the sum of the tracked allocations so far.
 
 
 @kernel
-def _start(state: Optimism, seed: int) -> None:
+def _start(state: OptimisticState, seed: int) -> None:
     reset_confidence(state.confidence)
     assign(state.cumulative_target, state.pulls)
     for arm in range(len(state.cumulative_target)):
@@ -46,27 +52,35 @@ def _start(state: Optimism, seed: int) -> None:
 
 
 @kernel
-def _choose(state: Optimism, _: int) -> int:
-    tally, pulls, means = state.tally, state.pulls, state.means
-    easiest, least = -1, math.inf
+def _choose(state: OptimisticState, _: int) -> int:
+    """C-track the allocation of the plausible model with the least T*, or explore if all tie."""
+    tally = state.tally
+    pulls = state.pulls
+    means = state.means
+    easiest = -1
+    least_time = math.inf
     if not tally.unseen:
         update_confidence(state.confidence, tally.means, pulls, math.log(total(pulls)))
-        good, bad = state.confidence.high, state.confidence.low
+        better_ends = state.confidence.high
+        worse_ends = state.confidence.low
         if state.sign < 0:
-            good, bad = bad, good
-        bar = -math.inf
+            better_ends, worse_ends = worse_ends, better_ends
+        # An arm can be best only if its better end beats the worse end of every arm.
+        to_beat = -math.inf
         for arm in range(len(pulls)):
-            bar = max(bar, state.sign * bad[arm])
+            to_beat = max(to_beat, state.sign * worse_ends[arm])
         for arm in range(len(pulls)):
-            if state.sign * good[arm] > bar:
-                assign(means, bad)
-                means[arm] = good[arm]
+            if state.sign * better_ends[arm] > to_beat:
+                assign(means, worse_ends)
+                means[arm] = better_ends[arm]
                 time = best_arm_time(state.newton, means, arm, state.allocations[arm])
-                if time < least:
-                    easiest, least = arm, time
+                if time < least_time:
+                    easiest = arm
+                    least_time = time
     if easiest < 0:
-        state.cumulative_target[least_pulled(pulls)] += 1.0
-        return least_pulled(pulls)
+        arm = least_pulled(pulls)
+        state.cumulative_target[arm] += 1.0
+        return arm
     normalise(state.allocations[easiest])
     return c_track(pulls, state.cumulative_target, state.allocations[easiest])
 
@@ -77,16 +91,16 @@ class OptimisticTrackAndStop(SamplingRule):
     name = "optimistic-track-and-stop"
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
-        structure, tally = monitor.structure, monitor.tally
-        sign, n_arms = best_arm_sign(structure), structure.n_arms
+        tally = monitor.tally
+        n_arms = monitor.structure.n_arms
+        sign = best_arm_sign(monitor.structure)
         advice = "'track-and-stop' and 'game' work on any structure."
         if not sign:
-            raise unsupported(
-                self, "a best-arm question with no epsilon, features or domain", advice
-            )
+            need = "a best-arm question with no epsilon, features or domain"
+            raise unsupported(self, need, advice)
         if n_arms**2 > limits.MAX_PAIRS:
             raise unsupported(self, f"at most {math.isqrt(limits.MAX_PAIRS):,} arms", advice)
-        state = Optimism(
+        state = OptimisticState(
             tally=tally,
             pulls=monitor.pulls,
             sign=sign,

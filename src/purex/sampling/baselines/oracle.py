@@ -13,13 +13,16 @@ from purex.sampling.requirements import true_optimum
 from purex.sampling.tracking import furthest_behind, least_pulled, needs_forced_exploration
 
 
-class Fixed(Struct):
+class OracleState(Struct):
+    """The pulls, and the allocation that they follow."""
+
     pulls: Floats
     allocation: Floats
 
 
 @kernel
-def _choose(state: Fixed, _: int) -> int:
+def _choose(state: OracleState, _: int) -> int:
+    """D-tracking, with forced exploration."""
     t = total(state.pulls)
     if needs_forced_exploration(state.pulls, t):
         return least_pulled(state.pulls)
@@ -33,5 +36,5 @@ class Oracle(SamplingRule):
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         _, allocation = true_optimum(self, monitor, truth, "'track-and-stop' uses the estimate.")
-        choose = bind(_choose, Fixed(pulls=monitor.pulls, allocation=allocation))
-        return CompiledSamplingRule(start=choose, choose=choose)
+        choose = bind(_choose, OracleState(pulls=monitor.pulls, allocation=allocation))
+        return CompiledSamplingRule(start=choose, choose=choose)  # There is no state to start.
