@@ -135,7 +135,7 @@ def test_warm_starts_do_not_change_values():
 
 @pytest.mark.parametrize("shape", [ellipsoid, cross_polytope])
 @pytest.mark.parametrize("scale", [1e-3, 0.3])
-def test_a_cone_followed_from_a_nearby_question(shape, scale):
+def test_a_cone_followed_from_nearby_inputs(shape, scale):
     for seed in range(CASES):
         rng = np.random.default_rng(seed)
         family, weights, mu, lam, gradient, value = plant(rng, "gaussian", False)

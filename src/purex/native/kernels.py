@@ -34,6 +34,28 @@ def kernel(function: Function) -> Function:
     A kernel may do arithmetic, index arrays and call other kernels. It may not allocate: there is
     no reference counting, which is what makes calls between kernels nearly free. The values that
     it reads from outside are frozen when it, or a kernel that calls it, is first used.
+
+    Parameters
+    ----------
+    function
+        A plain Python function. Once it is compiled, its indices are not checked, and its
+        arithmetic gives inf or nan where Python's would raise.
+
+    Returns
+    -------
+    function
+        The kernel, which Python and other kernels can call. With NUMBA_DISABLE_JIT=1 it runs as
+        plain Python, for a debugger.
+
+    Examples
+    --------
+    >>> import purex
+    >>> from purex.compiled import kernel
+    >>> @kernel
+    ... def pooled_mean(weight, mean, other_weight, other_mean):
+    ...     return (weight * mean + other_weight * other_mean) / (weight + other_weight)
+    >>> float(pooled_mean(3.0, 1.0, 1.0, 0.0))
+    0.75
     """
     if not isinstance(function, FunctionType):
         raise TypeError(f"@kernel takes a plain Python function; got {function!r}.")

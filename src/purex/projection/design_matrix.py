@@ -11,38 +11,46 @@ from purex.families.divergence import CompiledFamily
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
+# A pivot under this fraction of its diagonal entry has lost all but three digits to cancellation.
+_LEAST_PIVOT = 1e-13
+
 
 class DesignMatrix(Struct):
+    """The inverse of V, kept up to date as the weights grow."""
+
     model: CompiledFamily
     inverse: Matrix
-    factor: Matrix  # scratch
-    column: Floats  # after `add`: the new inverse times the arm's features
-    valid: bool  # False if the weighted arms do not span what all the arms span
+    factor: Matrix  # This is scratch space for the Cholesky factor of V.
+    column: Floats  # After `add`, this is the new inverse times the arm's features.
+    valid: bool  # This is false if the weighted arms do not span what all the arms span.
 
 
-def new_design_matrix(model: CompiledFamily) -> DesignMatrix:
-    d = model.dimension
+def new_design_matrix(family: CompiledFamily) -> DesignMatrix:
+    """A design matrix that is not valid until `invert` is called."""
+    d = family.dimension
     return DesignMatrix(
-        model=model, inverse=np.zeros((d, d)), factor=np.zeros((d, d)), column=np.zeros(d)
+        model=family, inverse=np.zeros((d, d)), factor=np.zeros((d, d)), column=np.zeros(d)
     )
 
 
 @kernel
-def assemble(model: CompiledFamily, weights: Floats, extra: float, out: Matrix) -> None:
+def assemble(family: CompiledFamily, weights: Floats, extra: float, out: Matrix) -> None:
     """The lower triangle of V at `weights + extra`, made definite where no arm sees."""
-    features, hidden, d = model.features, model.hidden, model.dimension
+    features = family.features
+    hidden = family.hidden
+    d = family.dimension
     for i in range(d):
         for j in range(d):
             out[i, j] = 0.0
     for arm in range(len(features)):
-        weight = (weights[arm] + extra) * model.scale[arm]
+        weight = (weights[arm] + extra) * family.scale[arm]
         for i in range(d):
             factor = weight * features[arm, i]
             if factor != 0.0:
                 for j in range(i + 1):
                     out[i, j] += factor * features[arm, j]
     # The unseen directions get the average curvature, measured at features of unit size.
-    sizes = model.feature_sizes
+    sizes = family.feature_sizes
     average = 0.0
     for i in range(d):
         average += out[i, i] / sizes[i] ** 2 / d
@@ -64,7 +72,7 @@ def cholesky(matrix: Matrix) -> bool:
                 rest -= matrix[i, k] * matrix[j, k]
             if j < i:
                 matrix[i, j] = rest / matrix[j, j]
-            elif rest > 1e-13 * matrix[i, i]:
+            elif rest > _LEAST_PIVOT * matrix[i, i]:
                 matrix[i, i] = math.sqrt(rest)
             else:
                 return False
@@ -73,12 +81,15 @@ def cholesky(matrix: Matrix) -> bool:
 
 @kernel
 def invert(design: DesignMatrix, weights: Floats) -> None:
-    """Compute the inverse afresh."""
-    factor, inverse, d = design.factor, design.inverse, design.model.dimension
+    """Compute the inverse afresh, and note whether it is `valid`."""
+    factor = design.factor
+    inverse = design.inverse
+    d = design.model.dimension
     assemble(design.model, weights, 0.0, factor)
     design.valid = cholesky(factor)
     if not design.valid:
         return
+    # With V = LLᵀ, row c of the inverse solves L·y = e_c and then Lᵀ·x = y.
     for c in range(d):
         x = inverse[c]
         for i in range(d):
@@ -96,9 +107,12 @@ def invert(design: DesignMatrix, weights: Floats) -> None:
 @inline
 def add(design: DesignMatrix, arm: int, weight: float) -> None:
     """Update the inverse for more weight on one arm (Sherman-Morrison)."""
-    inverse, column, features = design.inverse, design.column, design.model.features
+    inverse = design.inverse
+    column = design.column
+    features = design.model.features
     d = len(column)
     weight *= design.model.scale[arm]
+    # With u = V⁻¹a, the inverse of V + w·aaᵀ is V⁻¹ − w·uuᵀ/(1 + w·aᵀu).
     for j in range(d):
         column[j] = 0.0
     for i in range(d):
@@ -119,9 +133,9 @@ def add(design: DesignMatrix, arm: int, weight: float) -> None:
 
 
 @inline
-def predict(model: CompiledFamily, theta: Floats, means: Floats) -> None:
-    """The arm means under θ."""
-    features = model.features
+def predict(family: CompiledFamily, theta: Floats, means: Floats) -> None:
+    """Write the arm means under θ to `means`."""
+    features = family.features
     for arm in range(len(features)):
         mean = 0.0
         for i in range(len(theta)):

@@ -12,11 +12,15 @@ from purex.errors import InputError, SolverError
 from purex.families.divergence import compile_family
 from purex.native.kernels import kernel
 from purex.projection.design_matrix import invert, new_design_matrix
-from purex.projection.workspace import Projection, list_arms, move, new_projection
+from purex.projection.workspace import Projection, has_features, list_arms, move, new_projection
 from purex.structure import Structure
+
+# If the weighted arms do not determine θ, every arm is lent this fraction of the largest weight.
+_LENT_WEIGHT = 1e-11
 
 
 def workspace_for(structure: Structure) -> Projection:
+    """A workspace for the structure's family and features, with no inputs yet."""
     return new_projection(compile_family(structure.family, structure.n_arms, structure.features))
 
 
@@ -30,34 +34,41 @@ def as_model(structure: Structure, mu: Any) -> Floats:
     return model
 
 
-def set_inputs(structure: Structure, weights: Any, mu: Any, p: Projection | None = None) -> Projection:
-    """A workspace that asks for the closest point to `mu`."""
+def set_inputs(
+    structure: Structure, weights: Any, mu: Any, p: Projection | None = None
+) -> Projection:
+    """Check the weights and the means, or θ, and put them in `p` or in a new workspace."""
     p = p or workspace_for(structure)
-    weights, mu = as_array("weights", weights, 1), as_model(structure, mu)
+    weights = as_array("weights", weights, 1)
+    mu = as_model(structure, mu)
     if len(weights) != structure.n_arms or weights.min() < 0:
         raise InputError(f"weights must be {structure.n_arms} numbers, none negative.")
-    p.weights, p.mu, p.cutoff = weights, structure.arm_means(mu), math.inf
-    if structure.features is not None:
+    p.weights = weights
+    p.mu = structure.arm_means(mu)
+    p.cutoff = math.inf
+    if has_features(p):
         design = new_design_matrix(p.model)
         invert(design, weights)
-        if not design.valid:  # the closest point is not unique: take the limit of positive weights
-            invert(design, weights + (1e-11 * weights.max() or 1.0))
+        if not design.valid:
+            # The closest point is not unique, so take its limit under positive weights.
+            invert(design, weights + (_LENT_WEIGHT * weights.max() or 1.0))
         if not design.valid:
             raise SolverError("The features are too near collinear. Centre and rescale them.")
-        p.theta, p.inverse = mu, design.inverse
+        p.theta = mu
+        p.inverse = design.inverse
     return p
 
 
 def centre_of(p: Projection) -> Floats:
-    """The model that is being projected."""
-    return p.theta if p.model.dimension else p.mu
+    """The model that is being projected: θ with features, and otherwise the means."""
+    return p.theta if has_features(p) else p.mu
 
 
 def closest_point(p: Projection) -> Floats | None:
     """The reply in `p`, as a whole model; None if the piece was empty."""
     if p.value == math.inf:
         return None
-    if p.model.dimension:
+    if has_features(p):
         return p.theta + p.shift
     point = p.mu.copy()
     point[p.arms[: p.size]] = p.point[: p.size]
@@ -73,7 +84,7 @@ def gradient_of(p: Projection) -> Floats:
 
 
 def set_closest_point(p: Projection, point: Any, source: str) -> None:
-    """Record a closest point that Python code computed."""
+    """Reply with a closest point that Python code computed. An error names it by `source`."""
     if point is None:
         p.value = math.inf
         return
@@ -90,11 +101,12 @@ def set_closest_point(p: Projection, point: Any, source: str) -> None:
 
 @kernel
 def _adopt(p: Projection, lam: Floats) -> float:
-    model = p.model
+    """Reply with the closest model `lam`. Returns its value, or NaN if `lam` is not finite."""
+    family = p.model
     for x in lam:
         if not abs(x) < math.inf:
             return math.nan
-    if model.dimension:
+    if has_features(p):
         for i in range(len(lam)):
             p.shift[i] = lam[i] - p.theta[i]
         list_arms(p)
@@ -103,6 +115,6 @@ def _adopt(p: Projection, lam: Floats) -> float:
         return p.value
     for arm in range(len(lam)):
         # An arm at the end of its range may be holding the others back without moving.
-        if lam[arm] != p.mu[arm] or not model.low < lam[arm] < model.high:
+        if lam[arm] != p.mu[arm] or not family.low < lam[arm] < family.high:
             move(p, arm, lam[arm])
     return p.value

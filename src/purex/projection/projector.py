@@ -1,19 +1,21 @@
-"""The choice between a closed form, compiled constraints and plain cvxpy."""
+"""The choice between a closed form, compiled constraints and plain cvxpy.
+
+cvxpy is slow to import and a closed form does not need it, so `constraints/` is imported on use.
+"""
 
 from __future__ import annotations
 
-import itertools
+import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from purex import limits
-from purex.arrays import Floats, IntTable, brief, ints
+from purex.arrays import Floats, brief
 from purex.errors import InputError, SolverError, StructureError, blaming, suggestion
 from purex.native.callbacks import Callback, bind, bind_python, run_kernel
 from purex.projection.calls import (
@@ -24,40 +26,39 @@ from purex.projection.calls import (
     dispatch,
     project_once,
 )
-from purex.projection.closed_form import ClosedForm, Comparisons
+from purex.projection.closed_form import Comparisons
 from purex.projection.inputs import (
     as_model,
     centre_of,
     closest_point,
     gradient_of,
-    set_inputs,
     set_closest_point,
+    set_inputs,
     workspace_for,
 )
+from purex.projection.pieces import PieceTable, PieceTables, list_pieces, new_pieces_within, rows_of
+from purex.projection.shortcuts import (
+    closed_form_of,
+    has_compiled_projection,
+    has_python_projection,
+)
+from purex.projection.tolerances import stays_in_place, stays_inside_range
+from purex.projection.workspace import has_features
 from purex.structure import Structure, check_structure_type, defines, shortcut_applies
 
 if TYPE_CHECKING:
     from purex.projection.constraints.compiler import Compiler
     from purex.projection.constraints.reference import ConicProjection
 
+#: A user's choices: the structure's own projection if it has one, the simplest solver of each
+#: piece's constraints, or the conic solver for every piece.
 METHODS = ("auto", "constraints", "cvxpy")
-KERNEL = "kernel"  # the compiled closed form alone, with no fitting to the domain
-_MOST_KEPT = 2_000_000  # pieces of past answers
-_NEAR, _BATCH = 1.05, 4  # how near the hardest, and how many, to generate at a time
-_AT_THE_END = 1e-9  # A mean this close to the end of its range is taken to be there.
+#: The compiled closed form alone, with no fitting to the domain.
+KERNEL = "kernel"
+# Pieces on demand are listed up to this multiple of the least value, to have the near ties too.
+_NEAR_THE_HARDEST = 1.05
+
 Value = TypeVar("Value")
-
-
-@dataclass
-class _Table:
-    """What is known of one answer's pieces."""
-
-    count: int
-    rows: IntTable | None = None
-    labels: list[Hashable] | None = None
-    targets: IntTable | None = None
-    solvers: dict[int, tuple[str, Callback]] = field(default_factory=dict)
-    confirming: dict[int, Callback] = field(default_factory=dict)  # For pieces said to be empty.
 
 
 @dataclass(frozen=True)
@@ -72,59 +73,72 @@ class Projected:
 class Projector:
     """Projects on the pieces of one structure, one answer at a time.
 
-    `in_domain` assumes that the point is in the domain; `anywhere` solves the constraints wherever it is.
+    `load` chooses the answer. A kernel then passes one of the callbacks below, with the index of a
+    piece, to `calls.project`. From Python, call `set_inputs` and then `solve`.
+
+    Attributes
+    ----------
+    p
+        The workspace. Every callback reads its inputs there, and leaves its reply there.
+    answer
+        The loaded answer.
+    in_domain
+        The callback that projects on a piece, for means that are in the domain.
+    anywhere
+        The callback that projects on a piece, wherever the means are.
+    fit, domain_kind
+        The callback that projects on the domain, and the domain's shape. They are None and "" if
+        there is nothing to fit.
+    widen
+        The callback that enlarges the domain until it holds the means, if the closed form has one.
+    closed_form
+        The compiled closed form, if it is in use.
+    on_demand
+        Whether the pieces are listed only as `generate` finds them.
     """
 
     def __init__(self, structure: Structure, method: str = "auto") -> None:
         check_structure_type(structure)
         if method not in (*METHODS, KERNEL):
             raise InputError(f"Unknown projector {method!r}. {suggestion(str(method), METHODS)}")
-        self.structure, self.method, self.p = structure, method, workspace_for(structure)
-        compiled = shortcut_applies(structure, "closed_form") and not _overrides_kernel(structure)
+        self.structure = structure
+        self.method = method
+        self.p = workspace_for(structure)
         self.on_demand = shortcut_applies(structure, "pieces_within")
-        compiled = method == KERNEL or (method == "auto" and compiled and not self.on_demand)
-        self.closed_form = _closed_form_of(structure) if compiled else None
+        is_compiled = method == KERNEL or (
+            method == "auto" and has_compiled_projection(structure) and not self.on_demand
+        )
+        self.closed_form = closed_form_of(structure) if is_compiled else None
+
         self.answer: Any = None
-        self._tables: dict[Hashable, _Table] = {}
-        self._table, self._kept = _Table(0), 0
-        self._switch, self._comparisons_only = Switch(), False
+        self._table = PieceTable(0)
+        self._tables = PieceTables()
+        self._switch = Switch()
+        self._comparisons_only = False
         self._made_compiler: Compiler | None = None
-        self._unseen: ConicProjection | None = None
+        # This callback compiles a piece's constraints. It is None if they are never solved.
+        self._uncompiled: Callback | None = None
+        self._first_constants = np.zeros(0)  # These are the closed form's, before any widening.
+
         self.widen: Callback | None = None
         self.fit: Callback | None = None
         self.domain_kind = ""
-
-        form = self.closed_form
-        plain = (
-            method == "auto"
-            and shortcut_applies(structure, "project")
-            and not _is_kernel(structure)
-        )
-        if form is not None and form.widen is not None:
-            self.widen = bind(form.widen, self.p)
-        elif method != KERNEL and defines(structure, "domain") and self._compiler.restricts:
+        if self.closed_form is not None and self.closed_form.widen is not None:
+            self.widen = bind(self.closed_form.widen, self.p)
+        elif method != KERNEL and self._has_domain():
             self.domain_kind, self.fit = self._compiler.domain()
-        self._solves = self.fit is not None or not (form or plain)
-        if self._solves:
-            self.anywhere = bind(dispatch, self._switch)
-            self._uncompiled = bind_python(self._compile_and_project)
-        if form is not None:
-            self.source, self.in_domain = "compiled closed form", bind(form.project, self.p)
-            self._constants = np.array(form.constants, dtype=np.float64, ndmin=1)
-            self.p.constants = self._constants.copy()
-            self.p.data = np.array(form.data, dtype=np.float64, ndmin=2, order="C")
-        elif plain:
-            self.source, self.in_domain = "closed form in Python", bind_python(self._call_override)
-        else:
-            self.source, self.in_domain = "", self.anywhere
-        if not self._solves:
-            self.anywhere = self.in_domain
+
+        # A structure's own projection may assume that the means are in the domain.
+        self._own_kind, own = self._bind_own_projection()
+        self.anywhere = own if own is not None and self.fit is None else self._bind_constraints()
+        self.in_domain = self.anywhere if own is None else own
 
     @property
     def comparisons(self) -> Comparisons | None:
         """The structure's promise, if it applies. With features, any piece moves every arm."""
-        applies = self.closed_form is not None and self.structure.features is None
-        return self.closed_form.comparisons if self.closed_form and applies else None
+        if self.closed_form is None or has_features(self.p):
+            return None
+        return self.closed_form.comparisons
 
     def answer_at(self, model: Floats) -> Any:
         """The structure's answer for these means, or this θ."""
@@ -145,14 +159,13 @@ class Projector:
         return answer
 
     def load(self, answer: Hashable) -> int:
-        """Make the hooks serve this answer; return its number of pieces."""
+        """Make the callbacks serve this answer, and return its number of pieces."""
         table = self._tables.get(answer)
         if table is None:
-            if self._kept > _MOST_KEPT:
-                self._tables, self._kept = {}, 0
-            table = self._tables[answer] = self._new_table(answer)
-            self._kept += 50 + table.count * (1 if table.targets is None else 200)
-        self.answer, self._table = answer, table
+            table = self._new_table(answer)
+            self._tables.add(answer, table)
+        self.answer = answer
+        self._table = table
         if table.rows is not None:
             self.p.rows = table.rows
         if table.targets is not None:
@@ -160,33 +173,31 @@ class Projector:
         return table.count
 
     def labels(self) -> list[Hashable]:
-        """The loaded answer's pieces, by index."""
+        """The structure's own names for the loaded answer's pieces, by index."""
         if self._table.labels is None:
-            self._table.labels = self._list(self.answer)
+            self._table.labels = list_pieces(self.structure, self.answer)
         return self._table.labels
 
-    def generate(self, hook: Callback) -> int:
-        """Extend the pieces listed so far until they hold the hardest for the question in `p`.
+    def generate(self, callback: Callback) -> int:
+        """Extend the pieces listed so far until they hold the hardest for the inputs in `p`.
 
-        For structures that give their pieces on demand. Returns the new number of pieces.
+        This is for structures that give their pieces on demand. Returns the new number of pieces.
         """
-        table, labels, p = self._table, self.labels(), self.p
-        least, measured = math.inf, 0
+        table = self._table
+        labels = self.labels()
+        least = math.inf
+        n_measured = 0
         while True:
-            for piece in range(measured, table.count):
-                least = min(least, self.run(project_once, p, hook, piece))
-            measured, known = table.count, set(labels)
+            for piece in range(n_measured, table.count):
+                least = min(least, self.run(project_once, self.p, callback, piece))
+            n_measured = table.count
             if least == 0:
                 return table.count
-            with self._listing("pieces_within", self.answer):
-                near = self.structure.pieces_within(
-                    self.answer, p.weights.copy(), centre_of(p).copy(), _NEAR * least
-                )
-                self._require_list("pieces_within", self.answer, near)
-                fresh = list(itertools.islice((x for x in near if x not in known), _BATCH))
+            limit = _NEAR_THE_HARDEST * least
+            fresh = new_pieces_within(self.structure, self.answer, self.p, limit, set(labels))
             if not fresh:
                 return table.count
-            labels.extend(dict.fromkeys(fresh))
+            labels.extend(fresh)
             limits.check_pieces(self._name, len(labels))
             table.count = len(labels)
             self._make_targets(table)
@@ -194,56 +205,54 @@ class Projector:
 
     def kinds(self) -> dict[str, int]:
         """How many of the loaded answer's pieces go to each kind of projector."""
-        if self.source:
-            return {self.source: self._table.count}
+        if self._own_kind:
+            return {self._own_kind: self._table.count}
         return dict(Counter(self._solver(piece)[0] for piece in range(self._table.count)))
 
     def require_comparisons(self) -> None:
         """From now on, solve the constraints, and refuse any piece but a plain comparison."""
-        self._comparisons_only = self._solves = True
-        self.closed_form, self.method, self.source = None, "constraints", ""
-        self.in_domain = self.anywhere = bind(dispatch, self._switch)
-        self._uncompiled = bind_python(self._compile_and_project)
-        self._tables = {}
+        self._comparisons_only = True
+        self.closed_form = None
+        self.method = "constraints"
+        self._own_kind = ""
+        self.in_domain = self.anywhere = self._bind_constraints()
+        self._tables.clear()
 
     def forget(self) -> None:
         """Drop whatever one run could pass to the next."""
         if self._made_compiler is not None:
             self._made_compiler.forget()
         if self.on_demand:
-            self._tables, self._kept = {}, 0
+            self._tables.clear()
         if self.widen is not None:
-            self.p.constants[:] = self._constants
+            self.p.constants[:] = self._first_constants
 
     def run(self, function: Callable[..., Value], *arguments: Any) -> Value:
         """Enter a kernel that projects, and name the piece if a projection is not a number."""
         return run_projecting([self], function, *arguments)
 
     def set_inputs(self, weights: Any, mu: Any) -> None:
-        """Set the question for `solve`."""
+        """Set the weights and the means, or θ, for `solve`."""
         set_inputs(self.structure, weights, mu, self.p)
         if self.widen is not None:
             self.run(project_once, self.p, self.widen, 0)
 
     def solve(self, piece: int) -> Projected:
-        """Project the posed question on the piece with this index."""
+        """Project the inputs on the piece with this index."""
         value = self.run(project_once, self.p, self.in_domain, piece)
         return Projected(closest_point(self.p), value, gradient_of(self.p))
 
     def true_model(self, mu: Any) -> Floats:
-        """Means, or θ, that may be taken as the truth."""
-        structure, model = self.structure, as_model(self.structure, mu)
+        """Means, or θ, that may be taken as the truth. Raises InputError outside the domain."""
+        structure = self.structure
+        model = as_model(structure, mu)
         with blaming(f"{self._name}.is_model"):
-            outside = not structure.is_model(model.copy())
-        if not outside and defines(structure, "domain") and self._compiler.restricts:
+            is_inside = bool(structure.is_model(model.copy()))
+        if is_inside and self._has_domain():
             set_inputs(structure, np.ones(structure.n_arms), model, self.p)
             self.run(project_once, self.p, self.fit or self._compiler.domain()[1], 0)
-            fitted = closest_point(self.p)
-            # Allow for typed decimals, but not so much that a large offset hides a real breach.
-            size, noise = np.abs(model).max() or 1.0, self.p.model.scale.min() ** -0.5
-            slack = 1e-7 * min(size, max(np.ptp(model), noise)) + 1e-13 * size
-            outside = fitted is None or bool(np.abs(fitted - model).max() > slack)
-        if outside:
+            is_inside = stays_in_place(self.p, model)
+        if not is_inside:
             raise InputError(
                 f"The means {brief(model.tolist())} are outside the domain of {self._name}, so "
                 "no guarantee would hold. Correct the means, or loosen what the structure assumes."
@@ -252,14 +261,11 @@ class Projector:
 
     def fill_unseen(self, theta: Floats) -> Floats:
         """A fitted θ, with the directions that no arm sees set so that it is in the domain."""
-        from purex.projection.constraints.reference import ConicProjection
-
-        if self._unseen is None:
-            self._unseen = ConicProjection(self.structure)
-        filled = self._unseen.closest(np.ones(self.structure.n_arms), theta)
+        filled = self._conic_domain.closest(np.ones(self.structure.n_arms), theta)
         return theta if filled is None else filled
 
     def name_piece(self, piece: int) -> str:
+        """How an error message refers to the piece with this index."""
         return f"{self._name}, piece {self.labels()[piece]!r} of answer {self.answer!r}"
 
     @property
@@ -274,68 +280,74 @@ class Projector:
             self._made_compiler = Compiler(self.structure, self.p)
         return self._made_compiler
 
-    def _list(self, answer: Any) -> list[Hashable]:
-        with self._listing("pieces", answer):
-            pieces = self.structure.pieces(answer)
-            self._require_list("pieces", answer, pieces)
-            labels = list(itertools.islice(pieces, limits.MAX_PIECES + 1))
-        limits.check_pieces(self._name, len(labels))
-        return labels
+    @functools.cached_property
+    def _conic_domain(self) -> ConicProjection:
+        from purex.projection.constraints.reference import ConicProjection
 
-    def _listing(self, hook: str, answer: Any) -> AbstractContextManager[None]:
-        return blaming(f"{self._name}.{hook}, for the answer {brief(answer)},")
+        return ConicProjection(self.structure)
 
-    def _require_list(self, hook: str, answer: Any, pieces: Any) -> None:
-        if not hasattr(pieces, "__iter__"):
-            raise StructureError(
-                f"{self._name}.{hook} must return a list; got {brief(pieces)} for the answer "
-                f"{brief(answer)}."
-            )
+    def _has_domain(self) -> bool:
+        """Whether the structure has a domain that rules anything out."""
+        return defines(self.structure, "domain") and self._compiler.restricts
 
-    def _new_table(self, answer: Any) -> _Table:
+    def _bind_own_projection(self) -> tuple[str, Callback | None]:
+        """The kind and the callback of the structure's own projection, if one is to be used."""
+        form = self.closed_form
+        if form is not None:
+            callback = bind(form.project, self.p)
+            self._first_constants = np.array(form.constants, dtype=np.float64, ndmin=1)
+            self.p.constants = self._first_constants.copy()
+            self.p.data = np.array(form.data, dtype=np.float64, ndmin=2, order="C")
+            return "compiled closed form", callback
+        if self.method == "auto" and has_python_projection(self.structure):
+            return "closed form in Python", bind_python(self._project_in_python)
+        return "", None
+
+    def _bind_constraints(self) -> Callback:
+        """The callback that solves each piece's constraints, and compiles them on first use."""
+        self._uncompiled = bind_python(self._compile_and_project)
+        return bind(dispatch, self._switch)
+
+    def _new_table(self, answer: Any) -> PieceTable:
         if self.closed_form is None:
-            labels = [] if self.on_demand else self._list(answer)
-            table = _Table(len(labels), labels=labels)
+            labels = [] if self.on_demand else list_pieces(self.structure, answer)
+            table = PieceTable(len(labels), labels=labels)
         else:
-            with self._listing("closed_form().rows", answer):
-                rows = np.array(self.closed_form.rows(answer), dtype=np.int64, order="C")
-            table = _Table(len(rows), rows=rows[:, None] if rows.ndim == 1 else rows)
+            rows = rows_of(self.structure, self.closed_form, answer)
+            table = PieceTable(len(rows), rows=rows)
         self._make_targets(table)
         return table
 
-    def _make_targets(self, table: _Table) -> None:
-        if self._solves:
-            table.targets = ints(table.count, 2)
-            table.targets[:] = self._uncompiled.function, self._uncompiled.state
-            for piece, (_, hook) in table.solvers.items():
-                table.targets[piece] = hook.function, hook.state
+    def _make_targets(self, table: PieceTable) -> None:
+        if self._uncompiled is not None:
+            table.make_targets(self._uncompiled)
 
     def _solver(self, piece: int) -> tuple[str, Callback]:
-        table = self._table
-        if piece not in table.solvers:
+        """The kind and the callback of a piece's constraints, which are compiled only once."""
+        solvers = self._table.solvers
+        if piece not in solvers:
             label = self.labels()[piece]
             if self.method == "cvxpy":
-                table.solvers[piece] = (
-                    "cvxpy",
-                    self._compiler.piece_by_solver(self.answer, label)[0],
-                )
+                kind = "cvxpy"
+                callback, _ = self._compiler.piece_by_solver(self.answer, label)
             else:
-                table.solvers[piece] = self._compiler.piece(self.answer, label)
-            kind, hook = table.solvers[piece]
+                kind, callback = self._compiler.piece(self.answer, label)
             if self._comparisons_only and kind not in ("comparison", "level", "empty"):
-                del table.solvers[piece]
                 raise InputError(
                     f"{self.name_piece(piece)} is a {kind}. Unknown variances need every piece to "
                     "compare two arms, or an arm with a level. State the variances instead."
                 )
-            self._switch.targets[piece] = hook.function, hook.state
-        return table.solvers[piece]
+            solvers[piece] = kind, callback
+            self._switch.targets[piece] = callback.function, callback.state
+        return solvers[piece]
 
     def _compile_and_project(self, piece: int) -> None:
         self.run(project_once, self.p, self._solver(piece)[1], piece)
 
-    def _call_override(self, piece: int) -> None:
-        p, label = self.p, self.labels()[piece]
+    def _project_in_python(self, piece: int) -> None:
+        """Reply with the closest point that the structure's `project` returns."""
+        p = self.p
+        label = self.labels()[piece]
         where = self.name_piece(piece)
         with blaming(f"{where}: project()"):
             point = self.structure.project(
@@ -348,17 +360,13 @@ class Projector:
 
     def _confirm_empty(self, piece: int) -> None:
         """`project` says that a piece is empty. Only the constraints can prove that."""
-        p, solvers = self.p, self._table.confirming
-        if piece not in solvers:
-            solvers[piece] = self._compiler.piece(self.answer, self.labels()[piece])[1]
-        if self.run(project_once, p, solvers[piece], piece) == math.inf:
+        confirming = self._table.confirming
+        if piece not in confirming:
+            confirming[piece] = self._compiler.piece(self.answer, self.labels()[piece])[1]
+        if self.run(project_once, self.p, confirming[piece], piece) == math.inf:
             return
         # A piece that touches only the end of the range is as good as empty, and its value stands.
-        moved = p.point[: p.size]
-        if (
-            np.minimum(moved - p.model.low, p.model.high - moved).min(initial=math.inf)
-            > _AT_THE_END
-        ):
+        if stays_inside_range(self.p):
             raise SolverError(
                 f"{self.name_piece(piece)}: project() returned None, which means an empty piece, "
                 "but some model obeys its constraints."
@@ -368,12 +376,16 @@ class Projector:
 def run_projecting(
     projectors: list[Projector], function: Callable[..., Value], *arguments: Any
 ) -> Value:
-    """Enter a kernel that uses any of these projectors."""
+    """Enter a kernel that uses any of these projectors, and say what failed if one of them does.
+
+    A kernel raises only a bare exception. The reply that it left behind shows which piece failed.
+    """
     try:
         return run_kernel(function, *arguments)
     except NotANumberError:
         failed = next(each for each in projectors if not each.p.value >= 0)
-        value, failed.p.value = failed.p.value, math.inf
+        value = failed.p.value
+        failed.p.value = math.inf  # A later failure must not be blamed on this projector.
         raise SolverError(
             f"{failed.name_piece(failed.p.piece)}: the projection has the value {value}."
         ) from None
@@ -381,34 +393,10 @@ def run_projecting(
         name = type(projectors[0].structure).__name__
         raise StructureError(f"{name}.domain is empty: no model obeys its constraints.") from None
     except BrokenPromiseError:
-        failed = next(e for e in projectors if e.comparisons and e.p.size > e.comparisons.arms)
+        failed = next(
+            each for each in projectors if each.comparisons and each.p.size > each.comparisons.arms
+        )
         raise StructureError(
             f"{failed.name_piece(failed.p.piece)}: the closed form moved {failed.p.size} arms, "
             "more than its Comparisons promise. The threshold would be too low, so remove them."
         ) from None
-
-
-def _closed_form_of(structure: Structure) -> ClosedForm | None:
-    where = f"{type(structure).__name__}.closed_form"
-    with blaming(where):
-        form = structure.closed_form()
-    if form is not None and not isinstance(form, ClosedForm):
-        raise StructureError(
-            f"{where} must return a purex.compiled.ClosedForm, or None; got {brief(form)}."
-        )
-    return form
-
-
-def _is_kernel(structure: Structure) -> bool:
-    """Whether `project` merely runs the compiled closed form."""
-    return hasattr(structure.project, "runs_closed_form")
-
-
-def _overrides_kernel(structure: Structure) -> bool:
-    """Whether a subclass replaced an inherited compiled projection with its own in Python."""
-    for owner in (structure, *type(structure).__mro__):
-        if "closed_form" in vars(owner):
-            return False
-        if "project" in vars(owner):
-            return not _is_kernel(structure)
-    return False

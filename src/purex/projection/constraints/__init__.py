@@ -1,1 +1,13 @@
-"""From cvxpy constraints to a projector: the constraint compiler, and the solvers it chooses."""
+"""From cvxpy constraints to a projector: the constraint compiler, and the solvers it chooses.
+
+`compiler.py` has cvxpy write a piece in conic form (`canonical.py`, `cones.py`). If that form is a
+polyhedron, `elimination.py` turns it into `rows.py`'s inequalities, and `simplest.py` picks a
+formula (`shapes.py`) or an active-set solver (`polyhedron_solvers.py`, on `active_set.py`).
+
+Any other set, and any polyhedron on which those fail, goes to Clarabel. `confirmation.py` drives it
+through `cone.py`, in the coordinates of `whitening.py` and `frame.py`. Between such solves,
+`warm_newton.py` follows the closest point in compiled code.
+
+No solver is trusted. A value is a dual bound, from `active_set.py` or `dual_bounds.py` for a
+polyhedron, and from `certificate.py` or `warm_certificate.py` for a cone.
+"""

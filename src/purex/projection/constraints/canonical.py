@@ -17,6 +17,9 @@ from purex.errors import PurexError, StructureError
 from purex.projection.constraints.cones import CurvedCone, SecondOrderCone, cones_of
 from purex.projection.constraints.identity import renumber_clashes
 
+# Most pieces of a structure have the same cones, and so can share the maps that rotate them.
+_MOST_CACHED_ROTATIONS = 256
+
 _SPLIT_A_PIECE = "Split it into several convex pieces"
 _SPLIT_A_DOMAIN = (
     "A domain must be one convex set: keep its convex part, and say the rest in is_model"
@@ -35,11 +38,12 @@ class ConeForm:
     on_extra: Any
     bound: Floats
     n_equalities: int
-    n_linear: int
+    n_linear: int  # This counts the equalities and the inequalities together.
     cones: tuple[CurvedCone, ...]
 
     @property
     def polyhedral(self) -> bool:
+        """Whether every row is linear."""
         return not self.cones
 
     @functools.cached_property
@@ -49,6 +53,7 @@ class ConeForm:
 
     @functools.cached_property
     def block_of_row(self) -> Ints:
+        """The index of the block that each row is in."""
         sizes = np.diff(self.block_starts, append=len(self.bound))
         return np.repeat(np.arange(len(sizes)), sizes)
 
@@ -68,6 +73,7 @@ class ConeForm:
         )
 
     def dense(self) -> ConeForm:
+        """The same form with dense matrices."""
         return replace(self, on_lam=self.on_lam.toarray(), on_extra=self.on_extra.toarray())
 
 
@@ -97,6 +103,7 @@ def collect(hook: Callable[[], Any], where: str) -> list[Any]:
 
 
 def _call(hook: Callable[[], Any], where: str) -> list[Any]:
+    """What a hook returns, as a list of constraints. Raises StructureError if it is not that."""
     try:
         returned = hook()
         given = [returned] if isinstance(returned, cp.Constraint) else returned
@@ -161,7 +168,7 @@ def canonicalise(constraints: list[Any], lam: Any, where: str) -> ConeForm:
         raise StructureError(f"{where} holds a NaN or an infinite coefficient.")
     matrix.data[np.repeat(settled, np.diff(matrix.indptr))] = 0.0
     if cones:
-        rotate = rotation(cones, len(bound), 1.0)
+        rotate = to_rotated(cones, len(bound))
         matrix = rotate @ matrix
         bound = rotate @ bound
     matrix.eliminate_zeros()
@@ -177,11 +184,21 @@ def canonicalise(constraints: list[Any], lam: Any, where: str) -> ConeForm:
     )
 
 
-@functools.lru_cache(maxsize=256)
-def rotation(cones: tuple[CurvedCone, ...], n_rows: int, factor: float, dense: bool = False) -> Any:
+def to_rotated(cones: tuple[CurvedCone, ...], n_rows: int, dense: bool = False) -> Any:
+    """The map on the rows from the solver's second-order cones to those of `SecondOrderCone`."""
+    return _rotation(cones, n_rows, 1.0, dense)
+
+
+def from_rotated(cones: tuple[CurvedCone, ...], n_rows: int, dense: bool = False) -> Any:
+    """The inverse of `to_rotated`."""
+    return _rotation(cones, n_rows, 0.5, dense)
+
+
+@functools.lru_cache(maxsize=_MOST_CACHED_ROTATIONS)
+def _rotation(cones: tuple[CurvedCone, ...], n_rows: int, factor: float, dense: bool) -> Any:
     """The map that gives each second-order cone the sum and the difference of its first two rows.
 
-    With a factor of one it leads from cvxpy's form to the rotated form; with a half, back again.
+    Both are multiplied by the factor.
     """
     first = np.array([c.first for c in cones if isinstance(c, SecondOrderCone)], dtype=np.int64)
     diagonal = np.ones(n_rows)

@@ -18,6 +18,10 @@ from purex.projection.constraints.cones import ROUNDING, Flags
 #: A sum counts as zero only if it is under this fraction of the sum of its terms' sizes. It is
 #: then exactly zero for constraints whose coefficients differ from those given by that fraction.
 CANCELLED = 1e-13
+#: What is left of such a sum is charged at this multiple of the size of the solver's own variables.
+LEFTOVER_FACTOR = 2.0
+# y·b counts as negative only if it is under minus this fraction of the sum of its terms' sizes.
+_CLEARLY_NEGATIVE = 10 * CANCELLED
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ def half_space_from(
     level = dual @ (form.bound - form.on_lam @ centre)
     terms = np.abs(form.bound) + abs(form.on_lam) @ np.abs(centre) + abs(form.on_extra) @ extra
     leftover = np.abs(dual @ form.on_extra) @ extra + np.abs(normal * centre)[unused].sum()
-    allowance = float(ROUNDING * (sizes @ terms) + 2 * leftover)
+    allowance = float(ROUNDING * (sizes @ terms) + LEFTOVER_FACTOR * leftover)
     normal[unused] = 0.0
     return HalfSpace(normal, float(level) + allowance, allowance)
 
@@ -51,7 +55,7 @@ def half_space_from(
 def proves_empty(form: ConeForm, dual: Floats) -> bool:
     """Whether a dual vector shows that no point obeys the constraints."""
     dual = _made_valid(form, dual, np.ones(form.on_lam.shape[1], dtype=bool))
-    return bool(dual @ form.bound < -10 * CANCELLED * (np.abs(dual) @ np.abs(form.bound)))
+    return bool(dual @ form.bound < -_CLEARLY_NEGATIVE * (np.abs(dual) @ np.abs(form.bound)))
 
 
 def force_into_duals(form: ConeForm, dual: Floats) -> None:

@@ -12,7 +12,7 @@ from scipy import sparse
 from purex.arrays import Floats
 from purex.errors import SolverError
 from purex.projection.constraints import polishing
-from purex.projection.constraints.canonical import ConeForm, rotation
+from purex.projection.constraints.canonical import ConeForm, from_rotated, to_rotated
 from purex.projection.constraints.certificate import (
     CANCELLED,
     HalfSpace,
@@ -20,8 +20,8 @@ from purex.projection.constraints.certificate import (
     proves_empty,
 )
 from purex.projection.constraints.cones import Flags
-from purex.projection.constraints.elimination import Rows
 from purex.projection.constraints.frame import Frame, is_small, new_frame
+from purex.projection.constraints.rows import Rows
 from purex.projection.constraints.warm_cone import new_warm_cone, start_from
 from purex.projection.constraints.whitening import (
     ATTEMPTS,
@@ -29,9 +29,11 @@ from purex.projection.constraints.whitening import (
     Closest,
     best_attempt,
     closest,
+    shift_of,
+    spread_of,
 )
 from purex.projection.inputs import centre_of
-from purex.projection.workspace import Projection
+from purex.projection.workspace import Projection, has_features
 
 # An arm is left out of a half-space if its part in it is under this fraction of the largest.
 _NEGLIGIBLE_PULL = 1e-7
@@ -40,6 +42,7 @@ _LEAST_MOVE = 1e-2
 
 
 def _settings(options: dict[str, Any]) -> Any:
+    """Clarabel's settings with these options, and with nothing printed."""
     settings = clarabel.DefaultSettings()
     for name, value in {"verbose": False, **options}.items():
         setattr(settings, name, value)
@@ -75,36 +78,42 @@ class _Solution:
 
 
 class Cone:
-    """Finds the half-space that supports a convex set at its closest point."""
+    """Finds the half-space that supports a convex set at its closest point.
+
+    It keeps the last solution and its frame, since the next inputs are usually close to the last.
+    `warm_solver` can follow that solution in compiled code, if the set allows it.
+    """
 
     def __init__(self, form: ConeForm, p: Projection) -> None:
         self._p = p
         self._n = form.on_lam.shape[1]
-        fences = Rows.range_of(self._n, p.model.low, p.model.high)
-        self._fences = slice(form.n_linear, form.n_linear + len(fences))
-        if len(fences):
-            rows = sparse.csr_array((fences.coefficient, fences.column, fences.start))
-            form = form.with_inequalities(rows, fences.bound)
+        # The family's range is added to the set, so that the solver's point stays inside it.
+        range_rows = Rows.range_of(self._n, p.model.low, p.model.high)
+        self._range_rows = slice(form.n_linear, form.n_linear + len(range_rows))
+        if len(range_rows):
+            rows = sparse.csr_array((range_rows.coefficient, range_rows.column, range_rows.start))
+            form = form.with_inequalities(rows, range_rows.bound)
         self._form = form.dense() if is_small(form) else form
         self._cones = [
             clarabel.ZeroConeT(form.n_equalities),
             clarabel.NonnegativeConeT(form.n_linear - form.n_equalities),
             *(cone.for_clarabel() for cone in form.cones),
         ]
-        self._rotate = rotation(form.cones, len(form.bound), 1.0, is_small(form))
-        self._unrotate = rotation(form.cones, len(form.bound), 0.5, is_small(form))
+        self._rotate = to_rotated(form.cones, len(form.bound), dense=is_small(form))
+        self._unrotate = from_rotated(form.cones, len(form.bound), dense=is_small(form))
+        # The objective is |z|²/2, in which the auxiliary variables cost nothing.
         is_lam = np.arange(self._n + form.on_extra.shape[1]) < self._n
         self._objective = sparse.csc_array(sparse.diags_array(is_lam.astype(float)))
-        self.follower = new_warm_cone(self._form, p)
+        self.warm_solver = new_warm_cone(self._form, p)
         self.forget()
 
     def forget(self) -> None:
         """Drop all that earlier solutions taught."""
-        self._share = 0.0  # The last value per unit of weight, as a guess at the next.
+        self._value_per_weight = 0.0  # The last value gives a guess at the next.
         self._frame: Frame | None = None
         self._solution: _Solution | None = None
-        if self.follower is not None:
-            self.follower.warm = False
+        if self.warm_solver is not None:
+            self.warm_solver.has_start = False
 
     def refocus(self) -> None:
         """Have the next solve magnify the neighbourhood of the last solution."""
@@ -121,27 +130,28 @@ class Cone:
         """The solver's closest point, not yet verified. Raises ProvenEmpty if there is none."""
         total = float(self._p.weights.sum())
         with np.errstate(all="ignore"):  # A frame that overflows fails like any other poor one.
-            found = closest(self._step, self._p, self._share * total)
+            found = closest(self._step, self._p, self._value_per_weight * total)
         if found.value > 0:
-            self._share = found.value / (total or 1.0)
+            self._value_per_weight = found.value / (total or 1.0)
         return found
 
-    def start_follower(self, found: Closest) -> None:
+    def start_warm_solver(self, found: Closest) -> None:
         """Have the compiled Newton steps go on from the last solution."""
-        if self.follower is not None and (last := self._solution) is not None:
+        if self.warm_solver is not None and (last := self._solution) is not None:
             dual = self._rotate @ last.dual * found.unit
             point = np.append(centre_of(self._p) + found.shift, last.extra)
-            start_from(self.follower, self._form, last.frame, point, dual, found.value)
+            start_from(self.warm_solver, self._form, last.frame, point, dual, found.value)
 
     def half_spaces(self, found: Closest) -> list[HalfSpace]:
         """Verified half-spaces near the last solution. The first has the fewest arms in it."""
         last = self._solution
         assert last is not None
         dual = polishing.without_idle_blocks(last.frame.form, last.dual, last.slack)
-        dual[self._fences] = 0.0  # The projection on the half-space keeps to the range itself.
+        dual[self._range_rows] = 0.0  # The projection on the half-space keeps to the range itself.
         pull = np.abs(dual @ last.frame.form.on_lam) * found.spread
+        # With features every arm is in the half-space anyway, so none is worth leaving out.
         none = np.zeros(self._n, dtype=bool)
-        faint = (pull < _NEGLIGIBLE_PULL * pull.max()) & (not self._p.model.dimension)
+        faint = (pull < _NEGLIGIBLE_PULL * pull.max()) & (not has_features(self._p))
         return [
             half_space_from(
                 self._form,
@@ -154,7 +164,7 @@ class Cone:
         ]
 
     def _polished(self, solution: _Solution, dual: Floats, unused: Flags) -> Floats:
-        """The dual vector for the rows as they were given."""
+        """A dual vector in which `unused` should cancel, for the rows as they were given."""
         frame = solution.frame
         dual = polishing.cancelled(frame.form, dual, solution.slack, unused)
         given = dual @ frame.rows
@@ -163,7 +173,7 @@ class Cone:
 
     def _step(self, centre: Floats, root: Floats, slope: Floats) -> Floats | None:
         """The `Step` of `whitening.py`. It tries other frames before it gives up."""
-        step = np.linalg.norm(root, axis=1) if root.ndim == 2 else root
+        step = spread_of(root)
         frame = self._frame
         if frame is not None and not frame.suits(centre, step):
             frame = None if self._solution is None else self._frame_at_solution(step)
@@ -178,6 +188,7 @@ class Cone:
         assert self._frame is not None
         if z is None or self._frame.sharp or np.linalg.norm(z) > LONGEST_STEP:
             return z
+        # The frame was too coarse for an accurate solution, so one more solve magnifies this one.
         try:
             sharper = self._solve(self._frame_at_solution(step), centre, root, slope)
         except SolverError:
@@ -185,6 +196,7 @@ class Cone:
         return z if sharper is None else sharper
 
     def _frame_at_solution(self, step: Floats) -> Frame:
+        """A frame that magnifies the neighbourhood of the last solution."""
         last = self._solution
         assert last is not None
         # A coordinate with little weight could move far, but the set may well not let it.
@@ -211,7 +223,7 @@ class Cone:
         z, scaled_extra = np.split(np.array(raw.x), [self._n])
         solution = _Solution(
             frame=frame,
-            lam=centre + (root @ z if root.ndim == 2 else root * z),
+            lam=centre + shift_of(root, z),
             extra=frame.extra + frame.extra_scale * scaled_extra,
             dual=np.array(raw.z) @ self._unrotate,
             slack=self._rotate @ np.array(raw.s),
@@ -219,6 +231,7 @@ class Cone:
         if "Infeasible" not in str(raw.status):
             self._solution = solution
             return z
+        # The dual vector may prove that the set is empty, most likely without its faint blocks.
         everything = np.ones(self._n, dtype=bool)
         pruned = polishing.without_idle_blocks(frame.form, solution.dual, np.abs(solution.dual) + 1)
         for dual in (pruned, solution.dual):

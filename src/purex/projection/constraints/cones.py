@@ -18,6 +18,8 @@ from purex.arrays import Floats
 
 #: A generous bound on the relative rounding error of a few arithmetic operations.
 ROUNDING = 4 * float(np.finfo(np.float64).eps)
+#: This keeps a divisor from being zero, and is too small to change any other.
+TINY = 1e-300
 # A quantity is treated as fixed if it is this many times larger than its change in one step.
 _STEADY = 10.0
 
@@ -38,6 +40,7 @@ class CurvedCone:
         return slice(self.first, self.first + self.size)
 
     def for_clarabel(self) -> Any:
+        """Clarabel's description of the cone."""
         raise NotImplementedError
 
     def force_into_dual(self, dual: Floats) -> None:
@@ -49,7 +52,10 @@ class CurvedCone:
         return []
 
     def scales(self, sizes: Floats, varies: Flags) -> tuple[Floats, Entries]:
-        """A divisor for each row, given their sizes, and the map that must follow the division."""
+        """A divisor for each row, given their sizes, and the map that must follow the division.
+
+        `varies` marks the rows that are not constants.
+        """
         raise NotImplementedError
 
 
@@ -104,7 +110,7 @@ class SecondOrderCone(PowerCone):
     def shear(self, slack: Floats, change: Floats) -> Entries:
         # For any vector c, (p − 2c·x + ‖c‖²q)·q − ‖x − cq‖² equals p·q − ‖x‖². With c = x/q at the
         # slack, the first factor is the distance inside the tangent plane there.
-        steadiness = slack[:2] / np.maximum(change[:2], ROUNDING * np.abs(slack[:2]) + 1e-300)
+        steadiness = slack[:2] / np.maximum(change[:2], ROUNDING * np.abs(slack[:2]) + TINY)
         base = int(steadiness.argmax())
         if steadiness[base] < _STEADY:
             return []

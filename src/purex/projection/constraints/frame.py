@@ -19,14 +19,17 @@ from purex.projection.constraints.canonical import ConeForm
 from purex.projection.constraints.cones import Entries, ExponentialCone
 
 # The scales of the rows and of the auxiliary variables depend on each other. They are found in
-# turn, until no scale changes by more than this factor.
-_SETTLED, _MOST_TURNS = 4.0, 20
+# turn, until no scale changes by more than this factor, or for this many turns.
+_SETTLED = 4.0
+_MOST_TURNS = 20
 # Dense products are much the quicker up to this many entries.
 _MOST_DENSE_ENTRIES = 200_000
 # A frame serves until a step is this many times longer or shorter than the one it was made for.
 _STEP_RATIO = 100.0
 # Numbers between this and its inverse leave the solver enough digits.
 _NEAR_ONE = 1e3
+# Added to the diagonal in the fit of the scales, this leaves alone any that nothing determines.
+_RIDGE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,14 @@ class Frame:
         return np.asarray(self.form.bound - self.form.on_lam @ (centre - self.lam))
 
     def suits(self, centre: Floats, step: Floats) -> bool:
+        """Whether the numbers are still near one for steps of this size from `centre`."""
         ratios = step / self.step
         similar = ratios.max() < _STEP_RATIO and ratios.min() * _STEP_RATIO > 1
         return bool(similar and np.abs(self.bound_at(centre)).max(initial=0.0) < _NEAR_ONE)
 
 
 def is_small(form: ConeForm) -> bool:
+    """Whether the form is better handled with dense matrices."""
     n_columns = form.on_lam.shape[1] + form.on_extra.shape[1]
     return bool(max(n_columns, len(form.bound)) * len(form.bound) < _MOST_DENSE_ENTRIES)
 
@@ -77,8 +82,11 @@ def new_frame(
         change = abs(on_lam) @ step
         entries = [e for c in form.cones for e in c.shear(slack[c.rows], change[c.rows])]
         shear = _row_map(form, entries)
-        on_lam, on_extra, slack = shear @ on_lam, shear @ on_extra, shear @ slack
+        on_lam = shear @ on_lam
+        on_extra = shear @ on_extra
+        slack = shear @ slack
 
+    # A row's size is its slack, or how far a step in λ and in the auxiliary variables moves it.
     by_lam = abs(on_lam) @ step
     row, column = on_extra.nonzero()
     size = np.abs(on_extra[row, column]) if len(row) else np.zeros(0)
@@ -159,8 +167,8 @@ def _divisors(form: ConeForm, sizes: Floats, varies: Any) -> tuple[Floats, Entri
 def _extra_factors(form: ConeForm, wanted: Floats, entries: tuple[Any, Any, Floats]) -> Floats:
     """Factors on the auxiliary variables that make each move its blocks as far as is wanted.
 
-    `entries` says how far they move each row now. The fit is by least squares on the logarithms,
-    with a free factor for each block (Curtis and Reid 1972).
+    `entries` says how far they move each row now, as arrays of rows, columns and sizes. The fit is
+    by least squares on the logarithms, with a free factor for each block (Curtis and Reid 1972).
     """
     n_extra = form.on_extra.shape[1]
     n_blocks = len(form.block_starts)
@@ -172,11 +180,10 @@ def _extra_factors(form: ConeForm, wanted: Floats, entries: tuple[Any, Any, Floa
     wanted = np.maximum.reduceat(wanted, form.block_starts)
     log_wanted = np.log(np.where(wanted > 0, wanted, 1.0))
 
-    # These are the normal equations, with the variables' unknowns before the blocks'. The small
-    # number on the diagonal leaves alone any scale that nothing determines.
+    # These are the normal equations, with the variables' unknowns before the blocks'.
     n_unknowns = n_extra + n_blocks
     ends = np.append(column, n_extra + block)
-    diagonal = np.bincount(ends, minlength=n_unknowns) + 1e-9
+    diagonal = np.bincount(ends, minlength=n_unknowns) + _RIDGE
     diagonal[n_extra:] += wanted > 0
     target = -np.bincount(ends, np.tile(log_moved, 2), n_unknowns).astype(np.float64)
     target[n_extra:] -= log_wanted

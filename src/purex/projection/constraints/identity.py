@@ -15,6 +15,7 @@ from typing import Any
 import cvxpy as cp
 from cvxpy.lin_ops import lin_utils
 
+# This holds the object that has each number in this process.
 _owners: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _lock = threading.Lock()
 

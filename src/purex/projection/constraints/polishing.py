@@ -21,7 +21,14 @@ from purex.projection.constraints.cones import Flags
 _IDLE = 1e-6
 # An entry under this fraction of the largest is what rounding left of a zero.
 _DUST = 1e-14
+# The corrections aim well under the certificate's limit, since the change back to the rows as they
+# were given adds its own rounding. Each gains many digits, so a few are enough.
+_AIM = 0.02 * CANCELLED
 _MOST_CORRECTIONS = 8
+# A correction ignores singular values under this fraction of the largest. The sparse solver cannot
+# do that, so it adds the second number to the diagonal of its normal equations.
+_LEAST_SINGULAR_VALUE = 1e-12
+_RIDGE = 1e-14
 
 
 def without_idle_blocks(form: ConeForm, dual: Floats, slack: Floats) -> Floats:
@@ -42,6 +49,7 @@ def cancelled(form: ConeForm, dual: Floats, slack: Floats, unused: Flags) -> Flo
     matrix = stack([form.on_extra, form.on_lam[:, unused]])
     magnitudes = abs(matrix)
     block = form.block_of_row
+    # Row i of `normals` is the unit normal of block i's dual cone. An equality has none.
     lengths = _block_lengths(form, slack)
     normal = slack / np.where(lengths > 0, lengths, 1.0)[block]
     normal[: form.n_linear] = 1.0
@@ -56,13 +64,15 @@ def cancelled(form: ConeForm, dual: Floats, slack: Floats, unused: Flags) -> Flo
         dual[np.abs(dual) < _DUST * np.abs(dual).max()] = 0.0
         force_into_duals(form, dual)
         residual = dual @ matrix
-        if (np.abs(residual) <= 0.02 * CANCELLED * (np.abs(dual) @ magnitudes)).all():
+        if (np.abs(residual) <= _AIM * (np.abs(dual) @ magnitudes)).all():
             break
+        # Each block may move this far across its normal, and this far along it.
         across = _block_lengths(form, dual)
         along = np.clip(normals @ dual, 0.0, across)
         across[: form.n_equalities] = across.max()
 
         def stretch(vectors: Any, across: Floats = across, along: Floats = along) -> Any:
+            """Scale each column, within each block, by how far the block may move."""
             shortened = normals.T @ ((across - along)[:, None] * (normals @ vectors))
             return across[block][:, None] * vectors - shortened
 
@@ -71,6 +81,7 @@ def cancelled(form: ConeForm, dual: Floats, slack: Floats, unused: Flags) -> Flo
 
 
 def _block_lengths(form: ConeForm, vector: Floats) -> Floats:
+    """The Euclidean length of each block's part of a vector."""
     return np.asarray(np.sqrt(np.add.reduceat(vector**2, form.block_starts)))
 
 
@@ -80,6 +91,7 @@ def _least_solution(matrix: Any, target: Floats) -> Floats:
     lengths[lengths == 0] = 1.0
     matrix = matrix / lengths
     if not sparse.issparse(matrix):
-        return np.asarray(np.linalg.lstsq(matrix.T, target / lengths, rcond=1e-12)[0])
-    gram = matrix.T @ matrix + 1e-14 * sparse.eye_array(len(target))
+        solution = np.linalg.lstsq(matrix.T, target / lengths, rcond=_LEAST_SINGULAR_VALUE)[0]
+        return np.asarray(solution)
+    gram = matrix.T @ matrix + _RIDGE * sparse.eye_array(len(target))
     return np.asarray(matrix @ spsolve(sparse.csc_array(gram), target / lengths))

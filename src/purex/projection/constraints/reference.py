@@ -9,6 +9,7 @@ from purex.native.callbacks import run_kernel
 from purex.projection.calls import project_once
 from purex.projection.constraints.compiler import Compiler
 from purex.projection.inputs import closest_point, set_inputs, workspace_for
+from purex.projection.workspace import has_unseen_directions
 from purex.structure import Structure
 
 
@@ -22,18 +23,18 @@ class ConicProjection:
         self._p = workspace_for(structure)
         compiler = Compiler(structure, self._p)
         if answer_and_piece is None:
-            self._hook, self._cone = compiler.domain_by_solver()
+            self._callback, self._cone = compiler.domain_by_solver()
         else:
-            self._hook, self._cone = compiler.piece_by_solver(*answer_and_piece)
+            self._callback, self._cone = compiler.piece_by_solver(*answer_and_piece)
 
     def closest(self, weights: Any, mu: Any) -> Floats | None:
-        """None if the set is empty."""
+        """The closest model to `mu`, or None if the set is empty."""
         self._cone.forget()
         set_inputs(self._structure, weights, mu, self._p)
-        run_kernel(project_once, self._p, self._hook, 0)
+        run_kernel(project_once, self._p, self._callback, 0)
         point = closest_point(self._p)
-        hidden = self._p.model.hidden
-        if point is not None and len(hidden):
+        if point is not None and has_unseen_directions(self._p):
+            hidden = self._p.model.hidden
             # The directions of θ that no arm sees are the last of the auxiliary variables.
             point += self._cone.extra[-len(hidden) :] @ hidden
         return point

@@ -11,7 +11,7 @@ from purex.projection.workspace import Projection, half_space, move, swap
 
 
 class Shape(Struct):
-    """A polyhedron, as the rows of `purex.projection.constraints.elimination.Rows`."""
+    """A polyhedron, as the arrays of a `Rows`, with the workspace that it is projected in."""
 
     p: Projection
     start: Ints
@@ -21,6 +21,8 @@ class Shape(Struct):
 
 
 class Box(Struct):
+    """The set in which the mean of arms[i] is between low[i] and high[i], for each i."""
+
     p: Projection
     arms: Ints
     low: Floats
@@ -29,11 +31,13 @@ class Box(Struct):
 
 @kernel
 def project_empty(p: Projection, piece: int) -> None:
+    """Reply that the piece has no point."""
     p.value = math.inf
 
 
 @kernel
 def project_box(box: Box, piece: int) -> None:
+    """Move each arm that is outside its interval to the nearer end, in any family."""
     p = box.p
     for i, arm in enumerate(box.arms):
         if p.mu[arm] < box.low[i]:
@@ -45,7 +49,7 @@ def project_box(box: Box, piece: int) -> None:
 
 @kernel
 def project_difference(shape: Shape, piece: int) -> None:
-    """One row that bounds the difference of two arms."""
+    """Project on one row that bounds the difference of two arms."""
     upper = 0 if shape.coefficient[0] > 0.0 else 1
     margin = -shape.bound[0] / shape.coefficient[upper]
     swap(shape.p, shape.column[upper], shape.column[1 - upper], margin)
@@ -53,8 +57,13 @@ def project_difference(shape: Shape, piece: int) -> None:
 
 @kernel
 def project_gaussian_half_space(shape: Shape, piece: int) -> None:
-    p, column, coefficient = shape.p, shape.column, shape.coefficient
-    excess, spread, free = -shape.bound[0], 0.0, -1
+    """Project on one row c·λ ≤ b. Each arm moves in proportion to c_k·σ_k²/w_k."""
+    p = shape.p
+    column = shape.column
+    coefficient = shape.coefficient
+    excess = -shape.bound[0]
+    spread = 0.0
+    free = -1  # This is the place in the row of an arm with no weight, if there is one.
     for i, arm in enumerate(column):
         excess += coefficient[i] * p.mu[arm]
         spread += coefficient[i] ** 2 / (p.weights[arm] * p.model.scale[arm])
@@ -65,13 +74,14 @@ def project_gaussian_half_space(shape: Shape, piece: int) -> None:
     for i, arm in enumerate(column):
         if free < 0:
             share = coefficient[i] / (p.weights[arm] * p.model.scale[arm] * spread)
-        else:  # an arm with no weight crosses at no cost
+        else:  # An arm with no weight crosses alone, at no cost.
             share = 1.0 / coefficient[i] if i == free else 0.0
         move(p, arm, p.mu[arm] - excess * share)
 
 
 @kernel
 def project_linear_half_space(shape: Shape, piece: int) -> None:
+    """Project on one row in θ."""
     p = shape.p
     for i in range(len(p.normal)):
         p.normal[i] = 0.0
