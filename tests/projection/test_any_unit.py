@@ -176,3 +176,27 @@ def test_a_ball_far_larger_than_the_distance_to_it(shape, radius, method):
 def test_an_empty_set_is_proved_empty_in_any_unit(constraints, unit, method):
     family = purex.Gaussian(unit**2)
     assert _value(lambda x: constraints(x, unit), [0.1 * unit, 0], method, family) == np.inf
+
+
+@pytest.mark.parametrize("method", ["auto", "cvxpy"])
+@pytest.mark.parametrize("unit", [1, 1e6, 1e11, 1e13])
+def test_a_piece_reached_along_an_unseen_direction_of_large_features_is_free(unit, method):
+    """No arm sees θ move along (0, 1, −1), which leads into the piece."""
+    features = [[1, unit, unit], [1, -unit, -unit], [1, 0, 0]]
+    projector = Projector(OnePiece(3, lambda x: [x[0] + x[1] >= 5], None, features), method)
+    projector.load("outside")
+    projector.set_inputs([1, 1, 1], [0, 0, 0])
+    assert projector.solve(0).value == 0
+
+
+def test_collinear_features_leave_the_comparisons_of_arms_as_they_are():
+    """Rounding in the unseen direction must not open a free way into any piece."""
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        plain = rng.normal(size=(6, 3)) * 10.0 ** rng.integers(-6, 7, 3)
+        plain[1, 1:] = plain[0, 1:]  # These two arms differ only in a feature that takes no part.
+        theta = rng.normal(size=3) / np.abs(plain).max(axis=0)
+        collinear = np.column_stack([plain, 0.3 * plain[:, 1]])
+        expected = purex.lower_bound(purex.LinearTopM(plain, 3), theta)
+        found = purex.lower_bound(purex.LinearTopM(collinear, 3), [*theta, 0])
+        assert found.characteristic_time == pytest.approx(expected.characteristic_time, rel=1e-5)

@@ -14,6 +14,9 @@ from purex.errors import InputError
 _UNSEEN, _USABLE = 1e-11, 1e-7
 # A vector has a part in an unseen direction if that part is over this fraction of its size.
 _DIRECTION_ERROR = 1e-10
+# A feature takes no part in an unseen direction if its entry is under this, which is rounding. The
+# entry's error is then no larger, or a small feature's error would hide a large feature's part.
+_NO_PART = 1e-14
 # A sum of features is clearly not zero if it is over this fraction of its terms' sizes.
 _CLEAR_CONSTANT = 1e-4
 
@@ -45,7 +48,8 @@ def directions_of(features: Matrix) -> Directions:
     exact = np.eye(dimension)[~used]
     computed = np.zeros((len(basis) - rank, dimension))
     computed[:, used] = basis[rank:] / sizes[used]
-    error = np.tile(_DIRECTION_ERROR * used / sizes, (len(computed), 1))
+    takes_part = np.abs(computed * sizes) > _NO_PART
+    error = np.where(takes_part, _DIRECTION_ERROR, _NO_PART) * used / sizes
     return Directions(sizes, np.vstack([computed, exact]), np.vstack([error, 0 * exact]))
 
 
