@@ -101,6 +101,16 @@ def test_the_value_is_accurate_and_never_high(name, at_ends, shape, method):
     assert not wrong
 
 
+def test_poisson_means_of_zero_that_are_almost_equally_cheap_to_move():
+    """Newton steps on the supporting half-space stall here, and their dual bound must serve."""
+    rng = np.random.default_rng(40)
+    family, weights, mu, lam, gradient, value = plant(rng, "poisson", True)
+    projector = Projector(OnePiece(len(mu), polyhedron(rng, lam, gradient), family), "cvxpy")
+    projector.load("outside")
+    projector.set_inputs(weights, mu)
+    assert -1e-5 < projector.solve(0).value / value - 1 < 1e-9
+
+
 @pytest.mark.parametrize("method", ["constraints", "cvxpy"])
 @pytest.mark.parametrize("shape", [polyhedron, ellipsoid])
 def test_constraints_on_theta(shape, method):

@@ -130,7 +130,8 @@ class ConfirmedProjection:
         normal = half.normal[columns] / largest
         bound = np.array([half.level / largest + normal @ centre_of(p)[columns]])
         rows = Rows(np.array([0, len(columns)]), columns, normal, bound)
-        _, callback = self._polyhedra.choose(rows, fallback=_give_up)
+        # Any dual bound will do here, because `_mismatch` compares it with the solver's value.
+        _, callback = self._polyhedra.choose(rows, fallback=_give_up, accepts_loose_bound=True)
         run_kernel(call_from_python, callback, piece)
         if p.value == math.inf:
             _give_up(piece)

@@ -40,6 +40,7 @@ class Polyhedron(Struct):
     run: int
 
     fallback: Callback  # This decides whatever the solver cannot certify, emptiness included.
+    accepts_loose_bound: bool  # Set this if the caller judges for itself how tight a value is.
 
 
 def new_scratch(p: Projection, dimension: int) -> Scratch:

@@ -178,7 +178,7 @@ def project_newton(polyhedron: Polyhedron, piece: int) -> None:
             # No step could close the part of the gap that comes from rounding the means.
             for arm in range(len(lam)):
                 allowed += _ROUNDING_OF_MEANS * abs(scratch.multiplier_on_arm[arm] * lam[arm])
-            if value - bound <= allowed:
+            if value - bound <= allowed or (has_stalled and polyhedron.accepts_loose_bound):
                 reply(polyhedron, bound)
                 return
             if has_stalled:

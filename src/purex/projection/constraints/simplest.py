@@ -36,10 +36,13 @@ class PolyhedralSolvers:
         """Drop every warm start."""
         self._scratch.run += 1
 
-    def choose(self, rows: Rows, fallback: Callable[[int], None]) -> tuple[str, Callback]:
+    def choose(
+        self, rows: Rows, fallback: Callable[[int], None], accepts_loose_bound: bool = False
+    ) -> tuple[str, Callback]:
         """The kind of a polyhedron, and its callback.
 
         `fallback` is called with the piece's index whenever an iterative solver confirms no value.
+        With `accepts_loose_bound`, Newton steps that stall reply with their dual bound instead.
         """
         n_terms = np.diff(rows.start)
         if (n_terms == 0).any():
@@ -49,7 +52,7 @@ class PolyhedralSolvers:
         if len(rows) == 1 and (by_formula := self._one_row(rows)):
             return by_formula
         kind = "half-space" if len(rows) == 1 else "polyhedron"
-        return kind, self._active_set(rows, fallback)
+        return kind, self._active_set(rows, fallback, accepts_loose_bound)
 
     def _empty(self) -> tuple[str, Callback]:
         return "empty", bind(shapes.project_empty, self._p)
@@ -78,7 +81,9 @@ class PolyhedralSolvers:
             return "half-space", bind(shapes.project_gaussian_half_space, self._shape(rows))
         return None
 
-    def _active_set(self, rows: Rows, fallback: Callable[[int], None]) -> Callback:
+    def _active_set(
+        self, rows: Rows, fallback: Callable[[int], None], accepts_loose_bound: bool
+    ) -> Callback:
         """One of the solvers that rest on the active-set method."""
         family = self._p.model
         n_own = len(rows)
@@ -96,6 +101,7 @@ class PolyhedralSolvers:
             n_own=n_own,
             warm=ints(min(len(rows), self._dimension) + 1),
             fallback=bind_python(fallback),
+            accepts_loose_bound=accepts_loose_bound,
         )
         return bind(solve, polyhedron)
 
