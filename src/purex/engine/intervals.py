@@ -9,7 +9,7 @@ from purex.evidence.monitor import Monitor
 def intervals_of(monitor: Monitor, delta: float) -> Matrix:
     """A row (low, high) for each arm. All hold at all times with probability 1 − δ."""
     tally = monitor.tally
-    # Imported here so that a run compiles and loads only the construction that it uses.
+    # The imports are here so that a run compiles and loads only the construction that it uses.
     if monitor.structure.family.estimates_variance:
         from purex.stopping.mixture import student
 

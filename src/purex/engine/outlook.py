@@ -18,29 +18,35 @@ from purex.families import Gaussian
 from purex.forecasting import forecast
 from purex.structure import Structure
 
-_MOST_ARMS = 300  # beyond this the forecast would take longer than a glance at the status should
+# With more arms than this, the forecast would take longer than a glance at the status should.
+_MOST_ARMS = 300
+# Every arm needs this many rewards, which is the fewest that give a sample variance.
+_FEWEST_REWARDS = 2
 
 
 def remaining_samples(structure: Structure, result: Result, stopping: Any = None) -> Floats | None:
-    """For each arm, if the present estimates are the truth; infinite on a tie.
+    """The samples that each arm still needs if the estimates are the truth; infinite on a tie.
 
-    None if the estimates are too thin to go on, or are no model of the structure.
+    It is None if the estimates are too thin to go on, or are no model of the structure.
     """
     counts = result.counts.astype(np.float64)
     if result.decided:
         return np.zeros(len(counts))
-    if counts.min() < 2 or result.withheld_arms or len(counts) > _MOST_ARMS:
+    if counts.min() < _FEWEST_REWARDS or result.withheld_arms or len(counts) > _MOST_ARMS:
         return None
+    squares = (counts - 1) * result.variances
     try:
         if structure.family.estimates_variance:
-            if any(map(has_no_spread, counts, result.means, (counts - 1) * result.variances)):
+            if any(map(has_no_spread, counts, result.means, squares)):
                 return None
+            # The sample variances are taken for the truth too.
             structure = copy.copy(structure)
             structure.family = Gaussian("unknown", true_variances=result.variances)
         monitor = Monitor(
             structure, registry.stopping_rule(stopping), result.delta, for_reading=True
         )
-        monitor.load(Totals(counts, result.means, (counts - 1) * result.variances))
+        monitor.load(Totals(counts, result.means, squares))
+        # The sample means need not obey the features or the domain, so the truth is their fit.
         estimator = monitor.fitted()
         if estimator is None:
             return None

@@ -31,15 +31,17 @@ class Repeats(Struct):
 
     values: Matrix
     times: Matrix
-    most: Floats  # the largest of each row of `times`
+    most: Floats  # This is the largest of each row of `times`.
 
 
 def new_repeats(n_arms: int) -> Repeats:
+    """The repeats of arms that have no rewards yet."""
     values, times = np.zeros((2, n_arms, ENOUGH_DIFFERENT))
     return Repeats(values=values, times=times, most=np.zeros(n_arms))
 
 
 def copy_repeats(source: Repeats, target: Repeats) -> None:
+    """Overwrite `target` in place, since kernels hold the addresses of its arrays."""
     target.values[:] = source.values
     target.times[:] = source.times
     target.most[:] = source.most
@@ -47,6 +49,7 @@ def copy_repeats(source: Repeats, target: Repeats) -> None:
 
 @kernel
 def clear_repeats(repeats: Repeats) -> None:
+    """Forget every reward. The values may stay, because a place with no times is free."""
     for arm in range(len(repeats.most)):
         repeats.most[arm] = 0.0
         for place in range(ENOUGH_DIFFERENT):
@@ -70,6 +73,7 @@ def count_summary(repeats: Repeats, arm: int, count: float, mean: float, squares
     """Take in rewards by their totals. If those have a spread, no repeat among them can be seen."""
     if not has_no_spread(count, mean, squares):
         return
+    # The value goes to the place that already has it, or else to the first free one, if any.
     for place in range(ENOUGH_DIFFERENT):
         if repeats.times[arm, place] == 0.0:
             repeats.values[arm, place] = mean

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from purex.engine.diagnostics.drift import Timeline, drift_warnings
 from purex.engine.diagnostics.misfit import misfit_warnings
 from purex.engine.diagnostics.sameness import sameness_warnings
-from purex.estimation.totals import Totals, spread_warnings
+from purex.engine.diagnostics.spread import spread_warnings
+from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 from purex.evidence.owner import Reading
 
@@ -20,6 +21,7 @@ class Sign(NamedTuple):
 
     #: The assumption that fails, as a clause for a headline. Empty if none is seen to.
     failure: str
+    #: What was seen and what it means, in whole sentences.
     warning: str
 
 
@@ -27,6 +29,7 @@ class Sign(NamedTuple):
 class Context:
     """What the caller knows beyond what the monitor holds."""
 
+    #: The arms' names.
     names: Sequence[str]
     #: The rewards in order, if that is known.
     timeline: Timeline | None = None
@@ -40,8 +43,11 @@ class Context:
 
 def diagnose(monitor: Monitor, reading: Reading, context: Context) -> list[Sign]:
     """The signs that an assumption is false. Every result is made with them."""
-    family, tally, names = monitor.structure.family, monitor.tally, context.names
+    family = monitor.structure.family
+    tally = monitor.tally
+    names = context.names
     totals = context.totals or Totals(tally.counts, tally.means, tally.squares)
+    # Each check's warnings are kept under the failure that they are a sign of.
     found = {
         "the means seem to drift": _drift_warnings(monitor, context),
         "the rewards vary more than the family allows": spread_warnings(totals, family, names),
@@ -54,6 +60,7 @@ def diagnose(monitor: Monitor, reading: Reading, context: Context) -> list[Sign]
 
 
 def _drift_warnings(monitor: Monitor, context: Context) -> tuple[str, ...]:
+    """The check for drift, which can be made only if the order of the rewards is known."""
     if context.timeline is None:
         return ()
     caveat = " (This takes the rows to be in order of time.)" if context.order_is_assumed else ""
@@ -62,6 +69,7 @@ def _drift_warnings(monitor: Monitor, context: Context) -> tuple[str, ...]:
 
 
 def _infinite_evidence_warnings(monitor: Monitor, reading: Reading) -> tuple[str, ...]:
+    """A warning if the verdict needed no rewards, since the structure rules out all else."""
     if not (reading.passed and reading.statistic == math.inf):
         return ()
     return (

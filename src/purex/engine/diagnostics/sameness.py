@@ -14,7 +14,8 @@ from purex.estimation.repeats import (
 from purex.estimation.tally import Tally, equal_rewards, withholds
 from purex.evidence.monitor import Monitor
 
-_NAMED = 3  # other arms that a warning names, after the one that it describes
+# A warning describes one arm, names at most this many others like it, and counts the rest.
+_MOST_OTHERS_NAMED = 3
 _ADVICE = (
     "If the rewards have known limits, use Bounded(low, high), or --family bounded with --low and "
     "--high, which assumes nothing else about them."
@@ -26,7 +27,9 @@ def sameness_warnings(monitor: Monitor, decided: bool, names: Sequence[str]) -> 
     tally = monitor.tally
     if not tally.estimates_variance:
         return ()
-    withheld, constant, repetitive = list[int](), list[int](), list[int]()
+    withheld: list[int] = []
+    constant: list[int] = []
+    repetitive: list[int] = []
     for arm, count in enumerate(tally.counts.tolist()):
         equal = equal_rewards(tally, arm)
         if withholds(tally, arm):
@@ -38,31 +41,34 @@ def sameness_warnings(monitor: Monitor, decided: bool, names: Sequence[str]) -> 
 
     warnings = []
     if withheld:
-        warnings.append(f"{_seen(tally, withheld, names)} {_waiting(tally, withheld[0], decided)}")
+        reason = _why_withheld(tally, withheld[0], decided)
+        warnings.append(f"{_describe_repeats(tally, withheld, names)} {reason}")
     if constant:
-        constant.sort(key=lambda arm: tally.counts[arm])  # the fewest rewards exclude the least
+        # The arm with the fewest rewards is the one described, because it excludes the least.
+        constant.sort(key=lambda arm: tally.counts[arm])
         # An event of a higher rate would have been missed with probability below δ.
         rate = -math.expm1(math.log(monitor.delta) / tally.counts[constant[0]])
         warnings.append(
-            f"{_seen(tally, constant, names)} After so many equal rewards, an arm is taken to be "
-            f"as it seems. But rare events, at a rate of up to 1 in {1 / rate:,.0f}, cannot be "
-            "excluded, and large ones would change the answer."
+            f"{_describe_repeats(tally, constant, names)} After so many equal rewards, an arm is "
+            "taken to be as it seems. But rare events, at a rate of up to 1 in "
+            f"{1 / rate:,.0f}, cannot be excluded, and large ones would change the answer."
             + ("" if decided else " Constant arms that differ only by rounding are a tie.")
         )
     if repetitive:
         warnings.append(
-            f"{_seen(tally, repetitive, names)} Such rewards are not normal, so the error rate "
-            "and the intervals are only approximate."
+            f"{_describe_repeats(tally, repetitive, names)} Such rewards are not normal, so the "
+            "error rate and the intervals are only approximate."
         )
     if warnings:
         warnings[-1] += f" {_ADVICE}"
     return tuple(warnings)
 
 
-def _seen(tally: Tally, arms: list[int], names: Sequence[str]) -> str:
+def _describe_repeats(tally: Tally, arms: list[int], names: Sequence[str]) -> str:
     """A sentence on the first arm's repeats, which also names the others."""
-    arm, others = arms[0], arms[1:]
-    count, equal = tally.counts[arm], equal_rewards(tally, arm)
+    arm, *others = arms
+    count = tally.counts[arm]
+    equal = equal_rewards(tally, arm)
     if equal == count:
         text = f"All {count:,.0f} rewards of arm {names[arm]} are {tally.means[arm]:.12g}"
     else:
@@ -70,16 +76,18 @@ def _seen(tally: Tally, arms: list[int], names: Sequence[str]) -> str:
         text = f"Of the {count:,.0f} rewards of arm {names[arm]}, {equal:,.0f} are {value:.12g}"
     if not others:
         return f"{text}."
-    listed = ", ".join(names[other] for other in others[:_NAMED])
-    if len(others) > _NAMED:
-        listed += f" and {len(others) - _NAMED:,} more"
+    listed = ", ".join(names[other] for other in others[:_MOST_OTHERS_NAMED])
+    if len(others) > _MOST_OTHERS_NAMED:
+        listed += f" and {len(others) - _MOST_OTHERS_NAMED:,} more"
     subject = f"arm {listed} also repeats" if len(others) == 1 else f"arms {listed} also repeat"
     return f"{text}; {subject} one value."
 
 
-def _waiting(tally: Tally, arm: int, decided: bool) -> str:
+def _why_withheld(tally: Tally, arm: int, decided: bool) -> str:
+    """Why an arm's rewards are no evidence, and what the verdict is waiting for."""
     reason = "With unknown variances that is no evidence: a rare reward could be of any size."
-    if decided:  # the verdict came before these rewards, or does not involve the arm
+    if decided:
+        # The verdict came before these rewards, or does not involve the arm.
         return reason
     needed = equal_needed(tally.counts[arm] - equal_rewards(tally, arm))
     return (
