@@ -20,58 +20,146 @@ from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 from purex.structure import Structure
 
-_HORIZON = 1e15
+# If this many samples would not be enough, the means are taken to be a tie.
+_MOST_SAMPLES = 1e15
+# The search for the number of samples starts from a total below any that a run can have. It grows
+# by a constant factor until the test passes, and then bisects until its ends are within this ratio.
+_TOO_FEW_SAMPLES = 0.5
+_GROWTH = 8
+_FINAL_RATIO = 1.005
+# A forecast is rough, so the optimal allocation may be too. These are the relative gaps to the
+# optimum that the solver must reach, and that it tries for.
+_ALLOCATION_TOLERANCE = 5e-2
+_ALLOCATION_AIM = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Forecast:
-    """Samples to expect, infinite on a tie. They include any that were already taken."""
+    """Samples to expect, infinite on a tie. They include any that were already taken.
 
-    #: Under the default sampling rule, in all and for each arm.
+    Attributes
+    ----------
+    samples, counts
+        The samples under the default sampling rule, in all and for each arm.
+    uniform_samples
+        The samples in all under uniform sampling.
+
+    Examples
+    --------
+    >>> import purex
+    >>> expected = purex.forecast(purex.BestArm(4), [1.0, 0.8, 0.0, 0.0])
+    >>> expected.samples < expected.uniform_samples
+    True
+    >>> bool(expected.counts[1] > 10 * expected.counts[2])
+    True
+    """
+
     samples: float
     counts: Floats
-    #: Under uniform sampling.
     uniform_samples: float
 
 
 def forecast(
     structure: Structure, mu: Any, delta: float = 0.01, *, stopping: Any = None, counts: Any = None
 ) -> Forecast:
-    """The samples to expect if the truth is `mu`, given `counts` already taken of each arm."""
+    """The samples to expect if the truth is `mu`.
+
+    Parameters
+    ----------
+    structure
+        The question to answer, with the number of arms and the family of their rewards.
+    mu
+        The true arm means, or θ if the structure has features.
+    delta
+        The largest acceptable probability of a wrong answer.
+    stopping
+        A registered name or a rule object. The default is "mixture".
+    counts
+        The samples already taken of each arm.
+
+    Returns
+    -------
+    Forecast
+        The samples at which the stopping rule would pass if the estimates were exactly `mu`. Single
+        runs scatter around that by a third or more.
+
+    Examples
+    --------
+    Half the gap takes about four times the samples.
+
+    >>> import purex
+    >>> wide = purex.forecast(purex.BestArm(2), [0.0, 0.2])
+    >>> narrow = purex.forecast(purex.BestArm(2), [0.0, 0.1])
+    >>> round(narrow.samples / wide.samples)
+    4
+    """
     monitor = Monitor(structure, registry.stopping_rule(stopping), delta)
-    truth, n_arms = monitor.projector.true_model(mu), structure.n_arms
+    truth = monitor.projector.true_model(mu)
+    n_arms = structure.n_arms
     taken = np.zeros(n_arms) if counts is None else as_array("counts", counts, 1)
     if len(taken) != n_arms or taken.min() < 0:
         raise InputError(f"counts must be {n_arms} numbers, none negative.")
-    means, variances = structure.arm_means(truth), 1 / structure.family.scales(n_arms)
+    means = structure.arm_means(truth)
 
-    def enough(allocation: Floats, explores: bool) -> Floats:
-        def at(total: float) -> Floats:
-            forced = math.sqrt(total / n_arms) if explores else 0.0
-            return np.maximum(taken, np.maximum(total * allocation, max(1.0, forced)))
+    # The default sampling rule aims at whichever of the monitor's tests will pass sooner.
+    candidates = [
+        _counts_to_pass(monitor, means, taken, allocation, explores=True)
+        for allocation in _optimal_allocations(monitor, truth, means)
+    ]
+    best = min(candidates, key=np.sum)
+    uniform = _counts_to_pass(monitor, means, taken, np.full(n_arms, 1 / n_arms), explores=False)
+    return Forecast(samples=float(best.sum()), counts=best, uniform_samples=float(uniform.sum()))
 
-        def passes(total: float) -> bool:
-            monitor.load(Totals(at(total), means, (at(total) - 1) * variances))
-            return monitor.test_now()
 
-        failing, passing = 0.5, float(n_arms)
-        while not passes(passing):
-            if passing > _HORIZON:
-                return np.full(n_arms, math.inf)
-            failing, passing = passing, 8 * passing
-        while passing > 1.005 * failing:
-            middle = math.sqrt(failing * passing)
-            failing, passing = (failing, middle) if passes(middle) else (middle, passing)
-        return np.ceil(at(passing))
-
+def _optimal_allocations(monitor: Monitor, truth: Floats, means: Floats) -> list[Floats]:
+    """The optimal allocation for the main test, and for the relaxed one if that can be found."""
     allocations = []
     for projector in monitor.projectors:
+        # A relaxation has no features, so its model is the arm means and not θ.
         model = truth if projector.structure.features is not None else means
         try:
-            allocations.append(optimal_allocation(projector, model, tolerance=5e-2, aim=1e-3)[1])
+            _, allocation, _ = optimal_allocation(
+                projector, model, tolerance=_ALLOCATION_TOLERANCE, aim=_ALLOCATION_AIM
+            )
         except SolverError:
             if projector is monitor.projector:
                 raise
-    best = min((enough(allocation, True) for allocation in allocations), key=np.sum)
-    uniform = enough(np.full(n_arms, 1 / n_arms), False)
-    return Forecast(samples=float(best.sum()), counts=best, uniform_samples=float(uniform.sum()))
+        else:
+            allocations.append(allocation)
+    return allocations
+
+
+def _counts_to_pass(
+    monitor: Monitor, means: Floats, taken: Floats, allocation: Floats, *, explores: bool
+) -> Floats:
+    """The least counts in these proportions at which rewards with these means pass; or infinity.
+
+    No count is below that already `taken`. If the rule `explores`, none is below what the forced
+    exploration of Algorithm 1 gives, which is √(t/K) after t rounds.
+    """
+    n_arms = len(means)
+    variances = 1 / monitor.structure.family.scales(n_arms)
+
+    def counts_at(total: float) -> Floats:
+        forced = math.sqrt(total / n_arms) if explores else 0.0
+        return np.maximum(taken, np.maximum(total * allocation, max(1.0, forced)))
+
+    def passes(total: float) -> bool:
+        counts = counts_at(total)
+        monitor.load(Totals(counts, means, (counts - 1) * variances))
+        return monitor.test_now()
+
+    too_few = _TOO_FEW_SAMPLES
+    enough = float(n_arms)
+    while not passes(enough):
+        if enough > _MOST_SAMPLES:
+            return np.full(n_arms, math.inf)
+        too_few = enough
+        enough *= _GROWTH
+    while enough > _FINAL_RATIO * too_few:
+        middle = math.sqrt(too_few * enough)
+        if passes(middle):
+            enough = middle
+        else:
+            too_few = middle
+    return np.ceil(counts_at(enough))

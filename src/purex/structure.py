@@ -32,20 +32,54 @@ class Structure:
     Define `answer`, `pieces` and `constraints`; all else is optional. Throughout, `mu` and `lam`
     are the arm means, or θ when `features` is given. The pieces of an answer, each cut with the
     domain, must cover every model in which that answer is wrong.
+
+    The methods that a subclass defines are its *hooks*. They must be deterministic, and leave their
+    arguments alone.
+
+    Parameters
+    ----------
+    n_arms
+        The number of arms.
+    family
+        The kind of reward. The default is Gaussian with variance 1.
+    features
+        A row for each arm, if the arm means are `features @ θ`. The family must then be Gaussian,
+        with known variances.
+
+    Attributes
+    ----------
+    expected_failed_checks
+        Checks of `purex.testing` that are known to fail, each with the reason.
+    neutral_mean
+        The mean to assume for an arm with no data. None means the average of all the rewards.
+
+    Examples
+    --------
+    >>> import purex
+    >>> class WorstArm(purex.Structure):
+    ...     def answer(self, mu):
+    ...         return int(mu.argmin())
+    ...     def pieces(self, answer):
+    ...         return [rival for rival in range(self.n_arms) if rival != answer]
+    ...     def constraints(self, answer, piece, lam):
+    ...         return [lam[piece] <= lam[answer]]
+    >>> bound = purex.lower_bound(WorstArm(2), [1.0, 0.0])
+    >>> bound.answer, round(bound.characteristic_time, 2)
+    (1, 8.0)
     """
 
-    #: Checks of `purex.testing` that are known to fail, each with the reason.
     expected_failed_checks: Mapping[str, str] = {}
-    #: The mean to assume for an arm with no data. None means the average of all the rewards.
     neutral_mean: float | None = None
 
     __signature__ = _SignatureOfInit()
+    # A store says how to build the structure again by keeping the arguments given to its class, or
+    # the name and the arguments given to `purex.make`.
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
-    _made_from: tuple[str, dict[str, Any]] | None = None  # the name and arguments given to `make`
+    _made_from: tuple[str, dict[str, Any]] | None = None
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
         self = super().__new__(cls)
-        self._arguments = arguments, keywords  # so that a store can say how to build it again
+        self._arguments = (arguments, keywords)
         return self
 
     def __init__(self, n_arms: int, family: Family | None = None, features: Any = None) -> None:
@@ -55,6 +89,7 @@ class Structure:
             raise InputError(
                 f"family must be an object such as purex.Bernoulli(); got {brief(family)}."
             )
+        # A family with a scale for each arm refuses here if it has the wrong number of them.
         self.family.scales(self.n_arms)
         self.features: Matrix | None = None
         if features is not None:
@@ -70,72 +105,211 @@ class Structure:
                     f"Linear models need Gaussian rewards of known variance; got {self.family!r}."
                 )
 
-    # Required.
+    # Every structure defines these three hooks.
 
     def answer(self, mu: Floats) -> Hashable:
-        """The right answer if the truth is `mu`; on a tie, any of the candidates."""
+        """The right answer if the truth is `mu`.
+
+        Parameters
+        ----------
+        mu
+            The arm means, or θ with features. It may be an estimate, and so not a model.
+
+        Returns
+        -------
+        Hashable
+            The answer; on a tie, any of the candidates.
+        """
         raise self._missing("answer(self, mu)")
 
     def pieces(self, answer: Any) -> Iterable[Hashable]:
-        """One label for each convex set of models in which `answer` is wrong."""
+        """The convex sets of models in which `answer` is wrong.
+
+        Parameters
+        ----------
+        answer
+            A value that the method `answer` can return.
+
+        Returns
+        -------
+        iterable of Hashable
+            One label for each set. Together the sets must cover every such model.
+        """
         raise self._missing("pieces(self, answer)")
 
     def constraints(self, answer: Any, piece: Any, lam: Any) -> list[Any]:
-        """The closed piece, as cvxpy constraints on `lam`."""
+        """The closed piece, as cvxpy constraints on `lam`.
+
+        Parameters
+        ----------
+        answer
+            A value that the method `answer` can return.
+        piece
+            One of the labels in `pieces(answer)`.
+        lam
+            A cvxpy expression of length `dimension`.
+
+        Returns
+        -------
+        list
+            Convex constraints, which may use auxiliary variables. They need not repeat the domain.
+        """
         raise self._missing("constraints(self, answer, piece, lam)")
 
-    # Optional: what is known, and what counts as right.
+    # These optional hooks say what is known, and what counts as right.
 
     def domain(self, lam: Any) -> list[Any]:
-        """cvxpy constraints that every model obeys."""
+        """What is known of every model, as cvxpy constraints on `lam`.
+
+        Parameters
+        ----------
+        lam
+            A cvxpy expression of length `dimension`.
+
+        Returns
+        -------
+        list
+            Convex constraints, with which each piece is cut. By default there are none.
+        """
         return []
 
     def is_model(self, mu: Floats) -> bool:
-        """False for means that are ruled out in a way that `domain` cannot say convexly."""
+        """Whether `mu` could be the truth, as far as `domain` cannot say so convexly.
+
+        Parameters
+        ----------
+        mu
+            The arm means, or θ with features.
+
+        Returns
+        -------
+        bool
+            False if `mu` is ruled out. The pieces then need not cover it.
+        """
         return True
 
     def sample_model(self, rng: np.random.Generator) -> Floats:
         """A random model, for `purex check`. Define it where `is_model` is hard to hit by chance.
 
-        Draw only from `rng`, and spread the draws over all the answers that a model can have.
+        Parameters
+        ----------
+        rng
+            The only source of randomness.
+
+        Returns
+        -------
+        numpy.ndarray
+            A model. The draws should spread over all the answers that a model can have.
         """
         raise self._missing("sample_model(self, rng)")
 
     def is_correct(self, answer: Any, mu: Floats) -> bool:
-        """Whether `answer` is acceptable if the truth is `mu`."""
+        """Whether `answer` is acceptable if the truth is `mu`. Define it to allow a tolerance.
+
+        Parameters
+        ----------
+        answer
+            A value that the method `answer` can return.
+        mu
+            The arm means, or θ with features.
+
+        Returns
+        -------
+        bool
+            By default, whether it equals `self.answer(mu)`.
+        """
         return bool(answer == self.answer(mu))
 
     def is_tolerant(self) -> bool:
-        """Whether a model off every boundary can have several right answers. Affects only speed."""
+        """Whether a model off every boundary can have several right answers. It affects only speed.
+
+        Returns
+        -------
+        bool
+            By default, whether `is_correct` is defined.
+        """
         return defines(self, "is_correct")
 
     def describe(self, answer: Any, names: Sequence[str]) -> str:
-        """The answer in words, given the arms' names."""
+        """The answer in words.
+
+        Parameters
+        ----------
+        answer
+            A value that the method `answer` can return.
+        names
+            The arms' names.
+
+        Returns
+        -------
+        str
+            Text for reports. By default it is the answer's repr.
+        """
         return repr(answer)
 
-    # Optional: speed and samples.
+    # These optional hooks save time or samples.
 
     def project(self, answer: Any, piece: Any, weights: Floats, mu: Floats) -> Floats | None:
-        """The model of the piece closest to `mu` in Σ weights[k]·d(mu_k, lam_k); None if empty.
+        """The model of the piece closest to `mu` in Σ weights[k]·d(mu_k, lam_k).
 
         This default solves the constraints with cvxpy. Override it with a closed form, which may
         assume that `mu` is in the domain.
+
+        Parameters
+        ----------
+        answer
+            The answer being tested, which need not be that of `mu`.
+        piece
+            One of the labels in `pieces(answer)`.
+        weights
+            A weight for each arm. Some may be zero, and they need not sum to one.
+        mu
+            The arm means, or θ with features.
+
+        Returns
+        -------
+        numpy.ndarray or None
+            The closest point of the piece cut with the domain; None if that is empty.
         """
+        # The projection package imports this module, so it is imported only when it is needed.
         from purex.projection.constraints.reference import project_with_cvxpy
 
         return project_with_cvxpy(self, answer, piece, weights, mu)
 
     def closed_form(self) -> ClosedForm | None:
-        """A compiled projection; see `purex.compiled`."""
+        """A compiled projection, to be used in place of `project`.
+
+        Returns
+        -------
+        ClosedForm or None
+            A kernel and its tables, as `purex.compiled` describes; by default None.
+        """
         return None
 
     def pieces_within(
         self, answer: Any, weights: Floats, mu: Floats, limit: float
     ) -> Iterable[Hashable]:
-        """Every piece whose value is below `limit`, in any order; a few others do no harm.
+        """Every piece whose value is below `limit`.
 
         Define this, as a generator, when there are too many pieces to list. The engine then never
         calls `pieces`: it reads a few of these, lowers the limit and asks again.
+
+        Parameters
+        ----------
+        answer
+            The answer being tested, which need not be that of `mu`.
+        weights
+            A weight for each arm. Some may be zero, and they need not sum to one.
+        mu
+            The arm means, or θ with features.
+        limit
+            A bound on the value, which is Σ weights[k]·d(mu_k, lam_k) at the piece's closest point.
+            It is infinite at first.
+
+        Returns
+        -------
+        iterable of Hashable
+            The labels, in any order. A few others do no harm, but leaving one out is unsafe.
         """
         raise self._missing("pieces_within(self, answer, weights, mu, limit)")
 
@@ -143,17 +317,27 @@ class Structure:
         """The same question about the raw arm means, with less assumed.
 
         Evidence that couples many arms has a higher threshold, so the default stopping rule tests
-        the relaxation too. Its pieces must cover every model where its answer is wrong. None
-        means that the engine should just drop the domain, if there is one.
+        the relaxation too. Its pieces must cover every model where its answer is wrong.
+
+        Returns
+        -------
+        Structure or None
+            A structure with the same arms and family, and no features. None means that the engine
+            should just drop the domain, if there is one.
         """
         return None
 
     def contest(self) -> tuple[int, Matrix | None] | None:
-        """(sign, items), if the answer is just the index of the largest of sign·scores.
+        """Declare that the answer is just the index of the largest of sign·scores.
 
-        The scores are `items @ mu` with features; without, the arm means, and `items` is None.
         Declare it only with no tolerance and no domain. Baselines with a formula for best arm ask
         for it; stopping never does.
+
+        Returns
+        -------
+        tuple or None
+            (sign, items), or by default None. With features, the scores are `items @ mu`. Without,
+            they are the arm means, and `items` is None.
         """
         return None
 
@@ -163,13 +347,25 @@ class Structure:
         return self.n_arms if self.features is None else self.features.shape[1]
 
     def arm_means(self, mu: Floats) -> Floats:
-        """The mean of each arm under the model `mu`."""
+        """The mean of each arm under a model. Call this; do not override it.
+
+        Parameters
+        ----------
+        mu
+            The arm means, or θ with features.
+
+        Returns
+        -------
+        numpy.ndarray
+            `features @ mu`; or, without features, `mu` itself.
+        """
         return mu if self.features is None else self.features @ mu
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(n_arms={self.n_arms}, family={self.family!r})"
 
     def _missing(self, method: str) -> StructureError:
+        """The error for a hook that is needed but not defined."""
         return StructureError(f"{type(self).__name__} must define {method}.")
 
 

@@ -21,36 +21,119 @@ class Family:
     A family names one of four divergences, and may rescale it. The guarantee holds for any rewards
     whose moment generating function is at most that of the named distribution with the same mean.
     A binomial(n) reward, for one, is "bernoulli" on [0, n] with `scales` of n.
+
+    A subclass must set `divergence_name`. It needs `sample` only to be simulated.
+
+    Attributes
+    ----------
+    divergence_name
+        "gaussian", "bernoulli", "poisson" or "exponential".
+    low, high
+        The range of rewards and means.
+    integral
+        Whether rewards are whole numbers.
+    estimates_variance
+        Whether `scales` is unknown to the experimenter, and estimated from the rewards.
+
+    Examples
+    --------
+    >>> import purex
+    >>> import numpy as np
+    >>> class TenTrials(purex.Family):
+    ...     divergence_name = "bernoulli"
+    ...     low = 0.0
+    ...     high = 10.0
+    ...     integral = True
+    ...     def scales(self, n_arms):
+    ...         return np.full(n_arms, 10.0)
+    >>> round(float(TenTrials().divergence(2, 5) / purex.Bernoulli().divergence(0.2, 0.5)), 6)
+    10.0
     """
 
-    #: "gaussian", "bernoulli", "poisson" or "exponential".
     divergence_name: ClassVar[str]
-    #: The range of rewards and means.
     low: float = -math.inf
     high: float = math.inf
-    #: Whether rewards are whole numbers.
     integral: bool = False
-    #: Whether `scales` is unknown to the experimenter, and estimated from the rewards.
     estimates_variance: bool = False
 
     def scales(self, n_arms: int) -> Floats:
-        """The factor on each arm's divergence."""
+        """The factor on each arm's divergence.
+
+        Parameters
+        ----------
+        n_arms
+            The number of arms.
+
+        Returns
+        -------
+        numpy.ndarray
+            A positive number for each arm. By default, each is 1.
+        """
         return np.ones(n_arms)
 
     def sample(self, rng: np.random.Generator, arms: Ints, means: Floats) -> Floats:
-        """One reward for each entry of `arms`, whose mean is the same entry of `means`."""
+        """Draw rewards for a simulation.
+
+        Parameters
+        ----------
+        rng
+            The only source of randomness.
+        arms, means
+            Arrays of one shape: the arm of each reward to draw, and that arm's mean.
+
+        Returns
+        -------
+        numpy.ndarray
+            The rewards, in the same shape.
+        """
         raise NotImplementedError(f"{type(self).__name__} does not define sample().")
 
     def assumption(self) -> str:
-        """What the guarantee assumes of the rewards, as a sentence."""
+        """What the guarantee assumes of the rewards.
+
+        Returns
+        -------
+        str
+            A sentence for `Result.assumptions`.
+        """
         return f"Rewards follow the family {self!r}."
 
     def divergence(self, mu: Any, lam: Any) -> Floats:
-        """The Kullback-Leibler divergence d(mu_k, lam_k) of each arm."""
+        """The Kullback-Leibler divergence d(mu_k, lam_k) of each arm.
+
+        Parameters
+        ----------
+        mu, lam
+            Each a mean for every arm, or one mean for all.
+
+        Returns
+        -------
+        numpy.ndarray
+            The divergences, with `scales` applied.
+        """
         return divergences(self, mu, lam)
 
     def check_reward(self, reward: Any, arm: object) -> float:
-        """The reward as a float, or an error that names the arm and the value."""
+        """Refuse a reward that the family cannot give.
+
+        Parameters
+        ----------
+        reward
+            The value to check.
+        arm
+            What the error is to call the arm.
+
+        Returns
+        -------
+        float
+            The reward.
+
+        Raises
+        ------
+        InputError
+            If it is not a finite number in the family's range, or is a fraction where rewards are
+            whole. The message names the arm and the value.
+        """
         if isinstance(reward, np.ndarray) and reward.ndim == 0:
             reward = reward.item()
         if not isinstance(reward, float | numbers.Real | np.bool_):
@@ -63,11 +146,23 @@ class Family:
             problem = f"is not a whole number, as {self!r} requires"
         else:
             return value
-        shown = reward.item() if isinstance(reward, np.generic) else reward
-        raise InputError(f"The reward {brief(shown)} for arm {arm} {problem}.")
+        # The repr of a NumPy scalar would show its type as well as its value.
+        plain = reward.item() if isinstance(reward, np.generic) else reward
+        raise InputError(f"The reward {brief(plain)} for arm {arm} {problem}.")
 
     def check_means(self, means: Floats) -> None:
-        """Refuse means that no distribution of the family has."""
+        """Refuse means that no distribution of the family has.
+
+        Parameters
+        ----------
+        means
+            An array with a mean for each arm.
+
+        Raises
+        ------
+        InputError
+            If a mean is outside the family's range.
+        """
         distribution = distribution_of(self)
         for arm, mean in enumerate(means.tolist()):
             if not distribution.allows(mean):
