@@ -57,7 +57,8 @@ def test_ask_tell_run_and_the_compiled_loop_agree(problem, rules):
     while tickets := experiment.ask():
         experiment.tell(tickets[0].id, by_hand.pull(tickets[0].arm))
         if tickets[0].id in (7, 40):
-            experiment.result()  # looking changes nothing
+            # Looking must change nothing.
+            experiment.result()
     replicator = Replicator(Engine(structure, 0.1, **rules), Script(*problem).draw)
     [outcome] = replicator.run(3, [0.1], budget)
     assert by_hand.arms == by_run.arms
@@ -80,6 +81,48 @@ def test_a_bad_reward_is_named_and_not_recorded(family, reward):
     experiment.fail(first)
     result = experiment.result()
     assert (result.counts.tolist(), result.failed, result.open_tickets) == ([0, 1], 1, ())
+
+
+def test_errors_spell_out_control_characters_in_arm_names():
+    name = "red\x1b[2J"
+    experiment = purex.Experiment(purex.BestArm(2, purex.Bernoulli()), arms=[name, "blue"])
+    told, _ = experiment.ask(2)
+    experiment.tell(told, 1)
+    for refused in (
+        lambda: experiment.tell(told, 2),
+        lambda: experiment.tell(told, 0),
+        lambda: experiment.add(name, 2),
+        lambda: experiment.add("no such arm", 1),
+        lambda: experiment.add_summary(name, 10, 2.0),
+    ):
+        with pytest.raises(purex.InputError) as caught:
+            refused()
+        assert str(caught.value).isprintable()
+        assert "red\\x1b[2J" in str(caught.value)
+
+
+def test_the_sampling_rule_is_compiled_once_and_only_to_ask(tmp_path, monkeypatch):
+    compiled = []
+    compile_rule = purex.GuardedFWS.compile
+
+    def counting(rule, monitor, truth):
+        compiled.append(rule)
+        return compile_rule(rule, monitor, truth)
+
+    monkeypatch.setattr(purex.GuardedFWS, "compile", counting)
+    with purex.Experiment(purex.BestArm(2), store=tmp_path / "trial.db") as experiment:
+        assert len(compiled) == 1
+        first, _ = experiment.ask(2)
+    with purex.Experiment.open(tmp_path / "trial.db") as experiment:
+        experiment.tell(first, 0.5)
+        assert experiment.result().samples == 1
+    assert len(compiled) == 1
+
+
+def test_an_unsuitable_rule_is_refused_before_a_store_is_made(tmp_path):
+    with pytest.raises(purex.InputError):
+        purex.Experiment(purex.BestArm(2), store=tmp_path / "trial.db", sampling="oracle")
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_outcome_counts_once_and_cannot_change():

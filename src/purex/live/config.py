@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,43 +15,56 @@ from purex.engine.engine import Engine
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor
 from purex.files.problem import name_arms
+from purex.files.text import printable
 from purex.sampling.base import SamplingRule
 from purex.stopping.base import StoppingRule
 from purex.storage.descriptions import Description, describe, restore
 from purex.storage.store import Store
 from purex.structure import Structure, check_structure_type
 
+# A uniform float is a whole multiple of 2⁻⁵³, so this factor turns it into a whole number exactly.
+_DISTINCT_SEEDS = 2**53
+
 
 @dataclass(frozen=True)
 class ExperimentConfig:
+    """The arguments of an `Experiment`, checked, and with the rules' names resolved."""
+
     structure: Structure
     delta: float
     budget: int | None
-    seed: int  # as the engine takes it
+    #: The engine's seed, which is drawn from the one that the user gave.
+    seed: int
     sampling: SamplingRule
     stopping: StoppingRule
     projector: str
     arms: tuple[str, ...]
+    #: The names of the items if the arms are duels between them; otherwise None.
     items: tuple[str, ...] | None
 
-    def engine(self) -> Engine:
+    @functools.cached_property
+    def printable_arms(self) -> tuple[str, ...]:
+        """The arms' names as error messages give them, with control characters spelt out."""
+        return tuple(map(printable, self.arms))
+
+    def new_engine(self) -> Engine:
+        """An engine for choosing arms. A rule that does not suit the structure refuses it here."""
         return Engine(
             self.structure, self.delta, self.sampling, self.stopping, projector=self.projector
         )
 
-    def monitor(self) -> Monitor:
-        """One that tests at the same moments as the engine's."""
-        follows = self.sampling.follows_threshold
+    def new_monitor(self) -> Monitor:
+        """A monitor with no sampling rule, which tests at the same moments as an engine's would."""
         return Monitor(
             self.structure,
             self.stopping,
             self.delta,
             projector=self.projector,
-            may_target_relaxed=follows,
+            may_target_relaxed=self.sampling.follows_threshold,
         )
 
     def header(self) -> Description:
-        """The plan as plain data."""
+        """The configuration as plain data, for a store to keep."""
         return {
             "made_by": f"purex {purex.__version__}",
             "structure": describe("structure", self.structure),
@@ -65,7 +79,7 @@ class ExperimentConfig:
         }
 
 
-def new_plan(
+def new_config(
     structure: Structure,
     delta: Any,
     budget: Any,
@@ -75,12 +89,13 @@ def new_plan(
     projector: str,
     arms: Any,
 ) -> ExperimentConfig:
+    """The configuration of a new experiment, if its arguments are acceptable."""
     check_structure_type(structure)
     return ExperimentConfig(
         structure,
         as_delta(delta),
         None if budget is None else as_count("budget", budget),
-        int(generator(seed).random() * 2**53),
+        int(generator(seed).random() * _DISTINCT_SEEDS),
         registry.sampling_rule(sampling),
         registry.stopping_rule(stopping),
         projector,
@@ -88,33 +103,34 @@ def new_plan(
     )
 
 
-def stored_plan(store: Store, structure: Any, sampling: Any, stopping: Any) -> ExperimentConfig:
-    """The plan in a store. Objects that are given stand in for those it names."""
+def stored_config(store: Store, structure: Any, sampling: Any, stopping: Any) -> ExperimentConfig:
+    """The configuration in a store. Objects that are given stand in for those it names."""
     header = store.document("experiment")
     if structure is not None:
         check_structure_type(structure)
     sampling = None if sampling is None else registry.sampling_rule(sampling)
     stopping = None if stopping is None else registry.stopping_rule(stopping)
-    plan = ExperimentConfig(
-        restore("structure", header["structure"], structure, store.name),
-        header["delta"],
-        header["budget"],
-        header["seed"],
-        restore("sampling rule", header["sampling"], sampling, store.name),
-        restore("stopping rule", header["stopping"], stopping, store.name),
-        header["projector"],
-        tuple(header["arms"]),
-        header["items"] and tuple(header["items"]),
+    config = ExperimentConfig(
+        structure=restore("structure", header["structure"], structure, store.name),
+        delta=header["delta"],
+        budget=header["budget"],
+        seed=header["seed"],
+        sampling=restore("sampling rule", header["sampling"], sampling, store.name),
+        stopping=restore("stopping rule", header["stopping"], stopping, store.name),
+        projector=header["projector"],
+        arms=tuple(header["arms"]),
+        items=header["items"] and tuple(header["items"]),
     )
-    if plan.structure.n_arms != len(plan.arms):
+    if config.structure.n_arms != len(config.arms):
         raise InputError(
-            f"{store.name} has {len(plan.arms)} arms, but its structure now has "
-            f"{plan.structure.n_arms}."
+            f"{store.name} has {len(config.arms)} arms, but its structure now has "
+            f"{config.structure.n_arms}."
         )
-    return plan
+    return config
 
 
 def generator(seed: Any) -> np.random.Generator:
+    """NumPy's generator for a user's seed, if the seed is acceptable."""
     try:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):

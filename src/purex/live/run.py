@@ -12,7 +12,9 @@ from purex.live.pulling import Pull, check_pulling
 from purex.storage.tickets import Ticket
 from purex.structure import Structure
 
-_KEPT = 4096  # settled tickets
+# A run with no store drops its settled tickets once it holds more than this many. Dropping copies
+# the others, so it is not done every round.
+_MOST_SETTLED_TICKETS = 4096
 
 
 def run(
@@ -32,13 +34,52 @@ def run(
 ) -> Result:
     """Call `pull(arm)` for rewards until there is a verdict, or `budget` rewards.
 
-    Arms are planned `batch_size` at a time, and an `executor`, such as a thread pool, pulls each
-    batch in parallel. An exception comes out with every reward so far in its `experiment`
-    attribute, whose `run` method continues. The other arguments are those of `Experiment`.
+    An exception comes out with every reward so far in its `experiment` attribute, whose `run`
+    method continues.
+
+    Parameters
+    ----------
+    structure
+        The question to answer, with the number of arms and the family of their rewards.
+    pull
+        A function from the index of an arm to one reward of that arm.
+    delta
+        The largest acceptable probability of a wrong answer.
+    budget
+        The most rewards to ask for. Without a budget, an exact tie never ends.
+    seed
+        For sampling rules that draw at random. The default rule does not.
+    sampling, stopping
+        Each a registered name or a rule object. The defaults are "fws-guarded" and "mixture".
+    batch_size
+        How many arms are chosen at a time. A batch is always finished.
+    executor
+        A `concurrent.futures` executor or a Dask client, to pull each batch in parallel.
+    store
+        The path of a new file to keep the experiment in; see `Experiment.open`.
+    arms
+        A name for each arm; for duels, for each item.
+    projector
+        "auto"; "constraints", to ignore closed forms; or "cvxpy", to solve every piece with cvxpy.
+
+    Returns
+    -------
+    Result
+        The verdict; or, if the budget ran out first, how far the evidence had come.
+
+    Examples
+    --------
+    >>> import purex
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> means = [0.0, 1.0, 0.2]
+    >>> result = purex.run(purex.BestArm(3), lambda arm: rng.normal(means[arm]), delta=0.01)
+    >>> result.decided, result.answer
+    (True, 1)
     """
     check_pulling(pull, batch_size, executor)
-    kind = _Forgetful if store is None else _Attached
-    experiment = kind(
+    experiment_class = _ForgetfulExperiment if store is None else _ExperimentOfRun
+    experiment = experiment_class(
         structure,
         delta,
         budget,
@@ -54,18 +95,21 @@ def run(
     return result
 
 
-class _Attached(Experiment):
+class _ExperimentOfRun(Experiment):
+    """An experiment that the caller meets only as an attribute of an exception."""
+
     def __reduce__(self) -> Any:
         """Become None, so that the exception that holds this can still leave a worker process."""
         return type(None), ()
 
 
-class _Forgetful(_Attached):
+class _ForgetfulExperiment(_ExperimentOfRun):
     """Keeps only totals of old tickets, so that memory does not grow with the run."""
 
     def ask(self, n: int = 1) -> list[Ticket]:
         with self._lock:
-            ledger, judged = self._state.ledger, self._state.judge.tickets
-            if judged - ledger.dropped > _KEPT:
-                ledger.drop(judged)
+            tickets = self._state.tickets
+            taken = self._state.tester.tickets_taken
+            if taken - tickets.dropped > _MOST_SETTLED_TICKETS:
+                tickets.drop(taken)
             return super().ask(n)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -24,111 +25,144 @@ from purex.storage.store import Store
 from purex.storage.tickets import ASKED, DECIDED, EARLIER, FAILED, TOLD, TicketLog
 
 
-class State:
-    def __init__(self, plan: ExperimentConfig) -> None:
-        self.plan, self.ledger = plan, TicketLog()
-        self.planner = LiveSampler(plan.engine, plan.seed)
+class ExperimentState:
+    """The tickets and the verdict of an experiment, with the sampler and the tester that read them.
+
+    It holds nothing that is not in the events. So if there is a store, a state that is in doubt can
+    be thrown away, and another built by `catch_up`.
+    """
+
+    def __init__(self, config: ExperimentConfig) -> None:
+        self.config = config
+        self.tickets = TicketLog()
+        self.sampler = LiveSampler(config.new_engine, config.seed)
         self.verdict: Verdict | None = None
-        self._choosing = False
+        self._sampler_interrupted = False
 
     @functools.cached_property
-    def judge(self) -> InOrderTester:
-        return InOrderTester(self.plan.monitor(), self.ledger)
+    def tester(self) -> InOrderTester:
+        """The tester. It is built on first use, since listing the tickets needs no monitor."""
+        return InOrderTester(self.config.new_monitor(), self.tickets)
 
-    def room(self) -> int | None:
+    def tickets_left(self) -> int | None:
         """How many more tickets may be issued; None if there is no limit."""
         if self.verdict is not None:
             return 0
-        budget = self.plan.budget
-        return None if budget is None else budget - self.ledger.issued + self.ledger.failed
+        budget = self.config.budget
+        return None if budget is None else budget - self.tickets.issued + self.tickets.failed
 
     def issue(self, count: int) -> Ints:
-        """Bring the planner up to date, and add this many tickets. Returns their arms."""
-        ledger = self.ledger
-        if not count and not ledger.issued:  # earlier data may still be added
+        """Bring the sampler up to date, and add this many tickets. Returns their arms."""
+        if not count and not self.tickets.issued:
+            # Earlier data may still be added, so it is too soon to start the sampler.
             return ints(0)
-        if self._choosing:
-            arms, rewards = ledger.since(self.judge.tickets)
-            repeats, told = self.judge.repeats(), np.isfinite(rewards)
-            if self.plan.structure.family.estimates_variance and told.any():
-                count_rows(repeats, stretches_with_repeats(arms[told], rewards[told]))
-            self.planner.start_over(self.judge.arrived(), repeats, arms[np.isnan(rewards)])
-        elif not self.planner.started:
-            self.planner.start(ledger.earlier())
-        self._choosing = True
-        arms = self.planner.choose(count)
-        ledger.issue(arms)
-        self._choosing = False
+        if self._sampler_interrupted:
+            self._start_sampler_over()
+        elif not self.sampler.started:
+            self.sampler.start(self.tickets.earlier())
+        self._sampler_interrupted = True
+        arms = self.sampler.choose(count)
+        self.tickets.issue(arms)
+        self._sampler_interrupted = False
         return arms
 
-    def read(self) -> Reading:
-        return self.judge.monitor.read()
+    def _start_sampler_over(self) -> None:
+        """Rebuild the sampler from the tester's totals, since old tickets may have been dropped."""
+        arms, rewards = self.tickets.since(self.tester.tickets_taken)
+        told = np.isfinite(rewards)
+        repeats = self.tester.repeats()
+        if self.config.structure.family.estimates_variance and told.any():
+            count_rows(repeats, stretches_with_repeats(arms[told], rewards[told]))
+        self.sampler.start_over(self.tester.arrived(), repeats, open_arms=arms[np.isnan(rewards)])
 
     def result(self, reading: Reading) -> Result:
-        """The result, once the judge has taken in all it can."""
-        plan, judge = self.plan, self.judge
-        settled, arrived = judge.settled(), judge.arrived()
-        waiting = self.ledger.open_tickets(judge.tickets)
-        used = self.verdict.samples if self.verdict else round(settled.counts.sum())
+        """The result, once the tester has taken in all that it can.
+
+        The counts, means and variances are of every reward that has arrived. The statistic and the
+        intervals must be valid, so they leave out the rewards that wait behind an open ticket.
+        """
+        tester = self.tester
+        arrived = tester.arrived()
         samples = round(arrived.counts.sum())
-        holds_back = not self.verdict and samples > used
-        sampling = plan.sampling.name or type(plan.sampling).__name__
-        context = Context(plan.arms, judge.timeline, arrived)
+        samples_used = self.verdict.samples if self.verdict else round(tester.taken().counts.sum())
+        open_tickets = self.tickets.open_tickets(tester.tickets_taken)
+        is_held_back = not self.verdict and samples > samples_used
+        sampling = self.config.sampling.name or type(self.config.sampling).__name__
+        context = Context(self.config.arms, tester.timeline, arrived)
         return dataclasses.replace(
-            result_of(judge.monitor, sampling, reading, context),
+            result_of(tester.monitor, sampling, reading, context),
             samples=samples,
             counts=arrived.counts.round().astype(np.int64),
             means=np.where(arrived.counts > 0, arrived.means, np.nan),
             variances=arrived.variances(),
-            samples_used=used,
-            open_tickets=tuple(waiting.tolist()),
-            blocking_ticket=int(waiting[0]) if holds_back else None,
-            failed=self.ledger.failed,
+            samples_used=samples_used,
+            open_tickets=tuple(open_tickets.tolist()),
+            blocking_ticket=int(open_tickets[0]) if is_held_back else None,
+            failed=self.tickets.failed,
         )
 
     def catch_up(self, store: Store) -> None:
-        """Take in what the store has gained."""
+        """Take in the events that the store has gained since it was last read."""
         for events in store.news():
             try:
-                self._take(events)
+                self._apply(events)
             except InputError as error:
                 raise store.damaged(str(error).rstrip(".")) from None
             if (events["kind"] == DECIDED).any():
-                self.verdict = self._decoded(store.document("verdict"))
+                self.verdict = self._decode_verdict(store.document("verdict"))
 
-    def _take(self, events: np.ndarray) -> None:
-        plan, ledger, kinds = self.plan, self.ledger, events["kind"]
+    def _apply(self, events: np.ndarray) -> None:
+        """Check an array of stored events, and give them to the tickets and the sampler."""
+        config = self.config
+        tickets = self.tickets
+        kinds = events["kind"]
         asked, earlier, told = (events[kinds == kind] for kind in (ASKED, EARLIER, TOLD))
         settled = events[(kinds == TOLD) | (kinds == FAILED)]
-        if events["arm"].min() < 0 or events["arm"].max() >= len(plan.arms):
+        if events["arm"].min() < 0 or events["arm"].max() >= len(config.arms):
             raise InputError("an event names an arm that does not exist")
-        check_rewards(plan.structure.family, plan.arms, told["arm"], told["value"])
-        ledger.add_earlier(earlier[["arm", "number", "value", "squares"]].tolist())
-        ledger.issue(asked["arm"])
-        tickets = settled["number"]
-        known = ((tickets >= 1) & (tickets <= ledger.issued)).all()
-        if not (known and np.isnan(ledger.rewards[tickets - 1]).all()):
+        check_rewards(config.structure.family, config.printable_arms, told["arm"], told["value"])
+
+        # A ticket is asked for before it is settled, so the log can take the events kind by kind.
+        tickets.add_earlier(earlier[["arm", "number", "value", "squares"]].tolist())
+        tickets.issue(asked["arm"])
+        ids = settled["number"]
+        were_issued = ((ids >= 1) & (ids <= tickets.issued)).all()
+        if not (were_issued and np.isnan(tickets.rewards[ids - 1]).all()):
             raise InputError("an event settles a ticket that is not open")
-        ledger.settle_all(tickets, settled["value"], settled["kind"] == FAILED)
-        self.planner.hear_all(np.column_stack([kinds, events["arm"], events["value"]]))
+        tickets.settle_all(ids, settled["value"], settled["kind"] == FAILED)
 
-    def _decoded(self, data: dict[str, Any]) -> Verdict:
-        def recompute() -> Any:
-            n_arms, rows = len(self.plan.arms), self.ledger.earlier()
-            rows = rows[np.cumsum(rows[:, 1]) <= data["samples"]]
-            arms, rewards = self.ledger.since(0)
-            told = np.flatnonzero(np.isfinite(rewards))[: data["samples"] - int(rows[:, 1].sum())]
-            monitor = self.plan.monitor()
-            record_rows(monitor.tally, totals_of(n_arms, arms[told], rewards[told]).rows())
-            record_rows(monitor.tally, rows)
-            return monitor.conclude().answer
+        # The sampler takes them in order, since each choice depended on the rewards before it.
+        self.sampler.enqueue_all(np.column_stack([kinds, events["arm"], events["value"]]))
 
-        answer = decode_answer(data["answer"], recompute)
-        numbers = data["statistic"], data["threshold"], data["smallest_delta"]
-        return Verdict(Reading(answer, True, *map(float, numbers)), data["samples"])
+    def _decode_verdict(self, data: dict[str, Any]) -> Verdict:
+        """The verdict that `encode_verdict` wrote."""
+        samples = data["samples"]
+        reading = Reading(
+            answer=decode_answer(data["answer"], lambda: self._answer_after(samples)),
+            passed=True,
+            statistic=float(data["statistic"]),
+            threshold=float(data["threshold"]),
+            smallest_delta=float(data["smallest_delta"]),
+        )
+        return Verdict(reading, samples)
+
+    def _answer_after(self, samples: int) -> Hashable:
+        """The answer on the first `samples` rewards. It stands in for one that JSON cannot hold."""
+        earlier = self.tickets.earlier()
+        earlier_counts = earlier[:, 1]
+        were_used = np.cumsum(earlier_counts) <= samples
+        from_tickets = samples - int(earlier_counts[were_used].sum())
+        arms, rewards = self.tickets.since(0)
+        told = np.flatnonzero(np.isfinite(rewards))[:from_tickets]
+        totals = totals_of(len(self.config.arms), arms[told], rewards[told])
+
+        monitor = self.config.new_monitor()
+        record_rows(monitor.tally, totals.rows())
+        record_rows(monitor.tally, earlier[were_used])
+        return monitor.conclude().answer
 
 
-def encoded(verdict: Verdict) -> dict[str, Any]:
+def encode_verdict(verdict: Verdict) -> dict[str, Any]:
     """A verdict as plain data. Its numbers are text, because a statistic may be infinite."""
     reading = verdict.reading
     return {

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from purex.arrays import Floats, Ints
-from purex.engine.diagnostics.drift import Timeline, new_timeline, note, note_rows
+from purex.engine.diagnostics.drift import Timeline, new_timeline, record, record_rows
 from purex.engine.round import observe, record_observation, set_observation
 from purex.estimation.repeats import Repeats, copy_repeats, new_repeats
 from purex.estimation.totals import Totals, totals_of
@@ -24,91 +24,125 @@ from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.storage.tickets import TicketLog
 
-_STEP = 1024  # tickets between chances to hear Ctrl-C
+# A kernel cannot be interrupted. So one call takes in at most this many tickets before Python has a
+# chance to notice Ctrl-C.
+_MOST_TICKETS_PER_CALL = 1024
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """A reading that passed. It stands, whatever rewards come after it."""
+
     reading: Reading
-    samples: int  # that it rests on
+    #: The number of rewards that the reading rests on.
+    samples: int
 
 
 class TesterState(Struct):
+    """What the tester's kernel reads and changes."""
+
     schedule: Schedule
     timeline: Timeline
-    tickets: int  # taken in so far
-    earlier: int  # rows
+    tickets_taken: int  # Every ticket up to this one has been taken in.
+    earlier_rows_taken: int
 
 
 @kernel
-def _take(d: TesterState, arms: Ints, rewards: Floats, dropped: int, end: int, tests: bool) -> bool:
-    """Take in tickets until one is open, or the stopping rule accepts (True)."""
-    while d.tickets < end and not math.isnan(rewards[d.tickets - dropped]):
-        arm, reward = arms[d.tickets - dropped], rewards[d.tickets - dropped]
-        d.tickets += 1
+def _take_settled(
+    state: TesterState, arms: Ints, rewards: Floats, dropped: int, end: int, testing: bool
+) -> bool:
+    """Take in tickets up to `end`, until one is open or the stopping rule accepts (True).
+
+    `arms`, `rewards` and `dropped` are a `TicketLog`'s. There the reward of an open ticket is NaN,
+    and that of a failed one is infinite.
+    """
+    while state.tickets_taken < end:
+        place = state.tickets_taken - dropped
+        arm = arms[place]
+        reward = rewards[place]
+        if math.isnan(reward):
+            break
+        state.tickets_taken += 1
         if reward < math.inf:
-            note(d.timeline, arm, 1.0, reward, 0.0)
-            set_observation(d.schedule, arm, reward)
-            if not tests:
-                record_observation(d.schedule)
-            elif observe(d.schedule):
+            record(state.timeline, arm, 1.0, reward, 0.0)
+            set_observation(state.schedule, arm, reward)
+            if not testing:
+                record_observation(state.schedule)
+            elif observe(state.schedule):
                 return True
     return False
 
 
 class InOrderTester:
-    def __init__(self, monitor: Monitor, ledger: TicketLog) -> None:
-        self.monitor, self._ledger = monitor, ledger
+    """Feeds a monitor the earlier data, and then the settled tickets in the order of their ids."""
+
+    def __init__(self, monitor: Monitor, tickets: TicketLog) -> None:
+        self.monitor = monitor
         self.timeline = new_timeline(monitor.structure.n_arms)
-        self._docket = TesterState(schedule=monitor.schedule, timeline=self.timeline)
+        self._tickets = tickets
+        self._state = TesterState(schedule=monitor.schedule, timeline=self.timeline)
         self._interrupted = False
 
     @property
-    def tickets(self) -> int:
-        """How many have been taken in."""
-        return self._docket.tickets
+    def tickets_taken(self) -> int:
+        """How many tickets have been taken in, failed ones included."""
+        return self._state.tickets_taken
 
-    def advance(self, tests: bool) -> Verdict | None:
-        """Take in all that has settled in order; if `tests`, only as far as the first verdict."""
-        monitor, ledger, docket = self.monitor, self._ledger, self._docket
-        if self._interrupted:  # the tally is sound, but a test was left half done
-            monitor.restart_tests()
-        self._interrupted, accepted, verdict = True, False, None
-        if docket.earlier < ledger.n_earlier:
-            # Earlier rows may be sorted by their rewards, so no prefix of them is tested.
-            rows = ledger.earlier(docket.earlier)
-            monitor.add_rows(rows)
-            docket.earlier += len(rows)
-            note_rows(self.timeline, rows)
-            accepted = tests and monitor.test_now()
-        end = docket.tickets
-        while True:
-            if accepted and (reading := monitor.conclude()).passed:
-                verdict = Verdict(reading, round(monitor.tally.total))
-                break
-            if docket.tickets == ledger.issued or not (accepted or docket.tickets == end):
-                break
-            end = min(docket.tickets + _STEP, ledger.issued)
-            accepted = monitor.run(
-                _take, docket, ledger.arms, ledger.rewards, ledger.dropped, end, tests
-            )
+    def advance(self, testing: bool) -> Verdict | None:
+        """Take in all that has settled in order; if `testing`, only as far as the first verdict."""
+        if self._interrupted:
+            # The tally is sound, but an exception left a test half done.
+            self.monitor.restart_tests()
+        self._interrupted = True
+        verdict = self._take_earlier_rows(testing) or self._take_tickets(testing)
         self._interrupted = False
         return verdict
 
-    def settled(self) -> Totals:
-        """The rewards taken in."""
+    def _take_earlier_rows(self, testing: bool) -> Verdict | None:
+        if self._state.earlier_rows_taken >= self._tickets.n_earlier:
+            return None
+        # Earlier rows may be sorted by their rewards, so no prefix of them is tested.
+        rows = self._tickets.earlier(self._state.earlier_rows_taken)
+        self.monitor.add_rows(rows)
+        self._state.earlier_rows_taken += len(rows)
+        record_rows(self.timeline, rows)
+        return self._confirmed_verdict() if testing and self.monitor.test_now() else None
+
+    def _take_tickets(self, testing: bool) -> Verdict | None:
+        state = self._state
+        tickets = self._tickets
+        while state.tickets_taken < tickets.issued:
+            end = min(state.tickets_taken + _MOST_TICKETS_PER_CALL, tickets.issued)
+            accepted = self.monitor.run(
+                _take_settled, state, tickets.arms, tickets.rewards, tickets.dropped, end, testing
+            )
+            if accepted:
+                if (verdict := self._confirmed_verdict()) is not None:
+                    return verdict
+            elif state.tickets_taken < end:
+                # The next ticket is open, and all that follow must wait for it.
+                break
+        return None
+
+    def _confirmed_verdict(self) -> Verdict | None:
+        """The verdict, if the test that accepted also passes when every piece is exact."""
+        reading = self.monitor.conclude()
+        return Verdict(reading, round(self.monitor.tally.total)) if reading.passed else None
+
+    def taken(self) -> Totals:
+        """The totals of the rewards taken in."""
         return self.monitor.totals()
 
     def repeats(self) -> Repeats:
-        """How often those rewards repeat a value, which their totals do not show."""
+        """A copy of how often the rewards taken in repeat a value, which totals do not show."""
         own = self.monitor.tally.repeats
         repeats = new_repeats(len(own.most))
         copy_repeats(own, repeats)
         return repeats
 
     def arrived(self) -> Totals:
-        """The rewards taken in, and those that wait behind an open ticket."""
-        arms, rewards = self._ledger.since(self.tickets)
+        """The totals of the rewards taken in, and of those that wait behind an open ticket."""
+        arms, rewards = self._tickets.since(self.tickets_taken)
         told = np.isfinite(rewards)
         waiting = totals_of(self.monitor.structure.n_arms, arms[told], rewards[told])
-        return self.settled().plus(waiting)
+        return self.taken().plus(waiting)
