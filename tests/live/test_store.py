@@ -116,7 +116,7 @@ def test_a_structure_and_rule_made_in_python_reopen(path):
     opened = purex.Experiment.open(path)
     assert (opened.structure.family, opened.structure.epsilon) == (family, 0.1)
     assert opened.structure.items.tolist() == structure.items.tolist()
-    assert opened._plan.sampling.r_scale == 3
+    assert opened._config.sampling.r_scale == 3
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,7 +15,7 @@ from purex.cli.output import Output, progress, warn
 from purex.cli.rows import rows_in
 from purex.cli.verdicts import check_target, present, write_report
 from purex.engine.diagnostics import Context
-from purex.engine.diagnostics.drift import new_timeline, note_rows
+from purex.engine.diagnostics.drift import new_timeline, record_rows
 from purex.engine.outlook import remaining_samples
 from purex.engine.result import result_of
 from purex.errors import InputError
@@ -89,7 +89,7 @@ class _Analyst:
         timeline = None
         if (history := history_in(data)) is not None:
             timeline = new_timeline(n_arms)
-            note_rows(timeline, history)
+            record_rows(timeline, history)
 
         # An estimated variance is not to be trusted if most of an arm's rewards are one value.
         repeats = None

@@ -91,7 +91,7 @@ def _tickets(experiment: Experiment, which: str) -> list[dict[str, Any]]:
     if which == "settled":
         settled = itertools.takewhile(lambda ticket: ticket.state != "open", tickets)
         tickets = [ticket for ticket in settled if ticket.state == "told"]
-    if experiment._state.ledger.n_earlier:
+    if experiment._state.tickets.n_earlier:
         warn("Earlier data has no tickets, so it is left out. --rows arms counts it.", "note")
     return [
         {

@@ -21,8 +21,8 @@ def execute(options: argparse.Namespace) -> Output:
     check_target(options.report, options)
     with Experiment.open(options.store) as experiment:
         result = experiment.result()
-        plan = experiment._plan
-        room = experiment._state.room()
+        plan = experiment._config
+        room = experiment._state.tickets_left()
     notes = []
     if not result.decided and room is not None:
         notes.append(f"The budget allows {room:,} more tickets, of {plan.budget:,}.")
