@@ -102,7 +102,7 @@ CASES = {
             inflate=True,
         ),
         _CLEAR,
-        _TIED,
+        [0.375, 0.625, 0.625, 0.375],
     ),
     "linear-best-arm": Case(
         _named("linear-best-arm", features=features), _LINEAR, _LINEAR_TIE, ("gaussian",)

@@ -153,17 +153,21 @@ def lower_bound(
     projections = Projector(structure, projector)
     truth = projections.true_model(mu)
     time, allocation, gap = optimal_allocation(projections, truth)
-    # This is kl(δ, 1 − δ), the information that tells a right answer from a wrong one.
-    information = (1 - 2 * delta) * (math.log1p(-delta) - math.log(delta))
     return LowerBound(
         answer=projections.answer,
         characteristic_time=time,
         allocation=allocation,
         gap=gap,
-        samples=time * information if delta < 0.5 else 0.0,
+        samples=fewest_samples(time, delta),
         delta=delta,
         projectors=projections.kinds(),
     )
+
+
+def fewest_samples(characteristic_time: float, delta: float) -> float:
+    """The lower bound T*·kl(δ, 1 − δ) on the mean number of samples. It is zero from δ = ½."""
+    information = (1 - 2 * delta) * (math.log1p(-delta) - math.log(delta))
+    return characteristic_time * information if delta < 0.5 else 0.0
 
 
 def optimal_allocation(

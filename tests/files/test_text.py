@@ -4,7 +4,8 @@ import pytest
 
 from purex import limits
 from purex.errors import InputError
-from purex.files.text import printable, read_text
+from purex.files.text import read_text
+from purex.printing import printable
 
 TEXT = 'arms = ["Café crème", "Größe – 5 €"]\nm = 2\n'
 

@@ -3,12 +3,12 @@ import json
 import numpy as np
 import pytest
 
+from purex.bound import fewest_samples
 from purex.cli.main import main
 from purex.paper.experiments import INSTANCES
 from purex.paper.published import BOUND, TABLES
 from purex.paper.replay import replay
 from purex.paper.tables import summary, tables_of
-from purex.report.comparison import fewest_samples
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,8 @@ def _idle_slack(x, s):
 #: Each takes the means measured from their origin, and the unit.
 SETS = {
     "ball": lambda x, s: [cp.norm(x - 0.3 * s) <= 0.1 * s],
+    "cone of two rows": lambda x, s: [cp.SOC(x[0], x[1:2])],
+    "nuclear norm": lambda x, s: [cp.normNuc(cp.bmat([[x[0], x[1]], [x[2], x[0]]])) <= 0.6 * s],
     "squares": lambda x, s: [cp.sum_squares(MIX @ x) <= 0.2 * s**2],
     "square": lambda x, s: [cp.square(x[1]) <= 0.1 * s**2],
     "each square": lambda x, s: [cp.square(x) <= 0.1 * s**2],
@@ -200,3 +202,27 @@ def test_collinear_features_leave_the_comparisons_of_arms_as_they_are():
         expected = purex.lower_bound(purex.LinearTopM(plain, 3), theta)
         found = purex.lower_bound(purex.LinearTopM(collinear, 3), [*theta, 0])
         assert found.characteristic_time == pytest.approx(expected.characteristic_time, rel=1e-5)
+
+
+@pytest.mark.parametrize("unit", [1e-5, 1, 1e6])
+def test_a_set_too_large_for_dense_algebra(unit):
+    mu = np.tile([1.0, 3.0], 300)
+
+    def balls(lam):
+        return [cp.norm1(lam) <= 900 * unit, cp.sum_squares(lam) <= 10**4 * unit**2]
+
+    found = _value(balls, unit * mu, "auto", purex.Gaussian(unit**2))
+    assert 75 * (1 - 1e-6) < found <= 75
+
+
+@pytest.mark.parametrize("method", ["auto", "cvxpy"])
+@pytest.mark.parametrize("unseen", [[0, 0], [1, 0]], ids=["zero", "repeated"])
+def test_a_curved_set_with_a_direction_that_no_arm_sees(unseen, method):
+    features = np.column_stack([np.eye(2), unseen])
+    structure = OnePiece(2, lambda lam: [cp.log_sum_exp(lam) <= 0], features=features)
+    projector = Projector(structure, method)
+    projector.load("outside")
+    theta = cp.Variable(3)
+    distance = cp.sum_squares(features @ theta - [1, 2]) / 2
+    expected = cp.Problem(cp.Minimize(distance), [cp.log_sum_exp(theta) <= 0]).solve()
+    assert value_at(projector, [1, 1], [1, 2, 0]) == pytest.approx(expected, rel=1e-4)

@@ -12,8 +12,9 @@ from purex.errors import InputError
 from purex.files.exports import SHEET_HEADER
 from purex.files.saving import refuse_database
 from purex.files.tables import write_rows
-from purex.files.text import printable, shown
 from purex.live.experiment import Experiment
+from purex.paths import shown
+from purex.printing import printable
 from purex.report.columns import columns
 from purex.report.wording import counted
 from purex.storage.tickets import Ticket

@@ -66,7 +66,7 @@ def _keep_folder_clean() -> None:
 
 
 def _text(results: list[CheckResult]) -> str:
-    from purex.files.text import printable
+    from purex.printing import printable
 
     lines = [_row(result) for result in results if result.status not in _UNLISTED]
     for result in filter(_needs_attention, results):

@@ -13,10 +13,11 @@ from purex.cli.output import Output, warn
 from purex.cli.targets import check_place, not_ours, present_content
 from purex.errors import InputError
 from purex.files.exports import ARMS_HEADER, TICKETS_HEADER, Origin, origin_of
-from purex.files.saving import keep_copy, refuse_database
+from purex.files.saving import refuse_database
 from purex.files.tables import format_rows, write_rows
-from purex.files.text import printable, shown
 from purex.live.experiment import Experiment
+from purex.paths import keep_copy, shown
+from purex.printing import printable
 from purex.report.recognition import is_own_output
 from purex.report.wording import counted
 from purex.storage.store import Store

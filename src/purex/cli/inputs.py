@@ -8,8 +8,8 @@ from typing import Any
 
 from purex.errors import InputError
 from purex.files.tables import LAYOUTS, Dataset, read_data
-from purex.files.text import shown
 from purex.files.toml import read_toml
+from purex.paths import shown
 
 # Each of these options replaces the key of the same name in a problem file.
 _PROBLEM_FLAGS = ("family", "variances", "low", "high", "epsilon", "minimize")

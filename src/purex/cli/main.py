@@ -140,7 +140,7 @@ def _load_plugins(files: list[str]) -> None:
 
 def _print(output: Output, as_json: bool, stdout: TextIO) -> None:
     """Print the output in the form that was asked for."""
-    from purex.files.text import printable_lines
+    from purex.printing import printable_lines
 
     if as_json:
         from purex.report.json import json_parts

@@ -27,7 +27,7 @@ class Output:
 
 def warn(message: str, label: str = "warning") -> None:
     """One message on standard error."""
-    from purex.files.text import printable_lines
+    from purex.printing import printable_lines
 
     print(f"purex: {label}:", printable_lines(message), file=sys.stderr)
 

@@ -17,8 +17,8 @@ from purex.cli.output import Output
 from purex.cli.rows import rows_in
 from purex.files.matching import match
 from purex.files.problem import Problem, build_problem
-from purex.files.text import shown
 from purex.live.experiment import Experiment
+from purex.paths import shown
 from purex.report.wording import counted, paragraph
 
 # The command that is suggested next asks for a ticket for each arm, and for at least this many.

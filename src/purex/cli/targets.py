@@ -9,7 +9,8 @@ from pathlib import Path
 from purex import limits
 from purex.errors import InputError
 from purex.files.saving import refuse_database, save_parts
-from purex.files.text import FilePath, open_bytes, shown
+from purex.files.text import open_bytes
+from purex.paths import FilePath, shown
 from purex.report.recognition import is_own_output, is_untouched_page
 
 # A file of more bytes than this is not read into memory to find out whose it is.

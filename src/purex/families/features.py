@@ -11,7 +11,8 @@ from purex.errors import InputError
 
 # Singular values, relative to the largest. Under the first, a direction counts as unseen. Under the
 # second, the design matrix, which squares it, has no digits left for that direction.
-_UNSEEN, _USABLE = 1e-11, 1e-7
+_UNSEEN = 1e-11
+_USABLE = 1e-7
 # A vector has a part in an unseen direction if that part is over this fraction of its size.
 _DIRECTION_ERROR = 1e-10
 # A feature takes no part in an unseen direction if its entry is under this, which is rounding. The

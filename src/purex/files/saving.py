@@ -10,11 +10,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from purex.errors import InputError
-from purex.paths import FilePath, keep_copy, shown, writing_errors
+from purex.paths import FilePath, shown, writing_errors
 from purex.printing import printable_lines
 from purex.storage.database import is_companion, is_database
-
-__all__ = ["keep_copy", "refuse_database", "save_bytes", "save_parts"]
 
 
 def refuse_database(path: FilePath) -> None:

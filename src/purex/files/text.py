@@ -13,18 +13,6 @@ from typing import BinaryIO, TextIO
 from purex import limits
 from purex.errors import InputError
 from purex.paths import FilePath, shown
-from purex.printing import printable, printable_lines
-
-__all__ = [
-    "FilePath",
-    "detect_encoding",
-    "open_bytes",
-    "open_text",
-    "printable",
-    "printable_lines",
-    "read_text",
-    "shown",
-]
 
 # The first bytes of a file, this many, show whether it is text and whether it is UTF-16.
 _HEAD_BYTES = 4096

@@ -15,7 +15,7 @@ from purex.engine.engine import Engine
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor
 from purex.files.problem import name_arms
-from purex.files.text import printable
+from purex.printing import printable
 from purex.sampling.base import SamplingRule
 from purex.stopping.base import StoppingRule
 from purex.storage.descriptions import Description, describe, restore

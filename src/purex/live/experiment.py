@@ -15,13 +15,13 @@ from purex.engine.result import Result
 from purex.errors import InputError, suggestion
 from purex.estimation.totals import checked_summary, stretches, stretches_with_repeats
 from purex.families import Family
-from purex.files.text import FilePath, printable
 from purex.live.config import new_config, stored_config
 from purex.live.pulling import pull_until_done
 from purex.live.state import ExperimentState, encode_verdict
 from purex.live.tester import Verdict
-from purex.storage.events import ASKED, EARLIER, FAILED, TOLD
-from purex.storage.events import EventFields as Event
+from purex.paths import FilePath
+from purex.printing import printable
+from purex.storage.events import ASKED, EARLIER, FAILED, TOLD, EventFields
 from purex.storage.store import Store
 from purex.storage.tickets import Ticket
 from purex.structure import Structure
@@ -420,7 +420,7 @@ class Experiment:
             yield self._current_state()
         self._state_in_doubt = False
 
-    def _write(self, events: Sequence[Event]) -> None:
+    def _write(self, events: Sequence[EventFields]) -> None:
         """Add events to the store, if there is one. Call this before applying them to the state."""
         if self._store is not None:
             self._state_in_doubt = True
@@ -449,12 +449,12 @@ class Experiment:
             self._state_in_doubt = True
             raise
 
-    def _unrecorded(self, outcomes: list[tuple[int, int, Any]]) -> list[Event]:
+    def _unrecorded(self, outcomes: list[tuple[int, int, Any]]) -> list[EventFields]:
         """An event for each (ticket, kind, reward) not yet recorded, if all are acceptable."""
         log = self._state.tickets
         family = self.structure.family
         names = self._config.printable_arms
-        events: list[Event] = []
+        events: list[EventFields] = []
         # A ticket may come twice in one call. Here as below, the reward of a failure is None.
         settled_now: dict[int, float | None] = {}
         for ticket, kind, given in outcomes:

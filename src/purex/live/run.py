@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from purex.engine.result import Result
-from purex.files.text import FilePath
 from purex.live.experiment import Experiment
 from purex.live.pulling import Pull, check_pulling
+from purex.paths import FilePath
 from purex.storage.tickets import Ticket
 from purex.structure import Structure
 

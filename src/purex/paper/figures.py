@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from purex.bound import fewest_samples
 from purex.paper.replay import SHOWN_DELTA, Replay
 from purex.report import plots
-from purex.report.comparison import fewest_samples
 from purex.simulation.traces import trace_steps
 
 # Tracing is slow, so the figures of rounds use as many runs as add up to about this many rounds.

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from purex.bound import fewest_samples
 from purex.paper.published import BOUND, OPTIMUM, TABLES
 from purex.paper.replay import SHOWN_DELTA, Replay
-from purex.report.comparison import fewest_samples, mean_and_error
+from purex.report.comparison import mean_and_error
 from purex.report.text_tables import TextTable, escape_markdown
 from purex.report.wording import LINE_WIDTH, UNKNOWN, format_count
 

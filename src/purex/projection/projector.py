@@ -140,24 +140,6 @@ class Projector:
             return None
         return self.closed_form.comparisons
 
-    def answer_at(self, model: Floats) -> Any:
-        """The structure's answer for these means, or this θ."""
-        with blaming(f"{self._name}.answer"):
-            answer = self.structure.answer(model)
-        try:
-            hash(answer)
-        except TypeError:
-            raise StructureError(
-                f"{self._name}.answer returned {brief(answer)}, which is not hashable. "
-                "Return an int, or a sorted tuple of ints."
-            ) from None
-        if answer != answer:
-            raise StructureError(
-                f"{self._name}.answer returned {brief(answer)}, which does not equal itself. "
-                "Return None to say that there is no such arm."
-            )
-        return answer
-
     def load(self, answer: Hashable) -> int:
         """Make the callbacks serve this answer, and return its number of pieces."""
         table = self._tables.get(answer)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from purex.files.text import printable
+from purex.printing import printable
 
 #: A table of arms is cut to this many rows in a terminal.
 MOST_ROWS_IN_TERMINAL = 60

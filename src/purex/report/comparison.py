@@ -15,10 +15,10 @@ import numpy as np
 
 from purex import registry
 from purex.arrays import Floats, as_delta, brief
-from purex.bound import LowerBound, lower_bound
+from purex.bound import LowerBound, fewest_samples, lower_bound
 from purex.errors import InputError, PluginError, SolverError, suggestion
 from purex.files.tables.write import format_rows
-from purex.files.text import printable
+from purex.printing import printable
 from purex.report import plots
 from purex.report.panels import PanelData, check_panels, default_panels, draw_panels
 from purex.report.text_tables import TextTable, escape_markdown, for_stdout
@@ -355,12 +355,6 @@ def _without_greek(text: str) -> str:
 
 def _is_nan(cell: object) -> bool:
     return isinstance(cell, float) and math.isnan(cell)
-
-
-def fewest_samples(characteristic_time: float, delta: float) -> float:
-    """The lower bound T*·kl(δ, 1 − δ) on the mean number of samples. It is zero from δ = ½."""
-    information = (1 - 2 * delta) * (np.log1p(-delta) - np.log(delta))
-    return float(characteristic_time * information) if delta < 0.5 else 0.0
 
 
 def mean_and_error(simulation: Simulation) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from purex.files.text import printable
+from purex.printing import printable
 from purex.report import verdict
 from purex.report.columns import largest_rows
 from purex.report.groups import Verdicts

@@ -16,7 +16,8 @@ import numpy as np
 from purex.arrays import Floats
 from purex.errors import InputError, PluginError
 from purex.files.saving import save_bytes
-from purex.files.text import printable, shown
+from purex.paths import shown
+from purex.printing import printable
 from purex.report.recognition import DOTS_PER_INCH, PANEL_INCHES
 from purex.simulation.simulate import Simulation
 from purex.simulation.traces import Evidence, Steps

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from purex.files.text import printable
+from purex.printing import printable
 from purex.report.columns import aligned_lines
 
 # This is how LaTeX spells each character that it would misread, or lacks without a package.

@@ -13,7 +13,7 @@ import numpy as np
 from purex.arrays import Floats
 from purex.engine.result import Result
 from purex.errors import blaming
-from purex.files.text import printable
+from purex.printing import printable
 from purex.report.columns import MOST_ROWS_IN_TERMINAL, largest_rows
 from purex.report.json import fields_of
 from purex.report.text_tables import TextTable

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import textwrap
 
-from purex.files.text import printable
+from purex.printing import printable
 
 #: Paragraphs for a terminal are wrapped at this many characters.
 LINE_WIDTH = 100

@@ -13,7 +13,7 @@ from purex.files.tables.log import read_log
 from purex.files.tables.table import Table
 from purex.files.tables.totals import read_totals
 from purex.files.tables.wide import read_wide
-from purex.files.text import FilePath
+from purex.paths import FilePath
 
 #: A reader takes the table, the request and the column of each role. It returns the datasets.
 _Reader = Callable[[Table, Request, dict[str, int]], Mapping[str | None, Dataset]]

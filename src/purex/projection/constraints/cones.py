@@ -83,7 +83,7 @@ class PowerCone(CurvedCone):
     def scales(self, sizes: Floats, varies: Flags) -> tuple[Floats, Entries]:
         n_bases = len(self.exponents)
         exponents = np.array(self.exponents)
-        rest = float(sizes[n_bases:].max())
+        rest = float(sizes[n_bases:].max(initial=0.0))
         bases = np.where(sizes[:n_bases] > 0, sizes[:n_bases], rest or 1.0)
         mean = float(np.prod(bases**exponents))
         if rest > mean:

@@ -123,11 +123,17 @@ class ConfirmedProjection:
         clear(p)
         if not half.level < 0:  # The centre is in the half-space.
             return
-        if not half.normal.any():
+        # The certificate has shown that the normal has only rounding in any unseen direction of θ.
+        # That is removed, or θ would seem able to cross the half-space unseen.
+        hidden = p.model.hidden
+        whole = half.normal
+        if len(hidden):
+            whole = whole - (hidden @ whole) @ (hidden * p.model.feature_sizes**2)
+        if not whole.any():
             _give_up(piece)
-        columns = np.flatnonzero(half.normal)
-        largest = np.abs(half.normal).max()
-        normal = half.normal[columns] / largest
+        columns = np.flatnonzero(whole)
+        largest = np.abs(whole).max()
+        normal = whole[columns] / largest
         bound = np.array([half.level / largest + normal @ centre_of(p)[columns]])
         rows = Rows(np.array([0, len(columns)]), columns, normal, bound)
         # Any dual bound will do here, because `_mismatch` compares it with the solver's value.
