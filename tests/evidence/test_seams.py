@@ -70,6 +70,24 @@ def test_a_rule_starts_each_run_afresh():
     assert runs.samples.tolist() == [STREAK] * 3
 
 
+@kernel
+def _lose_the_first_piece(evidence, piece):
+    evidence.threshold = np.nan if piece == 0 else 1.0
+
+
+class LosesAPiece(purex.StoppingRule):
+    def compile(self, projector, evidence):
+        evaluate = bind(_lose_the_first_piece, evidence)
+        return CompiledStoppingRule(evaluate=evaluate, screenable=False)
+
+
+def test_a_piece_whose_threshold_is_not_a_number_does_not_pass():
+    experiment = purex.Experiment(purex.BestArm(3), stopping=LosesAPiece())
+    for arm, mean in enumerate([1.0, 0.0, 0.0]):
+        experiment.add_summary(arm, 1000, mean)
+    assert not experiment.result().decided
+
+
 def test_a_rule_with_state_refuses_totals():
     experiment = _experiment()
     with pytest.raises(purex.InputError, match="cannot take totals"):

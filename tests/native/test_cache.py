@@ -101,7 +101,7 @@ def printed(process):
 FACTORY = """
 import sys
 import numba
-from purex.native.callbacks import bind, fire
+from purex.native.callbacks import bind, call_from_python
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 
@@ -120,7 +120,7 @@ def make(factor):
     return scale
 
 hooks = [bind(make(int(factor)), State()) for factor in sys.argv[1:]]
-print(*(fire(hook, 10) for hook in hooks))
+print(*(call_from_python(hook, 10) for hook in hooks))
 """
 
 

@@ -68,7 +68,7 @@ class Engine:
         withdraw(self.loop, action)
 
     def observe(self, action: int, *rewards: float) -> bool:
-        """Take in a reward for each arm of an action. If True, `monitor.accepted()` is the verdict."""
+        """Take in the action's rewards, one an arm. If True, `monitor.accepted()` has a verdict."""
         observation = self.monitor.schedule.observation
         observation.action = action
         observation.rewards[: len(rewards)] = rewards

@@ -100,7 +100,8 @@ def _withheld_action(loop: Loop) -> int:
     for action in range(len(pulls)):
         for at in places_of(loop.schedule.actions, action):
             arm = loop.schedule.actions.arms[at]
-            # A large batch may only double an arm's rewards, since the next few may well differ.
+            # Ask for little more than twice the rewards that have come, even in a large batch,
+            # since the next few may end the withholding.
             has_room = pulls[action] < 2.0 * tally.counts[arm] + ENOUGH_DIFFERENT
             is_least = found < 0 or pulls[action] < pulls[found]
             if has_room and is_least and withholds(tally, arm):

@@ -24,7 +24,11 @@ _BARELY_OUTSIDE = 1e-300
 
 
 class DomainFit(Struct):
-    """How the estimate is reconciled with the domain: by a projection, by widening, or not at all."""
+    """How the estimate is reconciled with the domain: by a projection, by widening, or not at all.
+
+    Widening enlarges the domain until it holds the estimate, as by raising a Lipschitz constant. It
+    is sound although it depends on the rewards, because larger pieces only lower the evidence.
+    """
 
     estimator: Estimator
 
@@ -111,15 +115,16 @@ def _reconcile(fit: DomainFit) -> None:
         raise EmptyDomainError
     call(estimator.take_fit, 0)
 
-    # If an arm with no rewards had to move, the projection's value is only a lower bound.
+    # If an arm with no rewards had to move, the projection's value may be far too low, and a misfit
+    # must err high. So add up the other arms' terms. Zero would say that the estimate is inside.
     moved_freely = False
-    by_the_others = _BARELY_OUTSIDE
+    distance_of_seen_arms = _BARELY_OUTSIDE
     for i in range(p.size):
         weight = p.weights[p.arms[i]]
         moved_freely = moved_freely or weight == 0.0
-        by_the_others += weight * p.gradient[i] if weight > 0.0 else 0.0
+        distance_of_seen_arms += weight * p.gradient[i] if weight > 0.0 else 0.0
     if moved_freely:
-        fit.distance = by_the_others
+        fit.distance = distance_of_seen_arms
 
     estimator.version += 1
     is_cheap = fit.is_flat and fit.distance == 0.0

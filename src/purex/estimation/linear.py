@@ -78,9 +78,10 @@ def _refit(state: _LeastSquares, _: int) -> None:
         predict(family, estimator.theta, estimator.means)
         fill(state.residual_sum, 0.0)
         for arm in range(len(tally.means)):
-            pull = tally.counts[arm] * family.scale[arm] * (tally.means[arm] - estimator.means[arm])
+            weight = tally.counts[arm] * family.scale[arm]
+            residual = weight * (tally.means[arm] - estimator.means[arm])
             for i in range(family.dimension):
-                state.residual_sum[i] += pull * family.features[arm, i]
+                state.residual_sum[i] += residual * family.features[arm, i]
         for i in range(family.dimension):
             for j in range(family.dimension):
                 estimator.theta[i] += estimator.inverse[i, j] * state.residual_sum[j]

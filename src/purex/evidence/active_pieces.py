@@ -13,7 +13,7 @@ CLEARLY_MORE = 1.0 + 1e-12
 
 
 class ActivePieces(Struct):
-    """The piece at place i has the gradient entries[j] on arms[j], for start[i] ≤ j < start[i + 1]."""
+    """The i-th piece has the gradient entries[j] on arms[j], for start[i] ≤ j < start[i + 1]."""
 
     count: int
     pieces: Ints

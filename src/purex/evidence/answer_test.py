@@ -1,7 +1,7 @@
 """The stopping test of one structure: whether every piece of the leading answer passes.
 
-This is the paper's condition t·F(ω(t), μ̂(t)) > β(t, δ), with a threshold for each piece. Every value
-that counts toward a verdict is computed afresh.
+This is the paper's condition t·F(ω(t), μ̂(t)) > β(t, δ), with a threshold for each piece. Every
+value that counts toward a verdict is computed afresh.
 """
 
 from __future__ import annotations
@@ -22,12 +22,13 @@ from purex.stopping.base import Evidence
 
 # A piece is unfinished, and still needs samples, while it has under this fraction of its threshold.
 _UNFINISHED = 0.75
-# A statistic this close to its threshold may cross it between two fits to the domain.
+# A statistic within this many nats of its threshold may cross it between two fits to the domain.
+# This number and the one above affect only the number of samples.
 _NEAR_THRESHOLD = 1.5
 
 
 class PieceStatus(Struct):
-    """What `evaluate_all_pieces` last found. Results report it, and sampling rules may aim by it."""
+    """What `evaluate_all_pieces` last found. Results report it, and samplers aim by it."""
 
     # These two are of the piece that is furthest from passing.
     statistic: float
@@ -102,8 +103,8 @@ def evaluate_all_pieces(test: AnswerTest) -> None:
         status.threshold = evidence.level
         return
     # The distance from the fit is close to the statistic less the misfit, and is cheaper.
-    from_fit = test.piece_test.subtracts_misfit and not evidence.exact
-    if leader.can_be_overtaken or evidence.exact or leader.id == 0:
+    from_fit = test.piece_test.subtracts_misfit and not evidence.for_report
+    if leader.can_be_overtaken or evidence.for_report or leader.id == 0:
         update_leader(test)
     if leader.on_demand:
         _generate_hardest_piece(test, from_fit)
@@ -187,6 +188,7 @@ def _forget_needed_arms(status: PieceStatus) -> None:
 def _note_cleared(test: AnswerTest) -> None:
     evidence = test.evidence
     if evidence.p.value < math.inf:
+        # The audit need look only as far as passing required.
         needed = max(evidence.threshold, evidence.level)
         test.cleared = min(test.cleared, evidence.statistic, evidence.p.value, needed)
 

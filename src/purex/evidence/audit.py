@@ -72,17 +72,18 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
     yield centre.copy()
 
     # With too many arms to try, the most sampled are the contested ones, and the least sampled are
-    # those that a lost piece would have left behind.
+    # those that a lost piece would have left behind. Each arm gives up to four points, so these
+    # two kinds of arm take two thirds and one third of the points.
     arms = np.argsort(-claim.counts, kind="stable").tolist()
     n_busy = 1 + n_points // 6
     n_idle = n_points // 12
     if len(arms) > n_busy + n_idle:
         arms = arms[:n_busy] + arms[len(arms) - n_idle :]
     means = dict(zip(arms, structure.arm_means(centre)[arms].tolist(), strict=True))
-    pulls = (claim.counts[arms] * claim.scales[arms]).tolist()
+    precisions = (claim.counts[arms] * claim.scales[arms]).tolist()
     variances = {
-        arm: _variance(distribution, means[arm], pull)
-        for arm, pull in zip(arms, pulls, strict=True)
+        arm: _variance(distribution, means[arm], precision)
+        for arm, precision in zip(arms, precisions, strict=True)
     }
 
     def pushed(signs: dict[int, float], further_than: float) -> Iterator[Floats]:
@@ -114,14 +115,14 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
         yield from pushed({arm: -1.0}, 0.0)
 
 
-def _variance(distribution: Distribution, mean: float, pulls: float) -> float:
+def _variance(distribution: Distribution, mean: float, precision: float) -> float:
     """Roughly the variance of an arm's mean. It is kept positive at the ends of the range."""
-    pulls = max(pulls, 1e-300)
+    precision = max(precision, 1e-300)
     if distribution.ends:
         width = distribution.high - distribution.low
-        margin = width / (2 + pulls) if width < math.inf else 1 / pulls
+        margin = width / (2 + precision) if width < math.inf else 1 / precision
         mean = min(max(mean, distribution.low + margin), distribution.high - margin)
-    return float(distribution.variance(mean)) / pulls
+    return float(distribution.variance(mean)) / precision
 
 
 def _distance_to(claim: Claim, point: Floats) -> float:

@@ -160,8 +160,8 @@ class Monitor:
         """Refuse if rewards can be taken only one pull at a time."""
         if self.schedule.rules_observe or not self.actions.are_the_arms:
             raise InputError(
-                f"The stopping rule {self.stopping.name or type(self.stopping).__name__!r} must see "
-                "each pull of this experiment, so it cannot take totals or earlier data."
+                f"The stopping rule {self.stopping.name or type(self.stopping).__name__!r} must "
+                "see each pull of this experiment, so it cannot take totals or earlier data."
             )
 
     def add_rows(self, rows: Matrix) -> None:
@@ -196,12 +196,16 @@ class Monitor:
 
     def accepted(self) -> Hashable:
         """The answer that the last test accepted, once it has been audited."""
+        assert self.schedule.accepted_by != NEITHER, "No test has accepted an answer."
         owner = self._owners[self.schedule.accepted_by - MAIN]
         owner.audit(_QUICK_AUDIT_POINTS + int(self.tally.total) // _SAMPLES_PER_AUDIT_POINT)
         return owner.projector.answer  # type: ignore[no-any-return]
 
     def conclude(self) -> Reading:
-        """Evaluate every piece exactly, in this monitor's own tests. It is for the end of a run."""
+        """Evaluate every piece exactly, in this monitor's own tests. It is for the end of a run.
+
+        Unlike a round, it does not wait for every arm to have a reward. Features may not need one.
+        """
         self._stand_in_for_unseen_arms()
         self.run(evaluate_both, self.schedule, True)
         if not self.estimator.ready and self.tally.unseen == 0:

@@ -3,10 +3,11 @@
 A piece's value f_j is its distance from the fitted model, and its gradient in ω is each arm's
 divergence at the closest point (Proposition 1). The *active* pieces are those near the minimum.
 
-Most pieces need not be projected on each round. A piece's last closest point gives a half-space that
-holds the piece and involves only the arms that moved. So while weights only grow, its value cannot
-have fallen unless one of those means changed. For a quadratic divergence, the root of the value falls
-by at most the weighted length of that change. A piece whose lower bound is too high is skipped.
+Most pieces need not be projected on each round. A piece's last closest point gives a half-space
+that holds the piece and involves only the arms that moved. So while weights only grow, its value
+cannot have fallen unless one of those means changed. For a quadratic divergence, the root of the
+value falls by at most the weighted length of that change. A piece whose lower bound is too high is
+skipped.
 """
 
 from __future__ import annotations
@@ -222,7 +223,7 @@ def find_for_callback(objective: Objective, wants_all: int) -> int:
 
 @inline
 def find_hardest(objective: Objective) -> bool:
-    """Find the hardest piece at weights that may have changed in any way. False if there is none."""
+    """Find the hardest piece, however the weights have changed. False if there is none."""
     invalidate(objective)
     return call(objective.find, 0) > 0
 

@@ -1,4 +1,4 @@
-"""The Python side of one `AnswerTest`: it builds the test, owns its arrays, and reads its status."""
+"""The Python side of one `AnswerTest`: it builds the test, owns its arrays and reads it."""
 
 from __future__ import annotations
 
@@ -143,7 +143,6 @@ class AnswerTestOwner:
         for objective in self._objectives:
             objective.root_lower_bounds = np.zeros(capacity)
             objective.masks = ints(capacity)
-            objective.epoch = -1
 
     def add_objective(self, weights: Floats, per_threshold: bool) -> Objective:
         objective = new_objective(self.test, weights, per_threshold)

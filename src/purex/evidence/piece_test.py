@@ -17,8 +17,8 @@ from purex.stopping.base import Evidence
 _MEAN_ROUNDING = 4.5e-16
 # The distance to the domain is itself a lower bound, so it is raised a little to be subtracted.
 _DISTANCE_MARGIN = 1.0 + 1e-7
-# No piece passes unless the fitted model too is this far from it, plus the error of the fit, which
-# is this fraction of the distance to the domain.
+# A piece passes only if its distance from the fit is at least _LEAST_FROM_FIT + _FIT_ERROR·misfit.
+# The first is far above any solver's error and far below any threshold, so it refuses only ties.
 _LEAST_FROM_FIT = 0.1
 _FIT_ERROR = 1e-8
 
@@ -54,6 +54,10 @@ def evaluate_piece(test: PieceTest, piece: int, from_fit: bool) -> None:
         p.value = _less_rounding(p)
     evidence.statistic = p.value
     call(test.evaluate, piece)
+    if math.isnan(evidence.statistic) or math.isnan(evidence.threshold):
+        # Every comparison with NaN is false, so the piece would never be found to be the worst.
+        evidence.statistic = 0.0
+        evidence.threshold = evidence.level
 
     if test.subtracts_misfit:
         evidence.statistic = max(0.0, evidence.statistic - outside_by * _DISTANCE_MARGIN)

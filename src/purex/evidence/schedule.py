@@ -1,8 +1,9 @@
 """When the stopping tests run, and which of them the sampling aims at.
 
 A structure has a *main* test and perhaps a *relaxed* one, for the same question with less assumed.
-Either may accept an answer. The one that is *targeted* is tested after each observation. Both are
-tested in full whenever the samples have grown by a sixteenth.
+Either may accept an answer. The one that is *targeted* is tested after each observation, unless its
+fit to the domain is out of date. Both are tested in full whenever the samples have grown by a
+fraction. The numbers below affect how many samples a run takes, and not the guarantee.
 """
 
 from __future__ import annotations
@@ -18,10 +19,12 @@ from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
 #: The values of `Schedule.accepted_by`.
-NEITHER, MAIN, RELAXED = range(3)
+NEITHER = 0
+MAIN = 1
+RELAXED = 2
 
-# Both tests run in full when the samples have grown by this fraction. The second fraction holds once
-# the test that runs only then has made this much progress.
+# Both tests run in full when the samples have grown by this fraction. The second fraction holds
+# once the test that runs only then has made this much progress.
 _FULL_TEST_GROWTH = 1 / 16
 _FULL_TEST_GROWTH_NEAR_STOP = 1 / 128
 _PROGRESS_NEAR_STOP = 0.85
@@ -94,15 +97,15 @@ def run_full_test(schedule: Schedule, _: int) -> int:
 
 
 @kernel
-def evaluate_both(schedule: Schedule, exact: bool) -> None:
-    """Renew the status of each test. `exact` is for a status that will be reported."""
+def evaluate_both(schedule: Schedule, for_report: bool) -> None:
+    """Renew the status of each test. With `for_report`, even far pieces get their true value."""
     for i in range(1 + schedule.has_relaxed):
         test = schedule.relaxed if i else schedule.main
         if schedule.tally.estimates_variance:
             estimate_scales(schedule.tally, test.evidence.p.model.scale)
-        test.evidence.exact = exact
+        test.evidence.for_report = for_report
         evaluate_all_pieces(test)
-        test.evidence.exact = False
+        test.evidence.for_report = False
 
 
 @inline

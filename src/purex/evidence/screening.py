@@ -1,9 +1,9 @@
-"""Skipping the stopping test in rounds when it is sure to fail.
+"""Skipping the stopping test in rounds when it would fail.
 
 When a piece fails, its closest point is kept as the *witness*. The witness is still in the piece
 after more rewards, so its distance from the new estimate bounds the piece's value from above, and a
-reward changes only one term of that distance. The test is skipped while the bound is too low to pass.
-That can postpone a verdict, and can never give one.
+reward changes only one term of that distance. The test is skipped while the bound is too low to
+pass. That can postpone a verdict, and can never give one.
 """
 
 from __future__ import annotations

@@ -62,6 +62,9 @@ class _Range:
 
     def __init__(self, *limits: int) -> None:
         self._range = range(*limits)
+        self.start = np.int64(self._range.start)
+        self.stop = np.int64(self._range.stop)
+        self.step = np.int64(self._range.step)
 
     def __iter__(self) -> Iterator[np.int64]:
         return map(np.int64, self._range)

@@ -26,6 +26,11 @@ class Projection(Struct):
     A closed form receives one as `p`. It reads the inputs, and builds the reply with `move`, `swap`
     or `half_space`. The reply starts at `mu` itself, with the value zero.
 
+    Parameters
+    ----------
+    **values
+        A first value for any of the attributes. purex supplies them.
+
     Attributes
     ----------
     model

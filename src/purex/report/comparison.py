@@ -47,6 +47,11 @@ class Comparison:
     ``comparison[rule, delta]`` is one of them, and the δ may be left out if there is only one.
     Iterating gives them all, rule by rule. Printing gives a table, with the lower bound.
 
+    Parameters
+    ----------
+    simulations, jobs
+        The finished runs, and what each was asked to do. `compare` supplies both.
+
     Attributes
     ----------
     sampling : list of str

@@ -20,7 +20,7 @@ from purex.paths import shown
 from purex.printing import printable
 from purex.report.recognition import DOTS_PER_INCH, PANEL_INCHES
 from purex.simulation.simulate import Simulation
-from purex.simulation.traces import Evidence, Steps
+from purex.simulation.traces import EvidenceTrace, Steps
 
 # These are Okabe and Ito's colours, which the colour-blind can tell apart. When they have all been
 # used, they start again with the next marker.
@@ -197,7 +197,7 @@ def growth(
     _legend(axes, "upper left")
 
 
-def evidence(axes: Any, trace: Evidence, rule: str, delta: float) -> None:
+def evidence(axes: Any, trace: EvidenceTrace, rule: str, delta: float) -> None:
     """The statistic and its threshold in the course of one run."""
     axes.plot(trace.samples, trace.statistic, color=_COLOURS[0], label="evidence, weakest piece")
     axes.plot(trace.samples, trace.threshold, "k--", linewidth=1, label="its threshold")

@@ -1,8 +1,8 @@
 """Frank-Wolfe-based Sampling: Algorithm 1 of Wang, Tzeng and Proutiere (2021).
 
-The target allocation x(t) is kept as X = t·x(t). The update x ← (1 − 1/t)·x + z/t is then X ← X + z.
-A piece's value is linear in the scale of the weights, so f_j(X) = t·f_j(x), with the same gradient.
-docs/internals.md goes through the algorithm line by line.
+The target allocation x(t) is kept as X = t·x(t). The update x ← (1 − 1/t)·x + z/t is then X ← X +
+z. A piece's value is linear in the scale of the weights, so f_j(X) = t·f_j(x), with the same
+gradient. docs/internals.md goes through the algorithm line by line.
 
 If actions differ in cost, z is shares of a unit of cost, and X is the pulls that those shares buy.
 """
@@ -41,6 +41,7 @@ class FWSState(Struct):
     game: MatrixGame
 
     # The sequence r_t: either r_scale·t^(−r_exponent), or a Python function that sets `r`.
+    # Here r_scale has been divided by K already.
     r_scale: float
     r_exponent: float
     has_own_r: bool
@@ -52,7 +53,8 @@ class FWSState(Struct):
 def choose_action(fws: FWSState, _: int) -> int:
     """One round of Algorithm 1."""
     t = fws.t = fws.t + 1
-    # The pieces within r_t of the minimum are active. Their gradients span H, the r-subdifferential.
+    # The pieces within r_t of the minimum are active. Their gradients span H, the
+    # r-subdifferential.
     if is_forced(t, len(fws.X)) or not find_active_pieces(fws.F, fws.X_cost * _r(fws, t)):
         # z(t) = (1/K, ..., 1/K), and x(t) = (1 − 1/t)·x(t − 1) + z(t)/t.
         _step_toward_uniform(fws)
@@ -138,12 +140,13 @@ def start(fws: FWSState, seed: int) -> None:
 class FWS(SamplingRule):
     """Algorithm 1 of the paper.
 
-    docs/corrections.md lists the two shortcuts that it takes in large problems.
+    docs/corrections.md lists the shortcuts that it takes in large problems.
 
     Parameters
     ----------
     r_scale, r_exponent
         Pieces within r_t = r_scale·t^(−r_exponent)/K of the hardest enter the Frank-Wolfe step.
+        The paper's Theorem 1 needs r_scale > 0 and 0 < r_exponent < 1. Verdicts hold in any case.
     r
         Any function of the round t, to replace that sequence. It costs a Python call each round.
 

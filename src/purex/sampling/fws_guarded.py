@@ -26,6 +26,7 @@ from purex.sampling.fws import (
     step_toward,
 )
 
+# These two numbers affect how many samples a run takes, and not the guarantee.
 # The guard may take one round in this many.
 _ROUNDS_PER_GUARD = 10
 # An action is starved if its target is under this fraction of the largest.
@@ -108,4 +109,5 @@ class GuardedFWS(FWS):
             main=main,
             relaxed=relaxed,
         )
+        # The guard needs no start of its own, because `_choose` turns it to the targeted test.
         return CompiledSamplingRule(start=bind(start, fws), choose=bind(_choose, guard))

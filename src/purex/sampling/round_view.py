@@ -28,7 +28,10 @@ def _write_gradient(objective: Objective, gradient: Floats) -> bool:
 class Round:
     """What `SamplingRule.choose` sees. The arrays are copies.
 
-    purex makes this object, and passes it to the rule.
+    Parameters
+    ----------
+    monitor
+        The run's evidence. purex makes this object from it, and passes it to the rule.
 
     Attributes
     ----------

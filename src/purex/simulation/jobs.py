@@ -10,6 +10,7 @@ import numpy as np
 
 from purex.arrays import Floats, ints
 from purex.engine.engine import Engine
+from purex.errors import blaming
 from purex.sampling.base import SamplingRule
 from purex.simulation.replication import Outcome, Replicator
 from purex.stopping.base import StoppingRule
@@ -99,8 +100,10 @@ class Runner:
     def _verdict_on(self, outcome: Outcome) -> int:
         if not outcome.decided:
             return UNDECIDED
-        # The truth is copied, because a plugin's method might write to its argument.
-        is_correct = self.job.structure.is_correct(outcome.answer, self.job.truth.copy())
+        structure = self.job.structure
+        with blaming(f"{type(structure).__name__}.is_correct"):
+            # The truth is copied, because a plugin's method might write to its argument.
+            is_correct = structure.is_correct(outcome.answer, self.job.truth.copy())
         return CORRECT if is_correct else WRONG
 
 

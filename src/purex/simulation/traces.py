@@ -25,7 +25,7 @@ _SPARE_PIECES = 256
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class EvidenceTrace:
     """The test of the piece that is furthest from passing, as one run goes on."""
 
     samples: Ints
@@ -52,7 +52,7 @@ def _grid(first: int, last: int) -> Ints:
     return np.unique(np.linspace(min(first, last), last, _POINTS).astype(np.int64))
 
 
-def trace_evidence(job: Job, run: int = 0) -> Evidence:
+def trace_evidence(job: Job, run: int = 0) -> EvidenceTrace:
     """One run of a job, at its largest δ."""
     replicator = Replicator(job.engine())
     delta = job.deltas[0]
@@ -66,7 +66,7 @@ def trace_evidence(job: Job, run: int = 0) -> Evidence:
         reading = replicator.engine.monitor.read()
         readings.append((reading.statistic, reading.threshold))
     statistic, threshold = np.array(readings).T
-    return Evidence(grid, statistic, threshold)
+    return EvidenceTrace(grid, statistic, threshold)
 
 
 class _StepCounter(Struct):

@@ -29,7 +29,7 @@ class Evidence(Struct):
     observation: Observation  # The latest.
     p: Projection  # It holds the projection of the estimate on the piece, at the counts.
     level: float  # The part of every threshold that depends on δ.
-    exact: bool  # The reply will be reported, so it must be right even far from passing.
+    for_report: bool  # The reply will be reported, so it must be right even far from passing.
 
     statistic: float  # It starts as the projection's value, the generalised log-likelihood ratio.
     threshold: float

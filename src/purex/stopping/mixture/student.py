@@ -153,7 +153,7 @@ def _evaluate(evidence: Evidence, piece: int) -> None:
     if compares_two:
         log_ratio += log_martingale(tally.counts[b], tally.squares[b], distance_b)
         # That was one way to share the gap. It will do while it is far from passing anyway.
-        if evidence.exact or log_ratio > evidence.level - _NEAR_LEVEL:
+        if evidence.for_report or log_ratio > evidence.level - _NEAR_LEVEL:
             gap = distance_a + distance_b
             log_ratio = least_evidence(
                 tally.counts[a], tally.squares[a], tally.counts[b], tally.squares[b], gap, log_ratio

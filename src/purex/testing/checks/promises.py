@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import optimize
 
 from purex.arrays import Floats
-from purex.families.divergence import variance
+from purex.families.distributions import distribution_of
 from purex.projection.closed_form import ClosedForm
 from purex.projection.constraints.canonical import canonicalise
 from purex.projection.constraints.elimination import to_rows
@@ -132,7 +132,7 @@ def valid_outside_domain(subject: Subject) -> str:
             # From the closest point of a convex set, the cost rises toward all its other points.
             lam = structure.arm_means(found.point)
             means = structure.arm_means(mu)
-            spreads = np.array([variance(model, arm, mean) for arm, mean in enumerate(lam)])
+            spreads = distribution_of(structure.family).variance(lam) / model.scale
             slope = weights * (lam - means) / spreads
             starts = [mu, *subject.pool.models[:_SLOPE_MODELS]]
             for start in starts if np.isfinite(slope).all() else ():
