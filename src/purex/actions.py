@@ -29,9 +29,7 @@ class Observation(Struct):
     """The outcome of one pull. One object is filled again for each."""
 
     action: int
-    rewards: (
-        Floats  # They are in the order of the action's arms, and any further entries are unused.
-    )
+    rewards: Floats  # In the order of the action's arms. Any further entries are unused.
 
 
 def one_for_each_arm(n_arms: int) -> Actions:

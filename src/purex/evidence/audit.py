@@ -28,7 +28,8 @@ _CLEARLY_NEARER = 0.98
 _FAR = (1e1, 1e3, 1e6)
 _FEWEST_FAR_POINTS = 48
 # Evaluating constraints is slow. It is done at one point in this many, and for this many pieces.
-_POINTS_PER_EVALUATION, _MOST_PIECES = 8, 2000
+_POINTS_PER_EVALUATION = 8
+_MOST_PIECES = 2000
 # An equality, or a constraint that a solver had to complete, holds if it is met to this fraction.
 _TOLERANCE = 1e-10
 
@@ -74,16 +75,16 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
     # With too many arms to try, the most sampled are the contested ones, and the least sampled are
     # those that a lost piece would have left behind. Each arm gives up to four points, so these
     # two kinds of arm take two thirds and one third of the points.
-    arms = np.argsort(-claim.counts, kind="stable").tolist()
+    arms = (-claim.counts).argsort(kind="stable").tolist()
     n_busy = 1 + n_points // 6
     n_idle = n_points // 12
     if len(arms) > n_busy + n_idle:
         arms = arms[:n_busy] + arms[len(arms) - n_idle :]
-    means = dict(zip(arms, structure.arm_means(centre)[arms].tolist(), strict=True))
-    precisions = (claim.counts[arms] * claim.scales[arms]).tolist()
+    all_means = structure.arm_means(centre)
+    means = {arm: all_means.item(arm) for arm in arms}
     variances = {
-        arm: _variance(distribution, means[arm], precision)
-        for arm, precision in zip(arms, precisions, strict=True)
+        arm: _variance(distribution, means[arm], claim.counts.item(arm) * claim.scales.item(arm))
+        for arm in arms
     }
 
     def pushed(signs: dict[int, float], further_than: float) -> Iterator[Floats]:
@@ -91,9 +92,9 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
         if features is None:
             spread = sum(variances[arm] for arm in signs)
         else:
-            contrast = sum(sign * features[arm] for arm, sign in signs.items())
-            direction = claim.covariance @ contrast
-            spread = float(direction @ contrast)
+            contrast = np.dot(list(signs.values()), features.take(list(signs), axis=0))
+            direction = claim.covariance.dot(contrast)
+            spread = float(direction.dot(contrast))
         if not 2 * distance * spread > further_than**2:
             return
         step = math.sqrt(2 * distance / spread)

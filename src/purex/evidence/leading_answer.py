@@ -16,8 +16,12 @@ from purex.structure import Structure
 def select_answer(structure: Structure, model: Floats) -> Hashable:
     """The answer to pursue if the truth is `model`: the paper's i*(μ)."""
     name = type(structure).__name__
-    with blaming(f"{name}.answer"):
+    try:
         answer = structure.answer(model.copy())
+    except Exception:
+        # This is called in many rounds, and entering `blaming` costs more than most answers do.
+        with blaming(f"{name}.answer"):
+            raise
     try:
         hash(answer)
     except TypeError:

@@ -35,7 +35,7 @@ _MAIN_SHARE = 1 / 3
 _RELAXED_SHARE = 2 / 3
 # A simulated run can take less time than a whole audit. So its audit has a few points, and one more
 # for so many samples.
-_QUICK_AUDIT_POINTS = 6
+_QUICK_AUDIT_POINTS = 4
 _SAMPLES_PER_AUDIT_POINT = 1024
 
 

@@ -50,7 +50,7 @@ def evaluate_piece(test: PieceTest, piece: int, from_fit: bool) -> None:
         return
     if test.most_moved and p.size > test.most_moved:
         raise BrokenPromiseError
-    if p.value > evidence.level:
+    if p.value > evidence.level and not from_fit:
         p.value = _less_rounding(p)
     evidence.statistic = p.value
     call(test.evaluate, piece)

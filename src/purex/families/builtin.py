@@ -84,7 +84,7 @@ class Gaussian(Family):
             The rewards, in the same shape.
         """
         variances = self.true_variances
-        spread = np.sqrt(variances if isinstance(variances, float) else variances[arms])
+        spread = np.sqrt(variances if isinstance(variances, float) else variances.take(arms))
         return np.asarray(means + spread * rng.standard_normal(means.shape))
 
     def assumption(self) -> str:

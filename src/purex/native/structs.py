@@ -123,7 +123,10 @@ class _Array(_Field):
     def __set__(self, struct: Struct, value: Any) -> None:
         if value.dtype != self.dtype or value.ndim != self.ndim or not value.flags.c_contiguous:
             raise TypeError(f"{self.name} must be a contiguous {self.ndim}-d array of {self.dtype}")
-        address = value.ctypes.data
+        if value.size and value.flags.writeable:  # This way is several times faster.
+            address = ctypes.addressof(ctypes.c_char.from_buffer(value))
+        else:
+            address = value.ctypes.data
         struct._held[self.name] = (value, address)
         for slot, number in enumerate((address, *value.shape), self.slot):
             struct._ints[slot] = number

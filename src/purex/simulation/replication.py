@@ -76,7 +76,7 @@ def draw_from_truth(engine: Engine) -> Draw:
     assert engine.truth is not None
     means = structure.arm_means(engine.truth)
     family = structure.family
-    return lambda rng, arms: family.sample(rng, arms, means[arms])
+    return lambda rng, arms: family.sample(rng, arms, means.take(arms))
 
 
 class Replicator:

@@ -33,7 +33,7 @@ class Best(Tolerant):
 
     def is_correct(self, answer: int, mu: Floats) -> bool:
         scores = self.scores(np.asarray(mu))
-        return bool(scores[answer] >= scores.max() - self.epsilon)
+        return bool(scores[answer] >= scores[scores.argmax()] - self.epsilon)
 
     def describe(self, answer: int, names: Sequence[str]) -> str:
         which = "lowest" if self.minimize else "best"

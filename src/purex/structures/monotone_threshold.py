@@ -46,7 +46,7 @@ class _Crossing(Builtin):
         self.threshold = as_level(threshold, self.family)
 
     def answer(self, mu: Floats) -> int | None:
-        below = int((np.asarray(mu) < self.threshold).sum())
+        below = int(np.count_nonzero(np.asarray(mu) < self.threshold))
         return below - 1 if below else None
 
     def pieces(self, answer: int | None) -> list[str]:

@@ -44,8 +44,12 @@ class Passing(Tolerant):
         return [excess <= -self.epsilon if piece in answer else excess >= self.epsilon]
 
     def is_correct(self, answer: tuple[int, ...], mu: Floats) -> bool:
-        margins = self._sides(answer)[:, 0] * self.sign * self._excess(np.asarray(mu))
-        return bool((margins >= -self.epsilon).all())
+        chosen = set(answer)
+        excesses = self._excess(np.asarray(mu)).tolist()
+        return all(
+            (excess if arm in chosen else -excess) >= -self.epsilon
+            for arm, excess in enumerate(excesses)
+        )
 
     def describe(self, answer: tuple[int, ...], names: Sequence[str]) -> str:
         side = "below" if self.minimize else "above"
