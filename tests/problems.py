@@ -51,6 +51,13 @@ class PlainBestArm(purex.Structure):
         return [lam[rival] >= lam[answer]]
 
 
+class ListedBestArm(PlainBestArm):
+    """The same, with the list of answers that the stopping rule "betting" needs."""
+
+    def answers(self):
+        return range(self.n_arms)
+
+
 class OnePiece(purex.Structure):
     """Any convex set, as the only piece of the only answer."""
 

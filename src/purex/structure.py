@@ -221,7 +221,9 @@ class Structure:
         return bool(answer == self.answer(mu))
 
     def is_tolerant(self) -> bool:
-        """Whether a model off every boundary can have several right answers. It affects only speed.
+        """Whether a model off every boundary can have several right answers.
+
+        It affects only speed, unless the same class or a subclass defines `answers`.
 
         Returns
         -------
@@ -313,6 +315,28 @@ class Structure:
         """
         raise self._missing("pieces_within(self, answer, weights, mu, limit)")
 
+    def answers(self) -> Iterable[Hashable]:
+        """Every answer that the structure can give, if they are few enough to list.
+
+        With this list, the stopping rule "betting" can serve a structure that has no closed form.
+        It needs the fewest samples if each answer's pieces are labelled by all the other answers,
+        and the structure is not tolerant. That promises that the piece labelled j holds every model
+        whose answer is j. `purex check` tests the promise; if it is false, label the pieces
+        otherwise.
+
+        Returns
+        -------
+        iterable of Hashable
+            At most 100,000 answers, in any order. Leaving one out is an error.
+
+        Examples
+        --------
+        >>> import purex
+        >>> list(purex.BestArm(3).answers())
+        [0, 1, 2]
+        """
+        raise self._missing("answers(self)")
+
     def relaxation(self) -> Structure | None:
         """The same question about the raw arm means, with less assumed.
 
@@ -374,14 +398,14 @@ def defines(structure: Structure, hook: str) -> bool:
     return hook in vars(structure) or getattr(type(structure), hook) is not getattr(Structure, hook)
 
 
-def shortcut_applies(structure: Structure, shortcut: str) -> bool:
+def shortcut_applies(structure: Structure, shortcut: str, *also_rests_on: str) -> bool:
     """Whether a shortcut is defined no further up the class tree than the question it shortens.
 
     A subclass that changes the pieces must not inherit a closed form written for its parent's.
     """
     if not defines(structure, shortcut):
         return False
-    question = {"pieces", "constraints", "domain"}
+    question = {"pieces", "constraints", "domain", *also_rests_on}
     for owner in (structure, *type(structure).__mro__):
         if shortcut in vars(owner):
             return True

@@ -88,7 +88,7 @@ def execute(options: argparse.Namespace) -> Output:
     if correct is not None and result.decided:
         basis = "the problem's means" if reward_source.draw is None else "the whole table"
         notes += (f"By {basis}, this answer is {'right' if correct else 'wrong'}.",)
-    more = remaining_samples(structure, result, options.stopping)
+    more = remaining_samples(structure, result, engine.stopping)
     finding = Finding(structure, result, problem.arms, problem.items, more, notes)
     return present(finding, options, correct=correct)
 

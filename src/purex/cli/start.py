@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import shlex
 
 from purex.cli.inputs import (
@@ -42,19 +43,24 @@ def execute(options: argparse.Namespace) -> Output:
     else:
         description, source, tests = read_inputs(options)
         problem, data = match(description, source, tests[None])
-    with Experiment(
+    start = functools.partial(
+        Experiment,
         problem.structure,
         options.delta,
         options.budget,
         options.seed,
-        options.store,
         sampling=options.sampling,
         stopping=options.stopping,
         arms=problem.items or problem.arms,
         projector=options.projector,
-    ) as experiment:
-        if data is not None:
-            experiment._add_rows(rows_in(data, problem.structure.family).tolist())
+    )
+    rows = None if data is None else rows_in(data, problem.structure.family).tolist()
+    if rows is not None:
+        # A rule that cannot take earlier data must refuse it before a file is made.
+        start(store=None)._add_rows([])
+    with start(store=options.store) as experiment:
+        if rows is not None:
+            experiment._add_rows(rows)
 
     n_earlier = 0 if data is None else int(data.counts.sum())
     notes = () if data is None else data.notes

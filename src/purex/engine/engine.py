@@ -8,6 +8,7 @@ from purex import registry
 from purex.actions import Actions
 from purex.arrays import Floats
 from purex.engine.round import Loop, ask, observe, withdraw
+from purex.errors import InputError
 from purex.evidence.monitor import Monitor
 from purex.sampling.requirements import unsupported
 from purex.structure import Structure
@@ -30,8 +31,13 @@ class Engine:
         truth: Floats | None = None,
         actions: Actions | None = None,
     ) -> None:
-        self.sampling = registry.sampling_rule(sampling)
-        self.stopping = registry.stopping_rule(stopping)
+        self.sampling, self.stopping = registry.rules(sampling, stopping)
+        if self.stopping.needs_blocks and not self.sampling.plans_blocks:
+            raise InputError(
+                f"The stopping rule {self.stopping.name!r} is valid only if pulls are planned in "
+                f"blocks, and {self.sampling.name or type(self.sampling).__name__!r} does not plan "
+                "them. Use the sampling rule 'fws-blocks', or the stopping rule 'mixture'."
+            )
         self.monitor = Monitor(
             structure,
             self.stopping,

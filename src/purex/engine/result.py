@@ -16,6 +16,7 @@ from purex.estimation.tally import withholds
 from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 from purex.evidence.owner import Reading
+from purex.stopping.base import StoppingRule
 from purex.structure import Structure, defines
 
 
@@ -131,7 +132,7 @@ def result_of(
         intervals=intervals_of(monitor, monitor.delta),
         delta=monitor.delta,
         guarantee=stopping.guarantee,
-        assumptions=_assumptions(structure),
+        assumptions=_assumptions(structure, stopping),
         statistic=reading.statistic,
         threshold=reading.threshold,
         smallest_delta=reading.smallest_delta,
@@ -145,7 +146,7 @@ def result_of(
     )
 
 
-def _assumptions(structure: Structure) -> tuple[str, ...]:
+def _assumptions(structure: Structure, stopping: StoppingRule) -> tuple[str, ...]:
     """What the guarantee rests on, in sentences."""
     assumptions = [
         "Each arm's mean does not change over time, and rewards are independent.",
@@ -155,6 +156,8 @@ def _assumptions(structure: Structure) -> tuple[str, ...]:
         assumptions.append("The means are exactly linear in the features.")
     if defines(structure, "domain") or defines(structure, "is_model"):
         assumptions.append(f"The true means obey the restrictions of {type(structure).__name__}.")
+    if stopping.needs_blocks:
+        assumptions.append("Whether a ticket fails has nothing to do with any reward.")
     return tuple(assumptions)
 
 

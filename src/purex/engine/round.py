@@ -10,7 +10,7 @@ from purex.arrays import Floats
 from purex.errors import InputError
 from purex.estimation.repeats import ENOUGH_DIFFERENT
 from purex.estimation.tally import record, withholds
-from purex.evidence.schedule import Schedule, test_if_due
+from purex.evidence.schedule import Schedule, test_if_asked_for, test_if_due
 from purex.native.callbacks import Callback, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
@@ -50,6 +50,7 @@ def ask(loop: Loop) -> int:
         if not 0 <= action < len(pulls):
             raise InputError("The sampling rule chose an arm that does not exist.")
     pulls[action] += 1.0
+    loop.schedule.tickets_asked += 1
     return action
 
 
@@ -72,9 +73,29 @@ def record_observation(schedule: Schedule) -> bool:
         before = tally.means[arm]
         record(tally, arm, 1.0, observation.rewards[i], 0.0)
         means_changed = means_changed or tally.means[arm] != before
-    if schedule.rules_observe:
-        call(schedule.observe, 0)
+    _count_settled(schedule, schedule.rules_observe)
     return means_changed
+
+
+@inline
+def record_failure(schedule: Schedule) -> None:
+    """Count a ticket that has failed, and tell the stopping rule if it counts tickets."""
+    _count_settled(schedule, schedule.rules_see_failures)
+
+
+@inline
+def _count_settled(schedule: Schedule, tells_rule: bool) -> None:
+    schedule.tickets_settled += 1
+    schedule.test_is_asked_for = (
+        tells_rule and call(schedule.observe, schedule.tickets_settled) == 1
+    )
+
+
+@kernel
+def observe_failure(schedule: Schedule) -> bool:
+    """Take in a failed ticket. True if that ends a block, at which an answer is accepted."""
+    record_failure(schedule)
+    return test_if_asked_for(schedule)
 
 
 @inline

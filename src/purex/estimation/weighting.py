@@ -57,16 +57,21 @@ def add_weight(weighting: Weighting, arm: int, amount: float) -> None:
 
 
 @inline
+def is_informative(weighting: Weighting) -> bool:
+    """Whether the weights determine a closest point. The inverse is then up to date."""
+    if weighting.has_design and weighting.updates_left == 0:
+        call(weighting.invert, 0)
+    return bool(weighting.design.valid or not weighting.has_design)
+
+
+@inline
 def set_inputs_at_weights(weighting: Weighting, estimator: Estimator) -> bool:
     """Ask for the closest point to the fitted model. False if the weights do not determine one."""
     p = estimator.p
     p.weights = weighting.weights
     p.mu = estimator.fitted_means
     p.cutoff = math.inf
-    if not weighting.has_design:
-        return True
-    if weighting.updates_left == 0:
-        call(weighting.invert, 0)
-    p.theta = estimator.fitted_theta
-    p.inverse = weighting.design.inverse
-    return bool(weighting.design.valid)
+    if weighting.has_design:
+        p.theta = estimator.fitted_theta
+        p.inverse = weighting.design.inverse
+    return is_informative(weighting)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Hashable
@@ -25,7 +26,7 @@ from purex.native.callbacks import Callback, bind, call, call_from_python
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.projection.projector import Projector, run_projecting
-from purex.stopping.base import StoppingRule
+from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
 from purex.structure import Structure
 
 Value = TypeVar("Value")
@@ -48,6 +49,19 @@ class _Observers(Struct):
 def _observe_in_both(observers: _Observers, _: int) -> None:
     call(observers.main, 0)
     call(observers.relaxed, 0)
+
+
+class _SharedState(StoppingRule):
+    """A rule for a monitor's copy, which reads the state that the original's rule keeps."""
+
+    def __init__(self, original: StoppingRule, compiled: CompiledStoppingRule) -> None:
+        self.subtracts_misfit = original.subtracts_misfit
+        self._compiled = compiled
+
+    def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
+        assert self._compiled.evaluate_for is not None
+        evaluate = self._compiled.evaluate_for(projector, evidence)
+        return dataclasses.replace(self._compiled, evaluate=evaluate, observe=None, restart=None)
 
 
 class Monitor:
@@ -92,6 +106,7 @@ class Monitor:
         self.tests = [owner.test for owner in self._owners]
         self.projectors = [owner.projector for owner in self._owners]
         self.estimator = main.estimator
+        self.rule = main.rule
 
         self.schedule = Schedule(
             tally=self.tally,
@@ -101,6 +116,8 @@ class Monitor:
             relaxed=self.tests[-1],
             has_relaxed=len(self.tests) > 1,
             may_target_relaxed=may_target_relaxed,
+            rules_see_failures=self.rule.sees_failures,
+            tests_every_round=self.rule.tests_every_round,
         )
         self.schedule.test_in_full = bind(run_full_test, self.schedule)
         self._connect_observers()
@@ -132,6 +149,10 @@ class Monitor:
         self.pulls[:] = 0.0
         for array in self._rule_state():
             array[:] = 0
+        if self.rule.restart is not None:
+            self.rule.restart()
+        self.schedule.tickets_asked = 0
+        self.schedule.tickets_settled = 0
         self.restart_tests()
 
     def restart_tests(self) -> None:
@@ -154,7 +175,7 @@ class Monitor:
 
     def run(self, function: Callable[..., Value], *arguments: Any) -> Value:
         """Run a kernel that may project, or call back to Python."""
-        return run_projecting(self.projectors, function, *arguments)
+        return run_projecting([*self.projectors, *self.rule.projectors], function, *arguments)
 
     def require_totals(self) -> None:
         """Refuse if rewards can be taken only one pull at a time."""
@@ -237,8 +258,11 @@ class Monitor:
 
     @functools.cached_property
     def _copy(self) -> Monitor:
+        stopping = self.stopping
+        if self.rule.evaluate_for is not None:
+            stopping = _SharedState(stopping, self.rule)
         return Monitor(
-            self.structure, self.stopping, self.delta, projector=self._method, actions=self.actions
+            self.structure, stopping, self.delta, projector=self._method, actions=self.actions
         )
 
     def _rule_state(self) -> list[Any]:

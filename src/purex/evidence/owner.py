@@ -123,6 +123,7 @@ class AnswerTestOwner:
         if leader.id == 0 or answer != projector.answer:
             self._set_n_pieces(projector.load(answer))
             leader.id += 1
+            self.test.evidence.selections += 1
 
     def _generate(self, anywhere: int) -> None:
         piece_test = self.test.piece_test

@@ -44,6 +44,12 @@ class Schedule(Struct):
     observation: Observation
     rules_observe: bool  # A stopping rule keeps state, and sees observations through `observe`.
     observe: Callback
+    rules_see_failures: bool
+    tests_every_round: bool  # If not, the tests run only when `observe` asks, and then in full.
+    test_is_asked_for: bool
+    # These two count failed tickets too, as the ends of blocks do.
+    tickets_asked: int
+    tickets_settled: int
 
     main: AnswerTest
     relaxed: AnswerTest  # It is the main test again if there is no relaxation.
@@ -66,6 +72,8 @@ def test_if_due(schedule: Schedule, arms: Ints, means_changed: bool) -> bool:
     """After the tally has taken rewards of these arms, whether a test accepts an answer."""
     if schedule.tally.unseen:
         return False
+    if not schedule.tests_every_round:
+        return test_if_asked_for(schedule)
     if schedule.tally.total >= schedule.full_test_at:
         return call(schedule.test_in_full, 0) != NEITHER
     test = targeted_test(schedule)
@@ -75,6 +83,13 @@ def test_if_due(schedule: Schedule, arms: Ints, means_changed: bool) -> bool:
         return False
     schedule.accepted_by = RELAXED if schedule.targets_relaxed else MAIN
     return True
+
+
+@inline
+def test_if_asked_for(schedule: Schedule) -> bool:
+    """Whether the stopping rule has just asked for the tests, and one of them accepts an answer."""
+    is_due = schedule.test_is_asked_for and not schedule.tally.unseen
+    return bool(is_due and call(schedule.test_in_full, 0) != NEITHER)
 
 
 @kernel

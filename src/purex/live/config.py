@@ -96,8 +96,7 @@ def new_config(
         as_delta(delta),
         None if budget is None else as_count("budget", budget),
         int(generator(seed).random() * _DISTINCT_SEEDS),
-        registry.sampling_rule(sampling),
-        registry.stopping_rule(stopping),
+        *registry.rules(sampling, stopping),
         projector,
         *name_arms(structure, arms),
     )

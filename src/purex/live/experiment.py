@@ -209,6 +209,8 @@ class Experiment:
     def fail(self, ticket: int | Ticket) -> None:
         """Record that a ticket's reward will never come, for a reason unrelated to its value.
 
+        Under the stopping rule "betting", it must be unrelated to other tickets' rewards too.
+
         Parameters
         ----------
         ticket
@@ -249,7 +251,7 @@ class Experiment:
                 self._write(events)
                 for kind, arm, ticket, reward, _ in events:
                     state.tickets.settle(ticket, reward if kind == TOLD else None)
-                    state.sampler.enqueue(kind, arm, reward)
+                    state.sampler.enqueue(kind, arm, reward, ticket)
             self._advance_tester()
         return len(events)
 

@@ -1,4 +1,8 @@
-"""The choice of arms for an experiment. It uses every outcome as soon as it arrives."""
+"""The choice of arms for an experiment.
+
+It uses every outcome as soon as it arrives. But blocks are stretches of tickets, so under a
+stopping rule that needs them it takes outcomes in the order of their tickets, as the tester does.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ import numpy as np
 
 from purex.arrays import Floats, Ints, Matrix, ints
 from purex.engine.engine import Engine
-from purex.engine.round import Loop, ask, observe, set_observation, withdraw
+from purex.engine.round import Loop, ask, observe, observe_failure, set_observation, withdraw
 from purex.estimation.repeats import Repeats, copy_repeats
 from purex.estimation.tally import record_rows
 from purex.estimation.totals import Totals
@@ -34,6 +38,7 @@ def _replay_and_choose(loop: Loop, events: Floats, start: int, end: int, chosen:
             observe(loop.schedule)
         elif kind == FAILED:
             withdraw(loop, arm)
+            observe_failure(loop.schedule)
         elif kind == ASKED:
             # Asking again takes the sampling rule through the states that it had at the time.
             own_choice = ask(loop)
@@ -52,12 +57,16 @@ class LiveSampler:
     rewards, or to read the result, never builds the engine or runs the sampling rule.
     """
 
-    def __init__(self, new_engine: Callable[[], Engine], seed: int) -> None:
+    def __init__(self, new_engine: Callable[[], Engine], seed: int, in_order: bool) -> None:
+        self.in_order = in_order
         self._new_engine = new_engine
         self._seed = seed
         self._prepared_engine: Engine | None = None
         self._engine: Engine | None = None
         self._queue = array("d")
+        # If `in_order`, the outcomes that wait behind an open ticket, and the ticket that is next.
+        self._waiting: dict[int, tuple[int, int, float]] = {}
+        self._next_ticket = 1
 
     @property
     def started(self) -> bool:
@@ -68,13 +77,24 @@ class LiveSampler:
         """Build the engine now, and keep it for `start`. This raises if a rule is unsuitable."""
         self._prepared_engine = self._new_engine()
 
-    def enqueue(self, kind: int, arm: int, reward: float) -> None:
+    def enqueue(self, kind: int, arm: int, reward: float, ticket: int) -> None:
         """Keep an event until arms are next chosen."""
-        self._queue.extend((kind, arm, reward))
+        if not (self.in_order and kind in (TOLD, FAILED)):
+            self._queue.extend((kind, arm, reward))
+            return
+        self._waiting[ticket] = (kind, arm, reward)
+        while self._next_ticket in self._waiting:
+            self._queue.extend(self._waiting.pop(self._next_ticket))
+            self._next_ticket += 1
 
-    def enqueue_all(self, events: Matrix) -> None:
-        """Keep rows of (kind, arm, reward) until arms are next chosen."""
-        self._queue.frombytes(events.tobytes())
+    def enqueue_all(self, events: np.ndarray) -> None:
+        """Keep an array of stored events until arms are next chosen."""
+        if self.in_order:
+            for event in events[["kind", "arm", "value", "number"]].tolist():
+                self.enqueue(*event)
+        else:
+            rows = np.column_stack([events["kind"], events["arm"], events["value"]])
+            self._queue.frombytes(rows.tobytes())
 
     def start(self, earlier: Matrix) -> None:
         """Begin with rows of (arm, count, mean, squares), before any event."""
@@ -89,16 +109,20 @@ class LiveSampler:
         engine.monitor.test_now()
         self._engine = engine
 
-    def start_over(self, arrived: Totals, repeats: Repeats, open_arms: Ints) -> None:
+    def start_over(self, totals: Totals, repeats: Repeats, awaited: Ints, issued: int) -> None:
         """Begin again from totals, after an exception left the engine half way through a step.
 
-        `open_arms` has the arm of each open ticket, which counts as pulled.
+        Of the `issued` tickets, `awaited` has the arm of each one whose outcome is still to be
+        queued. Those count as pulled.
         """
         self._queue = array("d")
-        self.start(arrived.rows())
+        self.start(totals.rows())
         assert self._engine is not None
-        copy_repeats(repeats, self._engine.monitor.tally.repeats)
-        np.add.at(self._engine.monitor.pulls, open_arms, 1.0)
+        monitor = self._engine.monitor
+        copy_repeats(repeats, monitor.tally.repeats)
+        np.add.at(monitor.pulls, awaited, 1.0)
+        monitor.schedule.tickets_asked = issued
+        monitor.schedule.tickets_settled = issued - len(awaited)
 
     def choose(self, count: int) -> Ints:
         """Replay the queue, and return the next `count` arms, each counted as pulled."""

@@ -36,7 +36,7 @@ class ExperimentState:
     def __init__(self, config: ExperimentConfig) -> None:
         self.config = config
         self.tickets = TicketLog()
-        self.sampler = LiveSampler(config.new_engine, config.seed)
+        self.sampler = LiveSampler(config.new_engine, config.seed, config.stopping.needs_blocks)
         self.verdict: Verdict | None = None
         self._sampler_interrupted = False
 
@@ -74,7 +74,11 @@ class ExperimentState:
         repeats = self.tester.repeats()
         if self.config.structure.family.estimates_variance and told.any():
             count_rows(repeats, stretches_with_repeats(arms[told], rewards[told]))
-        self.sampler.start_over(self.tester.arrived(), repeats, open_arms=arms[np.isnan(rewards)])
+        if self.sampler.in_order:
+            totals, awaited = self.tester.taken(), arms
+        else:
+            totals, awaited = self.tester.arrived(), arms[np.isnan(rewards)]
+        self.sampler.start_over(totals, repeats, awaited, self.tickets.issued)
 
     def result(self, reading: Reading) -> Result:
         """The result, once the tester has taken in all that it can.
@@ -133,7 +137,7 @@ class ExperimentState:
         tickets.settle_all(ids, settled["value"], settled["kind"] == FAILED)
 
         # The sampler takes them in order, since each choice depended on the rewards before it.
-        self.sampler.enqueue_all(np.column_stack([kinds, events["arm"], events["value"]]))
+        self.sampler.enqueue_all(events)
 
     def _decode_verdict(self, data: dict[str, Any]) -> Verdict:
         """The verdict that `encode_verdict` wrote."""

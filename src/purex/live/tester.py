@@ -14,7 +14,13 @@ import numpy as np
 
 from purex.arrays import Floats, Ints
 from purex.engine.diagnostics.drift import Timeline, new_timeline, record, record_rows
-from purex.engine.round import observe, record_observation, set_observation
+from purex.engine.round import (
+    observe,
+    observe_failure,
+    record_failure,
+    record_observation,
+    set_observation,
+)
 from purex.estimation.repeats import Repeats, copy_repeats, new_repeats
 from purex.estimation.totals import Totals, totals_of
 from purex.evidence.monitor import Monitor
@@ -70,6 +76,10 @@ def _take_settled(
                 record_observation(state.schedule)
             elif observe(state.schedule):
                 return True
+        elif not testing:
+            record_failure(state.schedule)
+        elif observe_failure(state.schedule):
+            return True
     return False
 
 

@@ -148,6 +148,15 @@ def stopping_rule(rule: Any = None) -> StoppingRule:
     return _rule("stopping rule", DEFAULT_STOPPING if rule is None else rule, StoppingRule)
 
 
+def rules(sampling: Any = None, stopping: Any = None) -> tuple[SamplingRule, StoppingRule]:
+    """Both rules. If only one is given, the other is the one that goes with it."""
+    if sampling is None:
+        stopping = stopping_rule(stopping)
+        return sampling_rule(stopping.default_sampling), stopping
+    sampling = sampling_rule(sampling)
+    return sampling, stopping_rule(sampling.default_stopping if stopping is None else stopping)
+
+
 def parameters_of(factory: Callable[..., Any]) -> dict[str, inspect.Parameter] | None:
     """The arguments that a factory takes by name; None if it takes any."""
     parameters = dict(inspect.signature(factory).parameters)

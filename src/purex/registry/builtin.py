@@ -34,6 +34,7 @@ def purex_sampling_rules() -> dict[str, str]:
     return {
         "fws": "purex.sampling.fws:FWS",
         "fws-guarded": "purex.sampling.fws_guarded:GuardedFWS",
+        "fws-blocks": "purex.sampling.fws_blocks:BlockFWS",
         "uniform": "purex.sampling.uniform:Uniform",
         "oracle": f"{baselines}.oracle:Oracle",
         "best-challenger": f"{baselines}.best_challenger:BestChallenger",
@@ -54,6 +55,7 @@ def purex_sampling_rules() -> dict[str, str]:
 def purex_stopping_rules() -> dict[str, str]:
     return {
         "mixture": "purex.stopping.mixture:Mixture",
+        "betting": "purex.stopping.betting:Betting",
         "kaufmann-koolen": "purex.stopping.kaufmann_koolen:KaufmannKoolen",
         "heuristic": "purex.stopping.heuristic:Heuristic",
     }

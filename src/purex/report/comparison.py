@@ -370,7 +370,7 @@ def mean_and_error(simulation: Simulation) -> str:
 def compare(
     structure: Structure,
     mu: Any,
-    sampling: Any = (registry.DEFAULT_SAMPLING, "uniform"),
+    sampling: Any = (None, "uniform"),
     delta: float | Iterable[float] = 0.01,
     runs: int = 100,
     seed: int | None = None,
@@ -430,7 +430,7 @@ def compare(
     >>> comparison["FWS", 0.01].mean_samples < comparison["round robin", 0.01].mean_samples
     True
     """
-    rules = _labelled(sampling)
+    rules = _labelled(sampling, stopping)
     deltas = _distinct_deltas(delta)
     if not rules or not deltas:
         raise InputError("A comparison needs at least one sampling rule and one delta.")
@@ -475,13 +475,14 @@ def _distinct_deltas(delta: Any) -> list[float]:
     return list(dict.fromkeys(map(as_delta, delta if several else [delta])))
 
 
-def _labelled(sampling: Any) -> dict[str, SamplingRule]:
+def _labelled(sampling: Any, stopping: Any) -> dict[str, SamplingRule]:
     """The rules by label. One that is given without a label goes by its name."""
     if isinstance(sampling, Mapping):
-        return {str(label): registry.sampling_rule(rule) for label, rule in sampling.items()}
+        return {str(label): registry.rules(rule, stopping)[0] for label, rule in sampling.items()}
     several = isinstance(sampling, Iterable) and not isinstance(sampling, str)
     rules: dict[str, SamplingRule] = {}
-    for rule in map(registry.sampling_rule, sampling if several else [sampling]):
+    for given in sampling if several else [sampling]:
+        rule = registry.rules(given, stopping)[0]
         label = rule.name or type(rule).__name__
         if label in rules:
             raise InputError(

@@ -52,6 +52,10 @@ class SamplingRule:
     follows_threshold = False
     #: Whether the rule can choose among actions that are not the arms. It is internal.
     takes_actions = False
+    #: Internal: whether no pull depends on a reward of its own block (stopping/betting/blocks.py).
+    plans_blocks = False
+    #: Internal: the stopping rule to use if none is named. None means the usual default.
+    default_stopping: str | None = None
 
     def choose(self, now: Round) -> int:
         """The next arm to pull. It is first called once every arm has been pulled.

@@ -220,12 +220,14 @@ def plan(
             f"{runs:,} runs of {structure.n_arms:,} arms are too many to keep: runs × arms × rules "
             f"× values of delta may be at most {limits.MAX_COUNTS:,}."
         )
-    stopping = registry.stopping_rule(stopping)
+    # All the jobs have one stopping rule. Unless it is named, it goes with the first sampling rule.
+    first, stopping = registry.rules(samplings[0], stopping)
     jobs = []
-    for rule in map(registry.sampling_rule, samplings):
+    for rule in [first, *map(registry.sampling_rule, samplings[1:])]:
         # A rule that aims at the stopping threshold pulls other arms at another δ, so it needs a
-        # job for each. Any other rule's trajectory serves every δ.
-        groups = [(delta,) for delta in all_deltas] if rule.follows_threshold else [all_deltas]
+        # job for each. So do bets, which end at the threshold. Other trajectories serve every δ.
+        depends_on_delta = rule.follows_threshold or stopping.needs_blocks
+        groups = [(delta,) for delta in all_deltas] if depends_on_delta else [all_deltas]
         for group in groups:
             jobs.append(Job(structure, truth, rule, stopping, group, runs, seed, budget, projector))
     return jobs

@@ -29,6 +29,7 @@ class Evidence(Struct):
     observation: Observation  # The latest.
     p: Projection  # It holds the projection of the estimate on the piece, at the counts.
     level: float  # The part of every threshold that depends on δ.
+    selections: int  # It counts the changes of the leading answer, over all runs.
     for_report: bool  # The reply will be reported, so it must be right even far from passing.
 
     statistic: float  # It starts as the projection's value, the generalised log-likelihood ratio.
@@ -65,6 +66,17 @@ class CompiledStoppingRule:
     observe: Callback | None = None
     #: The arrays that hold that state. They are zeroed when a run starts, and copied to be read.
     state: tuple[np.ndarray[Any, Any], ...] = ()
+    #: For state that is too large for that: forgets it, and gives `evaluate` for a second test that
+    #: only reads it.
+    restart: Callable[[], None] | None = None
+    evaluate_for: Callable[[Projector, Evidence], Callback] | None = None
+    #: Whether `observe`, which is given the number of settled tickets, is called for failed ones
+    #: too.
+    sees_failures: bool = False
+    #: If false, the tests run only when `observe` returns 1.
+    tests_every_round: bool = True
+    #: Any projectors of the rule's own.
+    projectors: tuple[Projector, ...] = ()
 
 
 class StoppingRule:
@@ -98,6 +110,10 @@ class StoppingRule:
     guarantee = "heuristic"
     subtracts_misfit = True
     uses_relaxation = False
+    # Internal: whether the rule is valid only under a sampling rule that `plans_blocks`.
+    needs_blocks = False
+    # Internal: the sampling rule to use if none is named. None means the usual default.
+    default_sampling: str | None = None
 
     def threshold(self, counts: Floats, delta: float) -> float:
         """What the generalised log-likelihood ratio must exceed.

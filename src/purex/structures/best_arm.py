@@ -24,6 +24,9 @@ class Best(Tolerant):
     def answer(self, mu: Floats) -> int:
         return int(self.scores(np.asarray(mu)).argmax())
 
+    def answers(self) -> range:
+        return range(self.n_candidates)
+
     def pieces(self, answer: int) -> list[int]:
         return [rival for rival in range(self.n_candidates) if rival != answer]
 

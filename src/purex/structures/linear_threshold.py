@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from purex.arrays import as_array, as_number
-from purex.compiled import ClosedForm, Projection, half_space, kernel
+from purex.compiled import ClosedForm, Comparisons, Projection, half_space, kernel
 from purex.families import Family
 from purex.structures.threshold import Passing, Threshold
 
@@ -69,7 +69,10 @@ class LinearThreshold(Passing):
 
     def closed_form(self) -> ClosedForm:
         return ClosedForm(
-            project=_project, rows=self._sides, constants=[self.threshold, self.epsilon]
+            project=_project,
+            rows=self._sides,
+            constants=[self.threshold, self.epsilon],
+            comparisons=Comparisons(count=self.n_arms, arms=1),
         )
 
     def relaxation(self) -> Threshold:

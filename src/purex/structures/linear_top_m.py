@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from purex.arrays import as_array
-from purex.compiled import ClosedForm
+from purex.compiled import ClosedForm, Comparisons
 from purex.families import Family
 from purex.structures._base import project_linear_overtaking
 from purex.structures.top_m import Top, TopM
@@ -59,6 +59,7 @@ class LinearTopM(Top):
             rows=self._pairs,
             constants=[self.sign, self.epsilon],
             data=self.features,
+            comparisons=Comparisons(count=self.m * (self.n_arms - self.m), arms=2),
         )
 
     def relaxation(self) -> TopM:

@@ -200,6 +200,9 @@ class LipschitzBestArm(Best):
         reach = self.lipschitz_constant * self._distances[a, b]
         return [lam[a] - lam[b] <= reach, lam[b] - lam[a] <= reach]
 
+    def answers(self) -> range:
+        return range(self.n_candidates)
+
     def closed_form(self) -> ClosedForm:
         a, b = self._edges.T
         edges = np.column_stack([a, b, 1 / self._distances[a, b]]).ravel()

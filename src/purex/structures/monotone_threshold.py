@@ -103,6 +103,9 @@ class MonotoneThreshold(_Crossing):
     def domain(self, lam: Any) -> list[Any]:
         return [lam[:-1] <= lam[1:]] if self.n_arms > 1 else []
 
+    def answers(self) -> list[int | None]:
+        return [None, *range(self.n_arms)]
+
     def describe(self, answer: int | None, names: Sequence[str]) -> str:
         if answer is None:
             return f"no arm is below {self.threshold:g}"

@@ -1,0 +1,35 @@
+"""How large to expect a gap to be, supposing that it is positive. This affects only samples."""
+
+from __future__ import annotations
+
+import math
+
+from purex.native.kernels import kernel
+
+_NODES = 8
+# The posterior is summed over this many standard errors on each side of the estimate.
+_REACH = 4.0
+# For an estimate far below zero the posterior is nearly exponential, and this many of its means.
+_TAIL = 6.0
+
+
+@kernel
+def expected_gap(estimate: float, typical: float) -> float:
+    """The posterior mean of a gap T > 0, under the prior density c/(c + T)², where c is `typical`.
+
+    All three are in standard errors of the estimate. The rule is the midpoint rule in log(c + T).
+    """
+    lowest = max(0.0, estimate - _REACH)
+    highest = estimate + _REACH if estimate > -1.0 else _TAIL / (1.0 - estimate)
+    ratio = ((typical + highest) / (typical + lowest)) ** (1.0 / _NODES)
+    node = (typical + lowest) * math.sqrt(ratio)
+    offset = 0.5 * min(estimate, 0.0) ** 2  # It keeps the weights from underflowing.
+    weighted = 0.0
+    total = 0.0
+    for _ in range(_NODES):
+        gap = node - typical
+        weight = math.exp(offset - 0.5 * (gap - estimate) ** 2) / node
+        weighted += weight * gap
+        total += weight
+        node *= ratio
+    return weighted / total if total > 0.0 else max(estimate, 0.0)

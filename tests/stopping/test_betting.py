@@ -1,0 +1,208 @@
+"""Whole runs under betting, and its refusals. test_betting_bets.py tests the single bets."""
+
+import math
+
+import numpy as np
+import pytest
+from problems import BERNOULLI, GAUSSIAN, ListedBestArm, PlainBestArm
+
+import purex
+
+FEATURES = np.array([[1, 0], [0, 1], [0.5, 0.5]])
+# On one line, as those are, two rivals tie exactly, and rounding chooses which of them is bet on.
+SCATTERED_FEATURES = np.array([[1, 0], [0, 1], [0.6, 0.45]])
+NEAR_TIE = 0.4 + 1e-6 * np.array([-1, 2, 1])
+
+# Each makes a structure whose means are in the given unit.
+IN_UNITS = {
+    "best arm": lambda unit: purex.BestArm(3, purex.Gaussian(unit**2)),
+    "bounded": lambda unit: purex.BestArm(3, purex.Bounded(-unit, 2 * unit)),
+    "epsilon": lambda unit: purex.BestArm(3, purex.Gaussian(unit**2), epsilon=0.2 * unit),
+    "bounded epsilon": lambda unit: purex.BestArm(
+        3, purex.Bounded(-unit, 2 * unit), epsilon=0.2 * unit
+    ),
+    "threshold": lambda unit: purex.Threshold(3, 0.7 * unit, purex.Gaussian(unit**2)),
+    "lipschitz": lambda unit: purex.LipschitzBestArm(
+        [0, 2, 1], 0.4 * unit, purex.Gaussian(unit**2)
+    ),
+    "linear": lambda unit: purex.LinearBestArm(SCATTERED_FEATURES, family=purex.Gaussian(unit**2)),
+    "constraints only": lambda unit: ListedBestArm(3, purex.Gaussian(unit**2)),
+}
+
+
+@pytest.mark.parametrize("name", IN_UNITS)
+def test_a_run_stops_at_the_same_point_in_any_unit(name):
+    def run(unit):
+        rng = np.random.default_rng(0)
+
+        def pull(arm):
+            return unit * ([0.3, 0.9, 0.6][arm] + rng.uniform(-0.8, 0.8))
+
+        structure = IN_UNITS[name](unit)
+        return purex.run(structure, pull, 0.1, 20_000, 0, stopping="betting", batch_size=10)
+
+    expected = run(1.0)
+    assert expected.decided
+    for unit in (1e-6, 1e9):
+        result = run(unit)
+        assert (result.answer, result.samples_used) == (expected.answer, expected.samples_used)
+        assert result.counts.tolist() == expected.counts.tolist()
+        assert result.statistic == pytest.approx(expected.statistic, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("structure", "model", "sampling"),
+    [
+        (purex.BestArm(3), NEAR_TIE, None),
+        (purex.BestArm(3), NEAR_TIE, "uniform"),
+        (purex.BestArm(3, purex.Bernoulli()), NEAR_TIE, None),
+        (purex.BestArm(3, purex.Bounded(-1, 2)), NEAR_TIE, None),
+        (purex.BestArm(3, purex.Poisson()), NEAR_TIE, None),
+        (purex.BestArm(2, epsilon=0.1), [0.3, 0.4 + 1e-6], None),
+        (purex.Threshold(2, 0.4, purex.Bernoulli()), [0.4 - 1e-6, 0.9], None),
+        (purex.LinearBestArm(FEATURES), [0.4, 0.4 + 1e-6], None),
+    ],
+    ids=["gaussian", "uniform", "bernoulli", "bounded", "poisson", "epsilon", "level", "linear"],
+)
+def test_near_ties_are_decided_wrongly_at_most_delta_of_the_time(structure, model, sampling):
+    delta, runs = 0.3, 400
+    found = purex.simulate(
+        structure, model, delta, runs, 0, 1000, sampling=sampling, stopping="betting"
+    )
+    # A rule that never stopped would make no errors, and the test would show nothing.
+    assert 0 < found.errors / runs <= delta + 3 * math.sqrt(delta * (1 - delta) / runs)
+
+
+@pytest.mark.parametrize("problem", [BERNOULLI, GAUSSIAN], ids=["bernoulli", "gaussian"])
+def test_betting_needs_fewer_samples_than_the_mixture(problem):
+    betting = purex.simulate(*problem, runs=300, seed=0, stopping="betting")
+    mixture = purex.simulate(*problem, runs=300, seed=1, stopping="mixture")
+    saved = mixture.mean_samples - betting.mean_samples
+    assert saved > 3 * math.hypot(betting.stderr, mixture.stderr)
+    assert betting.errors <= 300 * 0.01 + 3 * math.sqrt(300 * 0.01)
+
+
+class SaysItIsNotTolerant(purex.BestArm):
+    """It inherits the list of answers, so this is a hint about speed and promises nothing."""
+
+    def is_tolerant(self):
+        return False
+
+
+@pytest.mark.parametrize(
+    ("structure", "n_shares"),
+    [
+        (purex.BestArm(5), 1),
+        (ListedBestArm(5), 1),
+        (purex.BestArm(5, epsilon=0.1), 4),
+        (SaysItIsNotTolerant(5, epsilon=0.1), 4),
+        (purex.TopM(5, 2), 6),
+        (purex.Threshold(5, 0.0), 5),
+        (purex.MonotoneThreshold(5, 0.0), 5),
+        (purex.LinearThreshold(FEATURES, 0.0), 3),
+    ],
+    ids=[
+        "cells",
+        "listed",
+        "epsilon",
+        "hint",
+        "top 2",
+        "threshold",
+        "monotone",
+        "linear threshold",
+    ],
+)
+def test_delta_is_shared_among_the_sets_that_can_hold_the_truth(structure, n_shares):
+    rng = np.random.default_rng(0)
+    result = purex.run(structure, lambda arm: rng.normal(arm), 0.01, 30, stopping="betting")
+    assert result.threshold == pytest.approx(math.log(n_shares / 0.01))
+
+
+class OnDemand(ListedBestArm):
+    def pieces_within(self, answer, weights, mu, limit):
+        return self.pieces(answer)
+
+
+class OtherPieces(ListedBestArm):
+    """The list of answers that it inherits was written for other pieces."""
+
+    def pieces(self, answer):
+        return super().pieces(answer)[::-1]
+
+
+@pytest.mark.parametrize(
+    ("structure", "cause"),
+    [
+        (PlainBestArm(3), "neither lists its answers nor promises comparisons"),
+        (OtherPieces(3), "neither lists its answers nor promises comparisons"),
+        (OnDemand(3), "pieces come on demand"),
+        (purex.BestArm(3, purex.Exponential()), "exponential rewards"),
+        (purex.BestArm(3, purex.Gaussian("unknown")), "unknown variances"),
+        (purex.LipschitzBestArm([0, 1, 2], 0.3, inflate=True), "widens"),
+    ],
+    ids=["plain", "inherited list", "on demand", "exponential", "unknown variances", "inflated"],
+)
+def test_a_structure_that_cannot_be_served_is_refused(structure, cause):
+    with pytest.raises(purex.InputError, match=f"'betting'.*{cause}"):
+        purex.Experiment(structure, stopping="betting")
+    with pytest.raises(purex.InputError, match=f"'betting'.*{cause}"):
+        purex.simulate(structure, [0.2, 0.5, 0.8], runs=1, stopping="betting")
+
+
+@pytest.mark.parametrize("sampling", ["fws", "fws-guarded", "track-and-stop"])
+def test_a_sampling_rule_that_plans_no_blocks_is_refused(sampling):
+    with pytest.raises(purex.InputError, match=f"planned in blocks, and '{sampling}' does not"):
+        purex.Experiment(purex.BestArm(3), sampling=sampling, stopping="betting")
+
+
+def test_the_planner_refuses_another_stopping_rule():
+    with pytest.raises(purex.InputError, match=r"fws-blocks.*the stopping rule 'betting'"):
+        purex.Experiment(purex.BestArm(3), sampling="fws-blocks", stopping="mixture")
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda structure: purex.Experiment(structure, stopping="betting").add([0, 1], [0.0, 1.0]),
+        lambda structure: purex.Experiment(structure, stopping="betting").add_summary(0, 10, 0.5),
+        lambda structure: purex.forecast(structure, [0.0, 1.0], stopping="betting"),
+    ],
+    ids=["add", "add_summary", "forecast"],
+)
+def test_rewards_that_come_in_no_blocks_are_refused(use):
+    with pytest.raises(purex.InputError, match=r"'betting'.*totals or earlier data"):
+        use(purex.BestArm(2))
+
+
+def test_an_attribute_named_answers_is_not_the_hook():
+    structure = purex.TopM(3, 2)
+    structure.answers = ["yes", "no"]
+    runs = purex.simulate(structure, [1, 0, 2], runs=3, seed=0, stopping="betting")
+    assert runs.correct.all()
+
+
+def test_an_answer_that_is_not_listed_is_an_error():
+    class Forgetful(PlainBestArm):
+        def answers(self):
+            return [0, 1]
+
+    with pytest.raises(purex.StructureError, match="does not list the answer 2"):
+        purex.simulate(Forgetful(3), [0, 0, 3], runs=1, seed=0, stopping="betting")
+
+
+@pytest.mark.parametrize(
+    ("named", "pair"),
+    [
+        ({"stopping": "betting"}, ("fws-blocks", "betting")),
+        ({"sampling": "fws-blocks"}, ("fws-blocks", "betting")),
+        ({"sampling": "uniform", "stopping": "betting"}, ("uniform", "betting")),
+        ({"sampling": "uniform"}, ("uniform", "mixture")),
+        ({}, ("fws-guarded", "mixture")),
+    ],
+)
+def test_naming_either_rule_gives_the_pair(named, pair):
+    structure = purex.BestArm(2)
+    result = purex.Experiment(structure, **named).result()
+    assert (result.sampling, result.stopping) == pair
+    simulation = purex.simulate(structure, [0, 2], runs=1, seed=0, **named)
+    assert (simulation.sampling, simulation.stopping) == pair
