@@ -1,12 +1,13 @@
 """Structures for the checks: sound ones, and ones that are each broken in one way."""
 
+import dataclasses
 import itertools
 import random
 import threading
 
 import cvxpy as cp
 import numpy as np
-from problems import OnePiece, PlainBestArm
+from problems import ListedBestArm, OnePiece, PlainBestArm
 
 import purex
 from purex.compiled import ClosedForm, Comparisons, kernel, move, swap
@@ -298,6 +299,68 @@ class RankingWithFewComparisons(purex.Ranking):
         return ClosedForm(project=_swap, rows=self.pieces, comparisons=promise)
 
 
+class LinearTopWithFewComparisons(purex.LinearTopM):
+    """Counts the outsiders, and not their pairs with the members."""
+
+    def closed_form(self):
+        promise = Comparisons(count=self.n_arms - self.m, arms=2)
+        return dataclasses.replace(super().closed_form(), comparisons=promise)
+
+
+class LinearThresholdWithFewComparisons(purex.LinearThreshold):
+    """Counts the features, and not the arms."""
+
+    def closed_form(self):
+        promise = Comparisons(count=self.dimension, arms=1)
+        return dataclasses.replace(super().closed_form(), comparisons=promise)
+
+
+class LinearCorners(purex.LinearThreshold):
+    """Each piece has a second inequality, so it is not one comparison."""
+
+    def constraints(self, answer, piece, lam):
+        return [*super().constraints(answer, piece, lam), cp.sum(lam) <= 100]
+
+    def closed_form(self):
+        return super().closed_form()
+
+
+class ForgetsAnAnswer(purex.MonotoneThreshold):
+    """Leaves out the answer that no arm is below the threshold."""
+
+    def answers(self):
+        return range(self.n_arms)
+
+
+class MislabelsRivals(ListedBestArm):
+    """The pieces cover the alternative, but each has the label of another rival."""
+
+    def constraints(self, answer, label, lam):
+        labels = self.pieces(answer)
+        return super().constraints(answer, labels[labels.index(label) - 1], lam)
+
+    def answers(self):
+        return super().answers()
+
+
+class ListsWithASliver(SliverAtTheBoundary):
+    def answers(self):
+        return range(self.n_arms)
+
+
+class LabelsOnlySome(MissingRival):
+    def answers(self):
+        return range(self.n_arms)
+
+
+class DeniesItsTolerance(purex.BestArm):
+    def is_tolerant(self):
+        return False
+
+    def answers(self):
+        return super().answers()
+
+
 class TrustsOrder(purex.MonotoneThreshold):
     def closed_form(self):
         def rows(answer):
@@ -463,6 +526,8 @@ class PoolsInIndexOrder(PlainBestArm):
 
 
 _COVER = "pieces_cover_alternative"
+_ANSWERS = "answers_keep_their_promises"
+_FEW = "comparisons_are_few"
 _OPTIMAL = "projection_is_optimal"
 
 #: Correct structures that are unlike the built-in ones.
@@ -502,8 +567,16 @@ BROKEN = {
     "row missing": (Compiled(arrange=lambda rows: rows[1:]), "rows_match_pieces"),
     "overshoots the cutoff": (Compiled(_swap_past_the_cutoff), "cutoff_is_respected"),
     "not separable": (Compiled(_swap_as_a_box), "separable_pieces_are_boxes"),
-    "not levels": (Compiled(comparisons=Comparisons(4, 1)), "comparisons_are_few"),
-    "too few comparisons": (RankingWithFewComparisons(4), "comparisons_are_few"),
+    "not levels": (Compiled(comparisons=Comparisons(4, 1)), _FEW),
+    "too few comparisons": (RankingWithFewComparisons(4), _FEW),
+    "too few linear pairs": (LinearTopWithFewComparisons(np.eye(4) + 0.1, 2), _FEW),
+    "too few linear levels": (LinearThresholdWithFewComparisons(_FEATURES, 0.9), _FEW),
+    "not half-spaces": (LinearCorners(_FEATURES, 0.9), _FEW),
+    "answer not listed": (ForgetsAnAnswer(4, 0.4), _ANSWERS),
+    "labels of other answers": (MislabelsRivals(4), _ANSWERS),
+    "sliver of an answer": (ListsWithASliver(4), _ANSWERS),
+    "only some labelled by answers": (LabelsOnlySome(5), _ANSWERS),
+    "tolerance denied": (DeniesItsTolerance(4, epsilon=0.1), _ANSWERS),
     "invalid outside the domain": (TrustsOrder(5, 0.0), "valid_outside_domain"),
     "prunes too much": (PrunesByGap(5), "pieces_within_is_complete"),
     "relaxes another question": (

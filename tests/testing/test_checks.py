@@ -5,7 +5,7 @@ import textwrap
 import numpy as np
 import pytest
 from contracts import BROKEN, UNUSUAL, HighSum, MissingRival, Overreaching, Pooled, sound
-from problems import PlainBestArm
+from problems import ListedBestArm, PlainBestArm
 
 import purex
 from purex.testing import CheckFailed, check_structure, parametrize_with_checks, run_checks
@@ -51,6 +51,28 @@ def test_a_broken_structure_is_caught(name):
         check_structure(structure, checks=[check], effort=0.3)
     assert caught.value.check == check
     assert isinstance(caught.value, AssertionError)
+
+
+def test_answers_are_checked_only_where_the_stopping_rule_reads_them():
+    class OtherPieces(ListedBestArm):
+        def pieces(self, answer):
+            return super().pieces(answer)[::-1]
+
+    def result_for(structure):
+        return next(run_checks(structure, checks=["answers_keep_their_promises"], effort=0.1))
+
+    with_attribute = PlainBestArm(3)
+    with_attribute.answers = ["yes", "no"]
+    for structure in (PlainBestArm(3), OtherPieces(3), with_attribute):
+        assert result_for(structure).status == "not applicable"
+    assert result_for(ListedBestArm(3)).message.endswith("3 answers, which label the pieces")
+    assert result_for(purex.BestArm(3, epsilon=0.1)).message.endswith("3 answers")
+
+
+def test_arms_with_equal_features_keep_the_promise_of_comparisons():
+    structure = purex.LinearTopM([[1, 0], [1, 0], [0, 1], [0.5, 0.7]], 2)
+    (result,) = check_structure(structure, checks=["comparisons_are_few"], effort=0.1)
+    assert result.status == "passed"
 
 
 def test_a_counterexample_can_be_pasted_and_is_simple():

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from purex.testing.checks import (
+    answers,
     cover,
     error_rate,
     hooks,
@@ -70,6 +71,7 @@ CHECKS = {
         Check(promises.separable_pieces_are_boxes),
         Check(promises.comparisons_are_few),
         Check(promises.pieces_within_is_complete),
+        Check(answers.answers_keep_their_promises),
         Check(ties.ties_are_never_decided),
         Check(units.units_do_not_matter),
         Check(units.shortcuts_ignore_units),

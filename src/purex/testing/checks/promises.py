@@ -17,6 +17,7 @@ from purex.families.distributions import distribution_of
 from purex.projection.closed_form import ClosedForm
 from purex.projection.constraints.canonical import canonicalise
 from purex.projection.constraints.elimination import to_rows
+from purex.projection.constraints.rows import Rows
 from purex.testing.findings import NotApplicable, Violation
 from purex.testing.geometry import INSIDE
 from purex.testing.subject import Question, Subject, totals
@@ -193,6 +194,7 @@ def comparisons_are_few(subject: Subject) -> str:
     geometry = subject.geometry
     if promise is None:
         raise NotApplicable("the closed form promises no Comparisons")
+    has_features = subject.structure.features is not None
     rng = np.random.default_rng(subject.seed)
     lam = cp.Variable(subject.structure.dimension)
     starts = space.landmarks * (1 + _POINTS_FOR_ANSWERS // len(space.landmarks))
@@ -207,21 +209,26 @@ def comparisons_are_few(subject: Subject) -> str:
         rows = to_rows(canonicalise(constraints, lam, "A piece"), geometry.low, geometry.high)
         if geometry.kind_of(answer, piece, with_domain=False) == "empty":
             return None
-        if (
-            rows is None
-            or len(rows) != 1
-            or not rows.differences()
-            or len(rows.column) != promise.arms
-        ):
+        if has_features:
+            # A comparison of arms is then a half-space of θ, or all of θ if their features agree.
+            expected = "one half-space of θ"
+            fits = rows is not None and len(rows) <= 1
+        else:
+            expected = f"one comparison of {promise.arms} arm(s)"
+            fits = (
+                rows is not None
+                and len(rows) == 1
+                and rows.differences()
+                and len(rows.column) == promise.arms
+            )
+        if rows is None or not fits:
             raise Violation(
-                f"This piece is not one comparison of {promise.arms} arm(s).",
+                f"This piece is not {expected}.",
                 "the promise does not fit the constraints. Leave comparisons unset.",
                 answer=answer,
                 piece=piece,
             )
-        size = abs(rows.coefficient[0])
-        terms = zip(rows.column.tolist(), np.sign(rows.coefficient).tolist(), strict=True)
-        key = frozenset(terms), f"{rows.bound[0] / size + 0.0:.10g}"
+        key = _name_of_half_space(rows)
         known.setdefault(key, (answer, piece))
         return key
 
@@ -246,6 +253,16 @@ def comparisons_are_few(subject: Subject) -> str:
 
     tried = subject.search(holds, subject.models, examples=25, wanted="a model with a wrong answer")
     return f"{tried}, {len(offers)} answers"
+
+
+def _name_of_half_space(rows: Rows) -> Hashable:
+    """A key for at most one inequality, which its positive multiples share."""
+    if not rows.coefficient.any():
+        return "everything"
+    size = np.abs(rows.coefficient).max()
+    coefficients = [f"{each:.10g}" for each in rows.coefficient / size]
+    terms = zip(rows.column.tolist(), coefficients, strict=True)
+    return frozenset(terms), f"{rows.bound[0] / size + 0.0:.10g}"
 
 
 def _fewest(covers: Any) -> int:
