@@ -1,27 +1,39 @@
-"""How often the default rules accept a wrong answer, with 95% binomial intervals.
+"""How often the default rules, and betting, accept a wrong answer, with 95% binomial intervals.
 
 The gaps are tiny or nil, which is where errors happen; most runs end undecided at the budget. On an
 exact tie, only the first of the tied answers is counted as right. Exits 1 if any rate exceeds δ.
-An argument keeps only the cases whose name holds it.
+Betting is left blank where it refuses the problem. An argument keeps only the cases whose name
+holds it.
 """
 
 import sys
 
 import cvxpy as cp
 import numpy as np
-from common import L2, PlainBestArm
+from common import L2, ListedBestArm, PlainBestArm
 from scipy.stats import binomtest
 
 import purex
 from purex.engine.engine import Engine
 from purex.native.callbacks import bind
 from purex.native.kernels import kernel
+from purex.projection.projector import Projector
 from purex.sampling.base import CompiledSamplingRule
 from purex.simulation.executors import local_workers
 from purex.simulation.replication import Replicator
+from purex.stopping.betting.terms import terms_for
 
 TINY = 1e-6
 GREEDY = "threshold, 300 arms, pulling the least evidence"
+LATE = "best arm, with late outcomes and failed tickets"
+LONG = (
+    "exact tie, Gaussian",
+    "exact tie, Bernoulli",
+    "skewed bounded rewards",
+    "best arm, Poisson",
+    "best arm within 0.1, Gaussian",
+    "linear best arm",
+)
 FAMILIES = {
     "Gaussian": purex.Gaussian(0.25),
     "unknown variance": purex.Gaussian("unknown", true_variances=[0.25, 4, 0.01]),
@@ -56,6 +68,9 @@ class Smooth(PlainBestArm):
     def domain(self, lam):
         return [cp.sum_squares(cp.diff(lam)) <= self.family.unit**2]
 
+    def answers(self):
+        return range(self.n_arms)
+
 
 class WithSlack(PlainBestArm):
     """Keeps a cvxpy variable, which must stay itself in a worker."""
@@ -66,6 +81,9 @@ class WithSlack(PlainBestArm):
 
     def constraints(self, answer, rival, lam):
         return [self.lead == lam[answer] - lam, self.lead[rival] <= 0]
+
+    def answers(self):
+        return range(self.n_arms)
 
 
 @kernel
@@ -89,7 +107,7 @@ def cases():
     near = 0.4 + TINY * np.array([-1, 2, 1])
     for label, family in FAMILIES.items():
         yield f"best arm, {label}", purex.BestArm(3, family), near
-        yield f"best arm from constraints, {label}", PlainBestArm(3, family), near
+        yield f"best arm from constraints, {label}", ListedBestArm(3, family), near
         yield f"top 2, {label}", purex.TopM(3, 2, family), near
         yield f"ranking, {label}", purex.Ranking(3, family), near
         yield f"threshold, {label}", purex.Threshold(3, 0.4, family), near
@@ -117,6 +135,7 @@ def cases():
         shifted = purex.Bounded(origin, origin + unit)
         yield f"best arm, shifted, unit {unit:g}", purex.BestArm(3, shifted), origin + unit * near
     yield "best arm with a kept variable, in two workers", WithSlack(3), near
+    yield LATE, purex.BestArm(3, purex.Bernoulli()), near
     yield "L2", *L2
     yield "threshold, 300 arms", purex.Threshold(300, 0), np.full(300, 0.3)
     yield GREEDY, purex.Threshold(300, 0), np.full(300, 0.3)
@@ -140,25 +159,83 @@ def errors(structure, means, delta, runs, budget, sampling, stopping=None):
     return binomtest(wrong, runs)
 
 
+def late_result(structure, means, delta, budget, stopping, seed):
+    """One live experiment, in which successes come back sooner and a tenth of the tickets fail."""
+    rng = np.random.default_rng(seed)
+    experiment = purex.Experiment(structure, delta, budget, seed, stopping=stopping)
+    waiting = []
+    while (tickets := experiment.ask(25)) or waiting:
+        waiting += [(ticket, float(rng.random() < means[ticket.arm])) for ticket in tickets]
+        told, failed, later = [], [], []
+        for ticket, reward in waiting:
+            if rng.random() > (0.8 if reward else 0.3):
+                later.append((ticket, reward))
+            elif rng.random() < 0.1:
+                failed.append(ticket)
+            else:
+                told.append((ticket, reward))
+        experiment.settle([told[i] for i in rng.permutation(len(told))], failed)
+        waiting = later
+    return experiment.result()
+
+
+def late_errors(structure, means, delta, runs, budget, sampling, stopping=None):
+    """As `errors`, but through `Experiment`, with the sampling rule that goes with `stopping`."""
+    assert sampling is None
+    results = (late_result(structure, means, delta, budget, stopping, seed) for seed in range(runs))
+    right = structure.answer(means)
+    return binomtest(sum(result.decided and result.answer != right for result in results), runs)
+
+
+def betting_serves(structure, sampling):
+    """Whether betting takes the case. Any other error in a run of it must not pass for a blank."""
+    return sampling is None and not isinstance(terms_for(Projector(structure)), str)
+
+
 def cell(test):
+    if test is None:
+        return ""
     low, high = test.proportion_ci()
     return f"{test.statistic:.3f} ({low:.3f} to {high:.3f})"
 
 
 def main(only=""):
-    print("| Problem | δ = 0.1 | δ = 0.3 | Heuristic, δ = 0.1 |\n|---|---|---|---|")
+    print("| Problem | δ = 0.1 | δ = 0.3 | Betting, δ = 0.1 | Heuristic, δ = 0.1 |")
+    print("|---|---|---|---|---|")
     failed = False
     for name, structure, means in (case for case in cases() if only in case[0]):
+        measure = late_errors if name == LATE else errors
+        sampling = LeastEvidence() if name == GREEDY else None
         size = (1000, 2000) if structure.n_arms < 10 else (100, 300_000)
-        size += (LeastEvidence() if name == GREEDY else None,)
-        tests = {delta: errors(structure, means, delta, *size) for delta in (0.1, 0.3)}
-        failed |= any(test.proportion_ci().low > delta for delta, test in tests.items())
-        heuristic = (
-            ""
-            if structure.family.estimates_variance
-            else cell(errors(structure, means, 0.1, *size, "heuristic"))
+        if isinstance(structure, Smooth):  # Its rounds cost fifty times as much as the others'.
+            size = (200, 2000)
+        proven = [
+            (delta, measure(structure, means, delta, *size, sampling)) for delta in (0.1, 0.3)
+        ]
+        betting = None
+        if betting_serves(structure, sampling):
+            betting = measure(structure, means, 0.1, *size, sampling, "betting")
+        proven.append((0.1, betting))
+        failed |= any(
+            test is not None and test.proportion_ci().low > delta for delta, test in proven
         )
-        print(f"| {name} | {' | '.join(map(cell, tests.values()))} | {heuristic} |", flush=True)
+        heuristic = None
+        if not structure.family.estimates_variance:
+            heuristic = measure(structure, means, 0.1, *size, sampling, "heuristic")
+        cells = [*(cell(test) for _, test in proven), cell(heuristic)]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    return failed | long_bets(only)
+
+
+def long_bets(only):
+    """Betting leaves little slack, so it is also given time to make the errors that it allows."""
+    print("\n| Betting, 100,000 samples | δ = 0.1 |\n|---|---|")
+    failed = False
+    for name, structure, means in cases():
+        if name in LONG and only in f"long: {name}":
+            test = errors(structure, means, 0.1, 1000, 100_000, None, "betting")
+            failed |= test.proportion_ci().low > 0.1
+            print(f"| {name} | {cell(test)} |", flush=True)
     return failed
 
 

@@ -7,9 +7,18 @@ from pathlib import Path
 import purex
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from problems import BERNOULLI, GAUSSIAN, L1, L2, LINEAR, LINEAR_THRESHOLD, PlainBestArm
+from problems import (
+    BERNOULLI,
+    GAUSSIAN,
+    L1,
+    L2,
+    LINEAR,
+    LINEAR_THRESHOLD,
+    ListedBestArm,
+    PlainBestArm,
+)
 
-__all__ = ["L1", "L2", "PAPER", "PROBLEMS", "PlainBestArm", "inflated", "timed"]
+__all__ = ["L1", "L2", "PAPER", "PROBLEMS", "ListedBestArm", "PlainBestArm", "inflated", "timed"]
 
 PAPER = {"sampling": "fws", "stopping": "heuristic"}
 PROBLEMS = {

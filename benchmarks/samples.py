@@ -16,13 +16,15 @@ def cell(runs):
 
 
 print(
-    "| Problem | Defaults | Kaufmann-Koolen | Heuristic | Heuristic, `fws` | Its median | Errors |"
+    "| Problem | Defaults | Betting | Kaufmann-Koolen | Heuristic | Heuristic, `fws` "
+    "| Its median | Errors |"
 )
-print("|---|---|---|---|---|---|---|")
+print("|---|---|---|---|---|---|---|---|")
 defaults = {}
 for name, problem in PROBLEMS.items():
     defaults[name], paper = simulate(problem), simulate(problem, **PAPER)
     others = [
+        simulate(problem, stopping="betting"),
         simulate(problem, stopping="kaufmann-koolen", runs=100),
         simulate(problem, stopping="heuristic"),
     ]
