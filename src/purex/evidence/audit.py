@@ -76,7 +76,7 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
     # those that a lost piece would have left behind. Each arm gives up to four points, so these
     # two kinds of arm take two thirds and one third of the points.
     arms = (-claim.counts).argsort(kind="stable").tolist()
-    n_busy = 1 + n_points // 6
+    n_busy = 1 + max(n_points // 6, 1)  # Even the briefest audit needs a pair to compare.
     n_idle = n_points // 12
     if len(arms) > n_busy + n_idle:
         arms = arms[:n_busy] + arms[len(arms) - n_idle :]

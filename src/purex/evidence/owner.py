@@ -86,6 +86,10 @@ class AnswerTestOwner:
             ),
             status=PieceStatus(needed_arms=ints(structure.n_arms)),
         )
+        # `_select` runs many times in each run, and a struct's fields are slow to read from Python.
+        self._leader = self.test.leader
+        self._evidence = evidence
+        self._fitted_model = self.estimator.fitted_model
         self._reserve(structure.n_arms)
 
     def _choose_projections(self, piece_test: PieceTest) -> None:
@@ -115,15 +119,16 @@ class AnswerTestOwner:
         return leader
 
     def _select(self, _: int) -> None:
-        projector, leader = self.projector, self.test.leader
-        model = self.estimator.fitted_model
+        projector = self.projector
+        leader = self._leader
+        model = self._fitted_model
         if self._fills_unseen:
             model = projector.fill_unseen(model.copy())
         answer = select_answer(projector.structure, model)
         if leader.id == 0 or answer != projector.answer:
             self._set_n_pieces(projector.load(answer))
             leader.id += 1
-            self.test.evidence.selections += 1
+            self._evidence.selections += 1
 
     def _generate(self, anywhere: int) -> None:
         piece_test = self.test.piece_test
@@ -133,7 +138,7 @@ class AnswerTestOwner:
     def _set_n_pieces(self, count: int) -> None:
         if count > self._capacity:  # Pieces on demand keep coming, so they get room to spare.
             self._reserve(2 * count if self.projector.on_demand else count)
-        self.test.leader.n_pieces = count
+        self._leader.n_pieces = count
 
     def _reserve(self, capacity: int) -> None:
         """Make room for this many pieces, in the test and in every objective."""
