@@ -136,7 +136,7 @@ class ExperimentState:
             raise InputError("an event settles a ticket that is not open")
         tickets.settle_all(ids, settled["value"], settled["kind"] == FAILED)
 
-        # The sampler takes them in order, since each choice depended on the rewards before it.
+        # The sampler gets them as they happened, since each choice depended on the earlier rewards.
         self.sampler.enqueue_all(events)
 
     def _decode_verdict(self, data: dict[str, Any]) -> Verdict:

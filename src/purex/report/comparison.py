@@ -394,7 +394,7 @@ def compare(
         The true model: the arm means, or θ if the structure has features.
     sampling : sequence or dict, optional
         The sampling rules, as names or objects; or a dictionary from labels to them. The default
-        compares "fws-guarded" with "uniform".
+        compares "fws-guarded" with "uniform"; or "fws-blocks", if `stopping` is "betting".
     delta : float or iterable of float, default 0.01
         Each largest acceptable probability of a wrong answer.
     runs : int, default 100

@@ -66,9 +66,9 @@ class CompiledStoppingRule:
     observe: Callback | None = None
     #: The arrays that hold that state. They are zeroed when a run starts, and copied to be read.
     state: tuple[np.ndarray[Any, Any], ...] = ()
-    #: For state that is too large for that: forgets it, and gives `evaluate` for a second test that
-    #: only reads it.
+    #: State that is too large to copy uses the next two instead. This one forgets it.
     restart: Callable[[], None] | None = None
+    #: This gives an `evaluate` for a second test, which shares the state and observes nothing.
     evaluate_for: Callable[[Projector, Evidence], Callback] | None = None
     #: Whether `observe`, which is given the number of settled tickets, is called for failed ones
     #: too.

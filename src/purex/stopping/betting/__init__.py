@@ -50,23 +50,13 @@ def _evaluate(report: _Report, piece: int) -> None:
     evidence.statistic = accounts.peak[report.pieces.account_of[piece]]
 
 
-@kernel
-def _play_cells(book: Book, _: int) -> None:
-    play_cells(book)
-
-
-@kernel
-def _play_pieces(book: Book, _: int) -> None:
-    play_pieces(book)
-
-
 def bind_play(book: Book) -> Callback:
     """A callback that brings the accounts in hand up to date. Only its own kind is compiled."""
-    return bind(_play_cells if book.has_cells else _play_pieces, book)
+    return bind(play_cells if book.has_cells else play_pieces, book)
 
 
 class Betting(StoppingRule):
-    """A proven rule for pulls that are planned in blocks. It needs fewer samples than mixture."""
+    """A proven rule for pulls planned in blocks. It usually needs fewer samples than mixture."""
 
     name = "betting"
     guarantee = "proven"

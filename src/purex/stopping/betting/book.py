@@ -127,7 +127,7 @@ def _forecast_with_tolerance(bettor: Bettor, pieces: Pieces, piece: int) -> bool
 
 
 @kernel
-def play_pieces(book: Book) -> None:
+def play_pieces(book: Book, _: int) -> None:
     """Bring the accounts of the answer in hand up to date."""
     bettor, accounts = book.bettor, book.pieces.accounts
     while accounts.n_blocks < bettor.history.n_blocks:
@@ -140,7 +140,7 @@ def play_pieces(book: Book) -> None:
 
 
 @kernel
-def play_cells(book: Book) -> None:
+def play_cells(book: Book, _: int) -> None:
     """Bring every cell's account up to date. Its factor averages the contenders' bets."""
     bettor, cells = book.bettor, book.cells
     while cells.n_blocks < bettor.history.n_blocks:
