@@ -6,6 +6,10 @@ from purex.errors import InputError
 MAX_ARMS = 100_000
 #: The most pieces that one answer may have, unless the structure generates them on demand.
 MAX_PIECES = 5_000_000
+#: The most actions that may be listed. A structure with more defines `best_action`.
+MAX_ACTIONS = 100_000
+#: The most arms that one action may reveal.
+MAX_ACTION_SIZE = 1_000
 #: The most features that a linear model may have. The engine keeps square matrices of this side.
 MAX_FEATURES = 500
 #: The most arms of a Lipschitz model, which holds the distance between every two.

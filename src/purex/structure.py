@@ -52,6 +52,9 @@ class Structure:
         Checks of `purex.testing` that are known to fail, each with the reason.
     neutral_mean
         The mean to assume for an arm with no data. None means the average of all the rewards.
+    independent
+        True promises that the rewards of one pull are independent. By default they may depend on
+        each other in any way, which can cost samples. It matters only with `actions`.
 
     Examples
     --------
@@ -70,6 +73,7 @@ class Structure:
 
     expected_failed_checks: Mapping[str, str] = {}
     neutral_mean: float | None = None
+    independent: bool = False
 
     __signature__ = _SignatureOfInit()
     # A store says how to build the structure again by keeping the arguments given to its class, or
@@ -216,9 +220,35 @@ class Structure:
         Returns
         -------
         bool
-            By default, whether it equals `self.answer(mu)`.
+            By default, whether it is among the `candidates`, or else equals `self.answer(mu)`.
         """
+        if defines_method(self, "candidates"):
+            return any(answer == candidate for candidate in self.candidates(mu))
         return bool(answer == self.answer(mu))
+
+    def candidates(self, mu: Floats) -> Iterable[Hashable]:
+        """Every answer that is right if the truth is `mu`. Define it if there can be several.
+
+        A run stops as soon as any of them is certified, and samples for the cheapest. The pieces of
+        each must cover the models in which it is not among the candidates.
+
+        Parameters
+        ----------
+        mu
+            The arm means, or θ with features. It may be an estimate, and so not a model.
+
+        Returns
+        -------
+        iterable of Hashable
+            The right answers, the most promising first. By default there is only `answer(mu)`.
+
+        Examples
+        --------
+        >>> import purex
+        >>> list(purex.BestArm(3).candidates([0.2, 0.6, 0.58]))
+        [1]
+        """
+        return [self.answer(mu)]
 
     def is_tolerant(self) -> bool:
         """Whether a model off every boundary can have several right answers.
@@ -228,9 +258,9 @@ class Structure:
         Returns
         -------
         bool
-            By default, whether `is_correct` is defined.
+            By default, whether `is_correct` or `candidates` is defined.
         """
-        return defines(self, "is_correct")
+        return defines(self, "is_correct") or defines_method(self, "candidates")
 
     def describe(self, answer: Any, names: Sequence[str]) -> str:
         """The answer in words.
@@ -248,6 +278,82 @@ class Structure:
             Text for reports. By default it is the answer's repr.
         """
         return repr(answer)
+
+    # These optional hooks say what a pull reveals.
+
+    def actions(self) -> Sequence[Sequence[int]]:
+        """For each action, the arms that one pull of it reveals.
+
+        An action is known by its index here. A pull gives a reward for each of its arms, in this
+        order. Some action must reveal each arm.
+
+        Returns
+        -------
+        sequence of sequences of int
+            By default each arm alone. With `best_action`, it may be any object that has a length
+            and works out an action's arms when it is indexed.
+
+        Examples
+        --------
+        >>> import purex
+        >>> purex.BestArm(3).actions()
+        [(0,), (1,), (2,)]
+        """
+        return [(arm,) for arm in range(self.n_arms)]
+
+    def best_action(self, gains: Floats, means: Floats) -> int:
+        """The action that gains most. Define this when there are too many actions to list.
+
+        Parameters
+        ----------
+        gains
+            For each arm, what one reward of it is worth. None is negative.
+        means
+            The arms' means, for structures whose `chances_seen` depend on them.
+
+        Returns
+        -------
+        int
+            The index of the action with the largest Σ chance·gain over its arms.
+        """
+        raise self._missing("best_action(self, gains, means)")
+
+    def chances_seen(self, action: int, means: Floats) -> Sequence[float]:
+        """The chance that a pull shows each of its rewards. Define this if some may go unseen.
+
+        Whether a reward is seen may depend on the rewards before it in the pull, and never on the
+        reward itself. So the structure must also promise to be `independent`.
+
+        Parameters
+        ----------
+        action
+            An index into `actions()`.
+        means
+            The arms' means. They may be estimates.
+
+        Returns
+        -------
+        sequence of float
+            A probability for each of the action's arms. By default each is 1.
+        """
+        return [1.0] * len(self.actions()[action])
+
+    def are_seen(self, action: int, rewards: Floats) -> Sequence[bool]:
+        """Which rewards a simulated pull shows. Define this along with `chances_seen`.
+
+        Parameters
+        ----------
+        action
+            An index into `actions()`.
+        rewards
+            A drawn reward for each of the action's arms.
+
+        Returns
+        -------
+        sequence of bool
+            For each reward, whether it is seen. By default all are.
+        """
+        return [True] * len(rewards)
 
     # These optional hooks save time or samples.
 
@@ -396,6 +502,22 @@ class Structure:
 def defines(structure: Structure, hook: str) -> bool:
     """Whether the structure overrides an optional hook."""
     return hook in vars(structure) or getattr(type(structure), hook) is not getattr(Structure, hook)
+
+
+def defines_method(structure: Structure, hook: str) -> bool:
+    """Whether the structure overrides a hook with a method that takes the hook's arguments.
+
+    Names such as `actions` are common words. A structure may use one for something else, such as an
+    array of features, and that is then no hook.
+    """
+    if not (defines(structure, hook) and callable(method := getattr(structure, hook))):
+        return False
+    n_arguments = getattr(Structure, hook).__code__.co_argcount - 1
+    try:
+        inspect.signature(method).bind(*range(n_arguments))
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def shortcut_applies(structure: Structure, shortcut: str, *also_rests_on: str) -> bool:

@@ -21,8 +21,8 @@ _SHARED: dict[str, dict[str, Any]] = {
         "metavar": "N",
         "help": "give up, undecided, after this many samples",
     },
-    "sampling": {"metavar": "RULE", "help": "the sampling rule (default: fws-guarded)"},
-    "stopping": {"metavar": "RULE", "help": "the stopping rule (default: mixture)"},
+    "sampling": {"metavar": "RULE", "help": "the sampling rule (default: the best suited)"},
+    "stopping": {"metavar": "RULE", "help": "the stopping rule (default: the best suited)"},
     "projector": {
         "choices": ("auto", "constraints", "cvxpy"),
         "default": "auto",

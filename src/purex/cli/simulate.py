@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_words,
         default=[None],
         metavar="RULES",
-        help="sampling rules, separated by commas (default: fws-guarded)",
+        help="sampling rules, separated by commas (default: the one that serves best)",
     )
     parser.add_argument(
         "--delta",

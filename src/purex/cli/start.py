@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import functools
 import shlex
 
+from purex import registry
 from purex.cli.inputs import (
     add_problem_options,
     add_table_options,
@@ -18,6 +18,7 @@ from purex.cli.output import Output
 from purex.cli.rows import rows_in
 from purex.files.matching import match
 from purex.files.problem import Problem, build_problem
+from purex.live.config import require_totals
 from purex.live.experiment import Experiment
 from purex.paths import shown
 from purex.report.wording import counted, paragraph
@@ -43,23 +44,23 @@ def execute(options: argparse.Namespace) -> Output:
     else:
         description, source, tests = read_inputs(options)
         problem, data = match(description, source, tests[None])
-    start = functools.partial(
-        Experiment,
+    rows = [] if data is None else rows_in(data, problem.structure.family).tolist()
+    sampling, stopping = options.sampling, options.stopping
+    if data is not None:
+        sampling, stopping = registry.rules(sampling, stopping)
+        require_totals(stopping)  # This comes first, so that a refusal leaves no file.
+    with Experiment(
         problem.structure,
         options.delta,
         options.budget,
         options.seed,
-        sampling=options.sampling,
-        stopping=options.stopping,
+        options.store,
+        sampling=sampling,
+        stopping=stopping,
         arms=problem.items or problem.arms,
         projector=options.projector,
-    )
-    rows = None if data is None else rows_in(data, problem.structure.family).tolist()
-    if rows is not None:
-        # A rule that cannot take earlier data must refuse it before a file is made.
-        start(store=None)._add_rows([])
-    with start(store=options.store) as experiment:
-        if rows is not None:
+    ) as experiment:
+        if rows:
             experiment._add_rows(rows)
 
     n_earlier = 0 if data is None else int(data.counts.sum())

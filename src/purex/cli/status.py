@@ -21,7 +21,7 @@ def execute(options: argparse.Namespace) -> Output:
     check_target(options.report, options)
     with Experiment.open(options.store) as experiment:
         result = experiment.result()
-        plan = experiment._config
+        plan = experiment._state.config
         room = experiment._state.tickets_left()
     notes = []
     if not result.decided and room is not None:

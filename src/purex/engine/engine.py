@@ -31,7 +31,7 @@ class Engine:
         truth: Floats | None = None,
         actions: Actions | None = None,
     ) -> None:
-        self.sampling, self.stopping = registry.rules(sampling, stopping)
+        self.sampling, self.stopping = registry.rules_for(structure, sampling, stopping, projector)
         if self.stopping.needs_blocks and not self.sampling.plans_blocks:
             raise InputError(
                 f"The stopping rule {self.stopping.name!r} is valid only if pulls are planned in "

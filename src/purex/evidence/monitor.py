@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from purex.actions import Actions, new_observation, one_for_each_arm
+from purex.actions import Actions, actions_of, new_observation
 from purex.arrays import Floats, Matrix, as_delta
 from purex.errors import InputError
 from purex.estimation.base import Estimator
@@ -88,7 +88,7 @@ class Monitor:
         self._for_reading = for_reading
         self.projector = Projector(structure, projector)
         self._method = projector
-        self.actions = one_for_each_arm(structure.n_arms) if actions is None else actions
+        self.actions = actions_of(structure) if actions is None else actions
         #: The pulls of each action that were asked for, whether or not their rewards have come.
         self.pulls = np.zeros(len(self.actions.cost))
         self.tally = new_tally(self.projector.p.model, structure.family.estimates_variance)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,11 +41,20 @@ class ExperimentConfig:
     arms: tuple[str, ...]
     #: The names of the items if the arms are duels between them; otherwise None.
     items: tuple[str, ...] | None
+    #: If purex chose rules that cannot take earlier data, the two that then replace them.
+    with_earlier_data: tuple[str, str] | None = None
 
     @functools.cached_property
     def printable_arms(self) -> tuple[str, ...]:
         """The arms' names as error messages give them, with control characters spelt out."""
         return tuple(map(printable, self.arms))
+
+    def for_earlier_data(self) -> ExperimentConfig:
+        """The configuration once there are earlier rewards, which come before any ticket."""
+        if self.with_earlier_data is None:
+            return self
+        sampling, stopping = registry.rules(*self.with_earlier_data)
+        return replace(self, sampling=sampling, stopping=stopping, with_earlier_data=None)
 
     def new_engine(self) -> Engine:
         """An engine for choosing arms. A rule that does not suit the structure refuses it here."""
@@ -76,6 +85,7 @@ class ExperimentConfig:
             "projector": self.projector,
             "arms": self.arms,
             "items": self.items,
+            "with_earlier_data": self.with_earlier_data,
         }
 
 
@@ -91,14 +101,17 @@ def new_config(
 ) -> ExperimentConfig:
     """The configuration of a new experiment, if its arguments are acceptable."""
     check_structure_type(structure)
+    rules = registry.rules_for(structure, sampling, stopping, projector)
+    may_change = sampling is None and stopping is None and rules[1].needs_blocks
     return ExperimentConfig(
         structure,
         as_delta(delta),
         None if budget is None else as_count("budget", budget),
         int(generator(seed).random() * _DISTINCT_SEEDS),
-        *registry.rules(sampling, stopping),
+        *rules,
         projector,
         *name_arms(structure, arms),
+        (registry.GENERAL_SAMPLING, registry.GENERAL_STOPPING) if may_change else None,
     )
 
 
@@ -119,6 +132,7 @@ def stored_config(store: Store, structure: Any, sampling: Any, stopping: Any) ->
         projector=header["projector"],
         arms=tuple(header["arms"]),
         items=header["items"] and tuple(header["items"]),
+        with_earlier_data=header.get("with_earlier_data"),
     )
     if config.structure.n_arms != len(config.arms):
         raise InputError(
@@ -126,6 +140,15 @@ def stored_config(store: Store, structure: Any, sampling: Any, stopping: Any) ->
             f"{config.structure.n_arms}."
         )
     return config
+
+
+def require_totals(stopping: StoppingRule) -> None:
+    """Refuse a stopping rule that cannot start from earlier rewards."""
+    if stopping.needs_blocks:
+        raise InputError(
+            f"The stopping rule {stopping.name!r} must see each pull of this experiment, so it "
+            "cannot take totals or earlier data. Use 'mixture', or name no rule."
+        )
 
 
 def generator(seed: Any) -> np.random.Generator:

@@ -15,7 +15,7 @@ from purex.engine.result import Result
 from purex.errors import InputError, suggestion
 from purex.estimation.totals import checked_summary, stretches, stretches_with_repeats
 from purex.families import Family
-from purex.live.config import new_config, stored_config
+from purex.live.config import new_config, require_totals, stored_config
 from purex.live.pulling import pull_until_done
 from purex.live.state import ExperimentState, encode_verdict
 from purex.live.tester import Verdict
@@ -46,7 +46,8 @@ class Experiment:
     store
         The path of a new file to keep the experiment in; see `open`.
     sampling, stopping
-        Each a registered name or a rule object. The defaults are "fws-guarded" and "mixture".
+        Each a registered name or a rule object. With neither, purex picks the pair that serves
+        best, and the result names it.
     arms
         A name for each arm; for duels, for each item.
     projector
@@ -257,6 +258,9 @@ class Experiment:
 
     def add(self, arms: Any, rewards: Any) -> None:
         """Start from earlier rewards. They must be added before the first ticket is asked for.
+
+        Nobody can bet on rewards that are already known. So unless rules were named, an experiment
+        with earlier data uses "fws-guarded" and "mixture".
 
         Parameters
         ----------
@@ -488,14 +492,14 @@ class Experiment:
         with self._lock, self._changing() as state:
             if state.tickets.issued:
                 raise InputError("Earlier data must be added before the first ticket is asked for.")
-            state.tester.monitor.require_totals()
+            require_totals(state.config.for_earlier_data().stopping)
             self._write(
                 [
                     (EARLIER, int(arm), int(count), mean, squares)
                     for arm, count, mean, squares in rows
                 ]
             )
-            state.tickets.add_earlier(rows)
+            state.add_earlier(rows)
 
 
 def _checked_reward(family: Family, reward: Any, arm: str, ticket: int) -> float:

@@ -50,7 +50,8 @@ def run(
     seed
         For sampling rules that draw at random. The default rule does not.
     sampling, stopping
-        Each a registered name or a rule object. The defaults are "fws-guarded" and "mixture".
+        Each a registered name or a rule object. With neither, purex picks the pair that serves
+        best, and the result names it.
     batch_size
         How many arms are chosen at a time. A batch is always finished.
     executor

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,11 +34,21 @@ class ExperimentState:
     """
 
     def __init__(self, config: ExperimentConfig) -> None:
-        self.config = config
         self.tickets = TicketLog()
-        self.sampler = LiveSampler(config.new_engine, config.seed, config.stopping.needs_blocks)
         self.verdict: Verdict | None = None
         self._sampler_interrupted = False
+        self._configure(config)
+
+    def _configure(self, config: ExperimentConfig) -> None:
+        self.config = config
+        self.sampler = LiveSampler(config.new_engine, config.seed, config.stopping.needs_blocks)
+        vars(self).pop("tester", None)
+
+    def add_earlier(self, rows: Sequence[Sequence[float]]) -> None:
+        """Take in earlier rewards. They come before any ticket, so the rules may still change."""
+        if rows and self.config.with_earlier_data is not None:
+            self._configure(self.config.for_earlier_data())
+        self.tickets.add_earlier(rows)
 
     @functools.cached_property
     def tester(self) -> InOrderTester:
@@ -128,7 +138,7 @@ class ExperimentState:
         check_rewards(config.structure.family, config.printable_arms, told["arm"], told["value"])
 
         # A ticket is asked for before it is settled, so the log can take the events kind by kind.
-        tickets.add_earlier(earlier[["arm", "number", "value", "squares"]].tolist())
+        self.add_earlier(earlier[["arm", "number", "value", "squares"]].tolist())
         tickets.issue(asked["arm"])
         ids = settled["number"]
         were_issued = ((ids >= 1) & (ids <= tickets.issued)).all()

@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from purex.stopping.base import StoppingRule
     from purex.structure import Structure
 
-#: These rules are used where none is named.
-DEFAULT_SAMPLING = "fws-guarded"
-DEFAULT_STOPPING = "mixture"
+#: These two serve every problem, and go with any other rule, with totals and with earlier data.
+GENERAL_SAMPLING = "fws-guarded"
+GENERAL_STOPPING = "mixture"
+# Where neither rule is named, this one and its planner are used if they need fewer samples.
+_PREFERRED_STOPPING = "betting"
 
 Made = TypeVar("Made")
 
@@ -138,14 +140,14 @@ def sampling_rule(rule: Any = None) -> SamplingRule:
     """A sampling rule, from a name, an object or None."""
     from purex.sampling.base import SamplingRule
 
-    return _rule("sampling rule", DEFAULT_SAMPLING if rule is None else rule, SamplingRule)
+    return _rule("sampling rule", GENERAL_SAMPLING if rule is None else rule, SamplingRule)
 
 
 def stopping_rule(rule: Any = None) -> StoppingRule:
     """A stopping rule, from a name, an object or None."""
     from purex.stopping.base import StoppingRule
 
-    return _rule("stopping rule", DEFAULT_STOPPING if rule is None else rule, StoppingRule)
+    return _rule("stopping rule", GENERAL_STOPPING if rule is None else rule, StoppingRule)
 
 
 def rules(sampling: Any = None, stopping: Any = None) -> tuple[SamplingRule, StoppingRule]:
@@ -155,6 +157,17 @@ def rules(sampling: Any = None, stopping: Any = None) -> tuple[SamplingRule, Sto
         return sampling_rule(stopping.default_sampling), stopping
     sampling = sampling_rule(sampling)
     return sampling, stopping_rule(sampling.default_stopping if stopping is None else stopping)
+
+
+def rules_for(
+    structure: Structure, sampling: Any = None, stopping: Any = None, projector: str = "auto"
+) -> tuple[SamplingRule, StoppingRule]:
+    """Both rules for a run that purex plans. If neither is given, the pair that serves best."""
+    if sampling is None and stopping is None:
+        preferred = stopping_rule(_PREFERRED_STOPPING)
+        if preferred.serves_best(structure, projector):
+            stopping = preferred
+    return rules(sampling, stopping)
 
 
 def parameters_of(factory: Callable[..., Any]) -> dict[str, inspect.Parameter] | None:

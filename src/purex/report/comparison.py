@@ -25,11 +25,11 @@ from purex.report.text_tables import TextTable, escape_markdown, for_stdout
 from purex.report.wording import counted, format_count
 from purex.sampling.base import SamplingRule
 from purex.simulation.checkpoint import Checkpoint
-from purex.simulation.fingerprint import describe
+from purex.simulation.fingerprint import describe, digest
 from purex.simulation.jobs import Job
 from purex.simulation.simulate import Simulation, plan, simulations_of
 from purex.simulation.sweep import Progress, sweep
-from purex.structure import Structure
+from purex.structure import Structure, check_structure_type
 
 # These attributes of a simulation make up its row, in this order.
 _FIELDS = (
@@ -406,7 +406,8 @@ def compare(
     executor : concurrent.futures.Executor, optional
         Where the runs are played. It does not affect the result. The default is this process.
     stopping : str or StoppingRule, optional
-        The stopping rule of every run. The default is "mixture".
+        The stopping rule of every run. The default is "mixture", which takes any sampling rule.
+        With `sampling=None` too, purex runs only the pair of rules that serves best.
     projector : {"auto", "constraints", "cvxpy"}, default "auto"
         "constraints" ignores closed forms, and "cvxpy" solves every piece with cvxpy.
     out : str or path, optional
@@ -439,6 +440,9 @@ def compare(
         if out is not None:
             checkpoint = stack.enter_context(contextlib.closing(Checkpoint(out)))
             seed = checkpoint.seed() if seed is None else seed
+        if stopping is None and (sampling is None or _is_list_of_none(sampling)):
+            stopping = _best_stopping(structure, projector, checkpoint)
+            rules = _labelled(sampling, stopping)
         planned = plan(
             structure, mu, list(rules.values()), stopping, deltas, runs, seed, budget, projector
         )
@@ -456,6 +460,19 @@ def compare(
     }
     in_order = [simulations[label, each] for label in rules for each in deltas]
     return Comparison(in_order, dict(labelled))
+
+
+def _is_list_of_none(sampling: Any) -> bool:
+    return isinstance(sampling, list | tuple) and len(sampling) == 1 and sampling[0] is None
+
+
+def _best_stopping(structure: Structure, projector: str, checkpoint: Checkpoint | None) -> Any:
+    """The stopping rule that serves best, unless a checkpoint was begun with the general one."""
+    check_structure_type(structure)
+    best = registry.rules_for(structure, projector=projector)[1]
+    if checkpoint is not None and checkpoint.names_another("stopping rule", digest(best)):
+        return None
+    return best
 
 
 def job_name(label: str, job: Job) -> str:

@@ -79,7 +79,7 @@ def _starved_action(fws: FWSState) -> int:
 class GuardedFWS(FWS):
     """FWS on each piece's value over its threshold, with one round in ten for starved arms.
 
-    This is the default sampling rule.
+    This is the sampling rule that goes with every stopping rule but "betting".
 
     Parameters
     ----------

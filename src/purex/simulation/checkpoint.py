@@ -68,6 +68,11 @@ class Checkpoint:
         with self._explaining_errors():
             return (self._sweep() or {}).get("seed")
 
+    def names_another(self, key: str, fingerprint: str) -> bool:
+        """Whether a sweep is here whose description has something else under this key."""
+        with self._explaining_errors():
+            return bool((self._sweep() or {}).get(key, fingerprint) != fingerprint)
+
     def check(self, sweep: Mapping[str, Any], jobs: Mapping[str, Any]) -> bool:
         """Whether the sweep with these descriptions was begun here; an error if another was."""
         with self._explaining_errors():

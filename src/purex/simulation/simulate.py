@@ -167,9 +167,10 @@ def simulate(
     executor : concurrent.futures.Executor, optional
         Workers to share the runs among. By default they are played in this thread.
     sampling : str or SamplingRule, optional
-        The rule that chooses the arms; by default "fws-guarded".
+        The rule that chooses the arms.
     stopping : str or StoppingRule, optional
-        The rule that accepts an answer; by default "mixture".
+        The rule that accepts an answer. With neither rule given, purex picks the pair that serves
+        best. With one, the other is the one that goes with it.
     projector : {"auto", "constraints", "cvxpy"}, default "auto"
         How the closest model of a piece is found. "auto" uses a closed form if there is one.
 
@@ -189,6 +190,8 @@ def simulate(
     >>> again.mean_samples == first.mean_samples
     True
     """
+    check_structure_type(structure)
+    sampling, stopping = registry.rules_for(structure, sampling, stopping, projector)
     (job,) = plan(structure, mu, [sampling], stopping, [delta], runs, seed, budget, projector)
     logbook = Logbook(job)
     dispatch([job], [logbook.missing()], executor, lambda _, batch: logbook.record(batch))

@@ -19,6 +19,7 @@ from purex.native.kernels import inline
 from purex.native.structs import Struct
 from purex.projection.projector import Projector
 from purex.projection.workspace import Projection
+from purex.structure import Structure
 
 
 class Evidence(Struct):
@@ -148,6 +149,10 @@ class StoppingRule:
             evidence.threshold = threshold(math.exp(-evidence.level))
 
         return CompiledStoppingRule(bind_python(evaluate), threshold=threshold)
+
+    def serves_best(self, structure: Structure, projector: str) -> bool:
+        """Whether the rule is to be preferred to "mixture" where none is named. It is internal."""
+        return False
 
     def require_known_variance(self, projector: Projector) -> None:
         """Refuse a family whose variances are estimated. It is internal."""

@@ -14,6 +14,7 @@ from purex.stopping.betting.blocks import end_block_if_due
 from purex.stopping.betting.book import Book, Pieces, play_cells, play_pieces
 from purex.stopping.betting.keeper import BookKeeper
 from purex.stopping.betting.terms import terms_for
+from purex.structure import Structure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +64,9 @@ class Betting(StoppingRule):
     subtracts_misfit = False
     needs_blocks = True
     default_sampling = "fws-blocks"
+
+    def serves_best(self, structure: Structure, projector: str) -> bool:
+        return not isinstance(terms_for(Projector(structure, projector)), str)
 
     def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
         terms = terms_for(projector)

@@ -1,4 +1,4 @@
-"""The default stopping rule: mixture martingales. docs/guarantee.md has the proofs."""
+"""The stopping rule for any sampling: mixture martingales. docs/guarantee.md has the proofs."""
 
 from __future__ import annotations
 
