@@ -11,6 +11,7 @@ from problems import BERNOULLI, GAUSSIAN, LINEAR, PlainBestArm
 
 import purex
 from purex.engine.engine import Engine
+from purex.sampling.fws_blocks import BlockFWS
 from purex.simulation.replication import Replicator
 
 
@@ -103,13 +104,13 @@ def test_errors_spell_out_control_characters_in_arm_names():
 
 def test_the_sampling_rule_is_compiled_once_and_only_to_ask(tmp_path, monkeypatch):
     compiled = []
-    compile_rule = purex.GuardedFWS.compile
+    compile_rule = BlockFWS.compile
 
     def counting(rule, monitor, truth):
         compiled.append(rule)
         return compile_rule(rule, monitor, truth)
 
-    monkeypatch.setattr(purex.GuardedFWS, "compile", counting)
+    monkeypatch.setattr(BlockFWS, "compile", counting)
     with purex.Experiment(purex.BestArm(2), store=tmp_path / "trial.db") as experiment:
         assert len(compiled) == 1
         first, _ = experiment.ask(2)

@@ -18,7 +18,7 @@ from purex.files.problem import name_arms
 from purex.printing import printable
 from purex.sampling.base import SamplingRule
 from purex.stopping.base import StoppingRule
-from purex.storage.descriptions import Description, describe, restore
+from purex.storage.descriptions import Description, describe, is_same, restore
 from purex.storage.store import Store
 from purex.structure import Structure, check_structure_type
 
@@ -74,7 +74,7 @@ class ExperimentConfig:
 
     def header(self) -> Description:
         """The configuration as plain data, for a store to keep."""
-        return {
+        header = {
             "made_by": f"purex {purex.__version__}",
             "structure": describe("structure", self.structure),
             "sampling": describe("sampling rule", self.sampling),
@@ -85,8 +85,10 @@ class ExperimentConfig:
             "projector": self.projector,
             "arms": self.arms,
             "items": self.items,
-            "with_earlier_data": self.with_earlier_data,
         }
+        if self.with_earlier_data is not None:
+            header["with_earlier_data"] = self.with_earlier_data
+        return header
 
 
 def new_config(
@@ -120,6 +122,9 @@ def stored_config(store: Store, structure: Any, sampling: Any, stopping: Any) ->
     header = store.document("experiment")
     if structure is not None:
         check_structure_type(structure)
+    if header.get("with_earlier_data") is not None:
+        # Purex chose the rules, and only the events show which are in force: see `check_rules`.
+        sampling = stopping = None
     sampling = None if sampling is None else registry.sampling_rule(sampling)
     stopping = None if stopping is None else registry.stopping_rule(stopping)
     config = ExperimentConfig(
@@ -140,6 +145,20 @@ def stored_config(store: Store, structure: Any, sampling: Any, stopping: Any) ->
             f"{config.structure.n_arms}."
         )
     return config
+
+
+def check_rules(config: ExperimentConfig, sampling: Any, stopping: Any, store: str) -> None:
+    """Refuse rules that were given to `open`, unless they are those that purex chose."""
+    for keyword, given, in_force, resolve in (
+        ("sampling", sampling, config.sampling, registry.sampling_rule),
+        ("stopping", stopping, config.stopping, registry.stopping_rule),
+    ):
+        if given is not None and not is_same(in_force, resolve(given)):
+            raise InputError(
+                f"{store} was made with no rule named, and purex chose the {keyword} rule "
+                f"{in_force.name!r} for it. Open it without {keyword}=, or name the rule when "
+                "you start an experiment."
+            )
 
 
 def require_totals(stopping: StoppingRule) -> None:

@@ -15,7 +15,7 @@ from purex.engine.result import Result
 from purex.errors import InputError, suggestion
 from purex.estimation.totals import checked_summary, stretches, stretches_with_repeats
 from purex.families import Family
-from purex.live.config import new_config, require_totals, stored_config
+from purex.live.config import check_rules, new_config, require_totals, stored_config
 from purex.live.pulling import pull_until_done
 from purex.live.state import ExperimentState, encode_verdict
 from purex.live.tester import Verdict
@@ -124,7 +124,9 @@ class Experiment:
         try:
             config = stored_config(store, structure, sampling, stopping)
             self._attach(ExperimentState(config), store)
-            self._current_state()
+            state = self._current_state()
+            if config.with_earlier_data is not None:
+                check_rules(state.config, sampling, stopping, store.name)
         except BaseException:
             store.close()
             raise

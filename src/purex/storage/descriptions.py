@@ -70,6 +70,11 @@ def restore(kind: str, description: Description, given: Any, store: str) -> Any:
         ) from None
 
 
+def is_same(first: Any, second: Any) -> bool:
+    """Whether a store would take one structure or rule for the other."""
+    return _first_differing_trait(_traits(first), _traits(second)) is None
+
+
 def _recipe_from_name(kind: str, name: str, arguments: Mapping[str, Any]) -> Description:
     """The recipe for what is registered as `name`, with these arguments."""
     arguments = dict(arguments)

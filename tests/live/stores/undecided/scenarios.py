@@ -55,7 +55,8 @@ SCENARIOS = {
 
 def begin(scenario, path):
     """Leave a store with earlier data, and with told, failed and open tickets."""
-    with purex.Experiment(scenario.structure, 0.05, 5000, seed=3, store=path) as experiment:
+    rules = {"sampling": "fws-guarded", "stopping": "mixture"}  # The defaults of that release.
+    with purex.Experiment(scenario.structure, 0.05, 5000, 3, path, **rules) as experiment:
         arms = [0, 1, 1, 2, 0, 1]
         rewards = [scenario.draw(scenario.means[arm], 9000 + i) for i, arm in enumerate(arms)]
         experiment.add(arms, rewards)
