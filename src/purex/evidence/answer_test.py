@@ -63,10 +63,25 @@ def passes(test: AnswerTest) -> bool:
         refit(test.fit)
         if not (estimator.ready and _listed_pieces_pass(test)):
             return False
-    while test.leader.on_demand and _generate_hardest_piece(test, False):
+    return not test.leader.on_demand or _unlisted_pieces_pass(test)
+
+
+@kernel
+def _unlisted_pieces_pass(test: AnswerTest) -> bool:
+    """With pieces on demand, list more until those that are left are sure to pass."""
+    leader = test.leader
+    while True:
+        if not _generate_hardest_piece(test, False):
+            if not leader.needs_near_pieces:
+                return True
+            listed = leader.n_pieces
+            set_inputs_at_counts(test.fit.estimator, False)
+            if not call(leader.list_near_pieces, 0):
+                return False
+            if not _take_up_more_pieces(test, listed):
+                return True
         if not _listed_pieces_pass(test):
             return False
-    return True
 
 
 @kernel
@@ -161,6 +176,12 @@ def _generate_hardest_piece(test: AnswerTest, from_fit: bool) -> bool:
     listed = test.leader.n_pieces
     set_inputs_at_counts(test.fit.estimator, from_fit)
     call(test.leader.generate, int(not from_fit and test.fit.distance != 0.0))
+    return _take_up_more_pieces(test, listed)
+
+
+@inline
+def _take_up_more_pieces(test: AnswerTest, listed: int) -> bool:
+    """Add the pieces past the first `listed` to the test. True if there are any."""
     if test.leader.n_pieces == listed:
         return False
     for piece in range(listed, test.leader.n_pieces):

@@ -55,6 +55,10 @@ class LeadingAnswer(Struct):
 
     on_demand: bool  # The structure has too many pieces to list, so only some are known.
     generate: Callback  # Adds pieces until they include the hardest. Given 1, it solves anywhere.
+    # The stopping rule has a `passing_value`. The callback lists all the pieces under it, and
+    # returns 0 if they are too many.
+    needs_near_pieces: bool
+    list_near_pieces: Callback
 
 
 @inline

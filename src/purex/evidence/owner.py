@@ -13,7 +13,7 @@ from purex.arrays import Floats, ints
 from purex.estimation.domain_fit import new_domain_fit
 from purex.estimation.linear import shortest_theta
 from purex.estimation.tally import Tally
-from purex.evidence.answer_test import AnswerTest, PieceStatus
+from purex.evidence.answer_test import AnswerTest, PieceStatus, passes
 from purex.evidence.audit import Claim, audit
 from purex.evidence.leading_answer import LeadingAnswer, select_answer
 from purex.evidence.objective import Objective, new_objective
@@ -27,6 +27,8 @@ from purex.structure import defines
 # An audit tries at most this many points, and fewer if together they would have too many entries.
 _MOST_AUDIT_POINTS = 256
 _MOST_AUDIT_ENTRIES = 2_000_000
+# A verdict waits while it would have to test more than this many new pieces on demand.
+_MOST_NEAR_PIECES = 3000
 # The smallest δ is found by bisection on its logarithm, from about that of the smallest float.
 _LEAST_LOG_DELTA = -690.0
 _LOG_DELTA_BELOW_ONE = -1e-9
@@ -116,6 +118,8 @@ class AnswerTestOwner:
         if self.projector.on_demand:
             leader.on_demand = True
             leader.generate = bind_python(self._generate)
+            leader.needs_near_pieces = self.rule.passing_value is not None
+            leader.list_near_pieces = bind_python(self._list_near_pieces)
         return leader
 
     def _select(self, _: int) -> None:
@@ -134,6 +138,12 @@ class AnswerTestOwner:
         piece_test = self.test.piece_test
         projection = piece_test.project_anywhere if anywhere else piece_test.project_in_domain
         self._set_n_pieces(self.projector.generate(projection))
+
+    def _list_near_pieces(self, _: int) -> int:
+        assert self.rule.passing_value is not None
+        is_whole = self.projector.list_within(self.rule.passing_value(), _MOST_NEAR_PIECES)
+        self._set_n_pieces(len(self.projector.labels()))
+        return int(is_whole)
 
     def _set_n_pieces(self, count: int) -> None:
         if count > self._capacity:  # Pieces on demand keep coming, so they get room to spare.
@@ -191,27 +201,39 @@ class AnswerTestOwner:
         if not self.estimator.ready:
             answer = select_answer(self.projector.structure, shortest_theta(self.estimator.tally))
         passed = status.statistic > max(status.threshold, 0.0)
+        if self._leader.needs_near_pieces:
+            return self._reading_of_near_pieces(answer, passed)
         if passed:
             self.audit()
         return Reading(answer, passed, status.statistic, status.threshold, self._smallest_delta())
+
+    def _reading_of_near_pieces(self, answer: Hashable, listed_pass: bool) -> Reading:
+        """Only the pieces that matter at this δ are listed, so it says nothing of another δ."""
+        status, evidence = self.test.status, self.test.evidence
+        statistic = min(status.statistic, status.threshold)
+        if not (listed_pass and self.projector.run(passes, self.test)):
+            return Reading(answer, False, statistic, status.threshold, 1.0)
+        self.audit()
+        delta = math.exp(-evidence.level) / self.share
+        return Reading(self.projector.answer, True, status.statistic, status.threshold, delta)
 
     def _smallest_delta(self) -> float:
         """The least δ at which the status would have passed."""
         rule, statistic = self.rule, self.test.status.statistic
         overhead = self.test.status.threshold - self.test.evidence.level
 
-        def passes(log_delta: float) -> bool:
+        def would_pass(log_delta: float) -> bool:
             delta = self.share * math.exp(log_delta)
             if rule.threshold is not None:
                 return statistic > rule.threshold(delta)
             return statistic > rule.level(delta) + overhead
 
-        if statistic == 0 or not passes(_LOG_DELTA_BELOW_ONE):
+        if statistic == 0 or not would_pass(_LOG_DELTA_BELOW_ONE):
             return 1.0
         failing, passing = _LEAST_LOG_DELTA, 0.0
         for _ in range(_BISECTIONS):
             middle = (failing + passing) / 2
-            if passes(middle):
+            if would_pass(middle):
                 passing = middle
             else:
                 failing = middle

@@ -86,14 +86,24 @@ def list_pieces(structure: Structure, answer: Any) -> list[Hashable]:
 
 
 def new_pieces_within(
-    structure: Structure, answer: Any, p: Projection, limit: float, known: set[Hashable]
+    structure: Structure,
+    answer: Any,
+    p: Projection,
+    limit: float,
+    known: set[Hashable],
+    most: int = _BATCH,
 ) -> list[Hashable]:
-    """A few labels, none of them `known`, of pieces whose value for `p` may be under the limit."""
+    """Up to `most` labels, none of them `known`, of pieces whose value may be under the limit."""
     with _blaming_hook(structure, "pieces_within", answer):
         near = structure.pieces_within(answer, p.weights.copy(), centre_of(p).copy(), limit)
         _require_iterable(structure, "pieces_within", answer, near)
-        fresh = list(itertools.islice((label for label in near if label not in known), _BATCH))
-    return list(dict.fromkeys(fresh))
+        fresh: dict[Hashable, None] = {}
+        for label in near:
+            if label not in known:
+                fresh[label] = None
+                if len(fresh) == most:
+                    break
+    return list(fresh)
 
 
 def rows_of(structure: Structure, form: ClosedForm, answer: Any) -> IntTable:

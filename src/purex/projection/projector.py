@@ -179,6 +179,24 @@ class Projector:
             fresh = new_pieces_within(self.structure, self.answer, self.p, limit, set(labels))
             if not fresh:
                 return table.count
+            self.extend(fresh)
+
+    def list_within(self, limit: float, most: int) -> bool:
+        """List every piece on demand whose value for the inputs in `p` may be under the limit.
+
+        If that would add more than `most` pieces, it adds none and returns False.
+        """
+        known = set(self.labels())
+        fresh = new_pieces_within(self.structure, self.answer, self.p, limit, known, most + 1)
+        if len(fresh) > most:
+            return False
+        self.extend(fresh)
+        return True
+
+    def extend(self, fresh: list[Hashable]) -> None:
+        """Add these pieces on demand to the loaded answer's."""
+        if fresh:
+            table, labels = self._table, self.labels()
             labels.extend(fresh)
             limits.check_pieces(self._name, len(labels))
             table.count = len(labels)

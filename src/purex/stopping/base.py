@@ -61,6 +61,9 @@ class CompiledStoppingRule:
     overhead_is_monotone: bool = False
     #: False if the statistic can exceed the projection's value, which is all that screening bounds.
     screenable: bool = True
+    #: With pieces on demand, the hardest piece stands for all the others, unless this is given. It
+    #: returns a value above which any piece passes, and each piece under that is tested by itself.
+    passing_value: Callable[[], float] | None = None
 
     #: For a rule that keeps state: called for every observation, in the order of the tickets, once
     #: it is in the tally. Such a rule cannot take totals.
