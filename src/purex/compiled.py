@@ -7,7 +7,7 @@
 A structure returns `ClosedForm(project=project, rows=...)` from its `closed_form` method.
 """
 
-from purex.families.divergence import divergence, variance
+from purex.families.divergence import divergence, high_of, is_quadratic, low_of, variance
 from purex.native.kernels import kernel
 from purex.projection.closed_form import ClosedForm, Comparisons
 from purex.projection.workspace import Projection, clear, half_space, move, swap
@@ -19,7 +19,10 @@ __all__ = [
     "clear",
     "divergence",
     "half_space",
+    "high_of",
+    "is_quadratic",
     "kernel",
+    "low_of",
     "move",
     "swap",
     "variance",

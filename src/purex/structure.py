@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 import inspect
+import numbers
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from purex import limits
 from purex.arrays import Floats, Matrix, as_array, as_count, brief
 from purex.errors import InputError, StructureError
-from purex.families import Family, Gaussian
-from purex.families.distributions import distribution_of
+from purex.families import Family
+from purex.families.distributions import distribution_of, is_mixed
+from purex.families.mixed import as_family
 
 if TYPE_CHECKING:
     import numpy as np
 
     from purex.projection.closed_form import ClosedForm
+
+
+#: These are the values of `Structure.arm_layout`.
+DUELS = "duels"
+OBJECTIVES = "objectives"
+#: What stands between the two parts of an arm's name, in each layout.
+JOINS = {DUELS: " vs ", OBJECTIVES: ": "}
+# These shortcuts compute divergences, so they may have been written for arms that are all alike.
+_SHORTCUTS_WITH_FORMULAS = ("project", "closed_form", "pieces_within")
 
 
 class _SignatureOfInit:
@@ -41,7 +52,8 @@ class Structure:
     n_arms
         The number of arms.
     family
-        The kind of reward. The default is Gaussian with variance 1.
+        The kind of reward, or a list with one for each arm. The default is Gaussian with variance
+        1. Where `arm_layout` is "objectives", the list may have one for each objective.
     features
         A row for each arm, if the arm means are `features @ θ`. The family must then be Gaussian,
         with known variances.
@@ -55,6 +67,15 @@ class Structure:
     independent
         True promises that the rewards of one pull are independent. By default they may depend on
         each other in any way, which can cost samples. It matters only with `actions`.
+    mixes_families
+        True promises that this class's `project`, `closed_form` and `pieces_within` are right even
+        if the arms differ in family. Without it, such a problem is solved from its constraints.
+    arm_layout
+        How the arms derive from `self.n_items` items, which users may then name. With "duels", the
+        arms are the pairs a < b, in lexicographic order. With "objectives", objective c of item i
+        is arm i·d + c; set `n_items` before calling this constructor. By default it is None.
+    objective_names
+        With "objectives": their default names, if their number is fixed.
 
     Examples
     --------
@@ -74,6 +95,9 @@ class Structure:
     expected_failed_checks: Mapping[str, str] = {}
     neutral_mean: float | None = None
     independent: bool = False
+    mixes_families: bool = False
+    arm_layout: str | None = None
+    objective_names: Sequence[str] = ()
 
     __signature__ = _SignatureOfInit()
     # A store says how to build the structure again by keeping the arguments given to its class, or
@@ -86,13 +110,14 @@ class Structure:
         self._arguments = (arguments, keywords)
         return self
 
-    def __init__(self, n_arms: int, family: Family | None = None, features: Any = None) -> None:
+    def __init__(
+        self, n_arms: int, family: Family | Sequence[Family] | None = None, features: Any = None
+    ) -> None:
         self.n_arms = as_count("n_arms", n_arms, 1, limits.MAX_ARMS)
-        self.family = Gaussian() if family is None else family
-        if not isinstance(self.family, Family):
-            raise InputError(
-                f"family must be an object such as purex.Bernoulli(); got {brief(family)}."
-            )
+        if isinstance(family, list | tuple) and layout_of(self) == OBJECTIVES:
+            n_items = getattr(self, "n_items", 1)
+            family = list(family) * n_items if len(family) * n_items == self.n_arms else family
+        self.family = as_family(family, self.n_arms)
         # A family with a scale for each arm refuses here if it has the wrong number of them.
         self.family.scales(self.n_arms)
         self.features: Matrix | None = None
@@ -491,12 +516,72 @@ class Structure:
         """
         return mu if self.features is None else self.features @ mu
 
+    def item_names(self, names: Sequence[str]) -> list[str]:
+        """The names of the items of `arm_layout`, for `describe`. Call this; do not override it.
+
+        Parameters
+        ----------
+        names
+            The arms' names, such as "red vs blue" for duels, or "red: latency" for objectives.
+
+        Returns
+        -------
+        list of str
+            A name for each item: "item 0" and so on, if the arms' names do not give them. With no
+            layout, the items are the arms.
+
+        Examples
+        --------
+        >>> import purex
+        >>> class Pairs(purex.Structure):
+        ...     arm_layout, n_items = "objectives", 2
+        >>> Pairs(4).item_names(["red: gain", "red: risk", "blue: gain", "blue: risk"])
+        ['red', 'blue']
+        """
+        layout = layout_of(self)
+        if layout is None:
+            return list(names)
+        n_items = count_items(self)
+        if layout == DUELS:
+            # The first n − 1 arms are the duels of item 0 with each of the others.
+            duels = [name.partition(JOINS[DUELS]) for name in names[: n_items - 1]]
+            items = [duels[0][0], *(right for _, _, right in duels)]
+            agree = all(left == items[0] for left, _, _ in duels)
+        else:
+            d = self.n_arms // n_items
+            owners = [name.rpartition(JOINS[OBJECTIVES])[0] for name in names]
+            items = owners[::d]
+            agree = all(owner == items[arm // d] for arm, owner in enumerate(owners))
+        if agree and all(items) and len(set(items)) == n_items:
+            return items
+        return [f"item {item}" for item in range(n_items)]
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}(n_arms={self.n_arms}, family={self.family!r})"
 
     def _missing(self, method: str) -> StructureError:
         """The error for a hook that is needed but not defined."""
         return StructureError(f"{type(self).__name__} must define {method}.")
+
+
+def layout_of(structure: object) -> str | None:
+    """The `arm_layout` of a structure, or of what makes one."""
+    layout = getattr(structure, "arm_layout", None)
+    return layout if isinstance(layout, str) and layout in JOINS else None
+
+
+def count_items(structure: Structure) -> int:
+    """The number of items of a structure that has a layout, if its arms fit them."""
+    n = getattr(structure, "n_items", None)
+    n_arms, layout = structure.n_arms, layout_of(structure)
+    if isinstance(n, numbers.Integral) and (n_items := int(n)) > 0:
+        fits = n_items * (n_items - 1) == 2 * n_arms if layout == DUELS else n_arms % n_items == 0
+        if fits:
+            return n_items
+    raise StructureError(
+        f"{type(structure).__name__} has arm_layout = {layout!r}, so it must set an n_items that "
+        f"fits its {n_arms} arms; got {brief(n)}."
+    )
 
 
 def defines(structure: Structure, hook: str) -> bool:
@@ -527,12 +612,29 @@ def shortcut_applies(structure: Structure, shortcut: str, *also_rests_on: str) -
     """
     if not defines(structure, shortcut):
         return False
+    if shortcut in _SHORTCUTS_WITH_FORMULAS and not _suits_the_families(structure, shortcut):
+        return False
     question = {"pieces", "constraints", "domain", *also_rests_on}
     for owner in (structure, *type(structure).__mro__):
         if shortcut in vars(owner):
             return True
         if question & vars(owner).keys():
             return False
+    return False
+
+
+def _suits_the_families(structure: Structure, shortcut: str) -> bool:
+    """Whether the arms are alike, or `mixes_families` is promised where the shortcut is defined.
+
+    A subclass with a formula of its own must not inherit its parent's promise.
+    """
+    if not is_mixed(structure.family):
+        return True
+    for owner in (structure, *type(structure).__mro__):
+        if "mixes_families" in vars(owner):
+            return structure.mixes_families is True
+        if shortcut in vars(owner):
+            break
     return False
 
 

@@ -16,7 +16,7 @@ from purex.estimation.repeats import (
     is_withheld,
     new_repeats,
 )
-from purex.families.divergence import CompiledFamily
+from purex.families.divergence import CompiledFamily, high_of, low_of
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -71,11 +71,13 @@ def record(tally: Tally, arm: int, count: float, mean: float, squares: float) ->
     before = tally.counts[arm]
     if before == 0.0:
         tally.unseen -= 1
-        tally.origin[arm] = family.low if family.low > -math.inf else mean
+        low = low_of(family, arm)
+        tally.origin[arm] = low if low > -math.inf else mean
     tally.squares[arm] += added_squares(before, count, mean - tally.means[arm], squares)
     tally.excess[arm] += count * (mean - tally.origin[arm])
     tally.counts[arm] = before + count
-    tally.means[arm] = min(tally.origin[arm] + tally.excess[arm] / (before + count), family.high)
+    average = tally.origin[arm] + tally.excess[arm] / (before + count)
+    tally.means[arm] = min(average, high_of(family, arm))
     tally.total += count
     if tally.estimates_variance:
         count_summary(tally.repeats, arm, count, mean, squares)

@@ -17,6 +17,7 @@ from purex.estimation.moments import added_squares
 from purex.estimation.repeats import ENOUGH_DIFFERENT, are_equal
 from purex.families import Family
 from purex.families.distributions import distribution_of
+from purex.families.mixed import Mixed, members_of
 
 # Rewards in order are cut into at most this many stretches of time, and each is reduced to totals.
 # That is two for each span of the timeline in which drift is looked for.
@@ -120,7 +121,11 @@ def _stand_apart(rewards: Floats) -> np.ndarray:
 
 def check_rewards(family: Family, names: Sequence[str], arms: np.ndarray, rewards: Floats) -> None:
     """Refuse rewards that the family cannot give, naming one and its arm."""
-    if len(rewards):
+    if isinstance(family, Mixed):
+        for member, own_arms in members_of(family, len(names)):
+            own = np.isin(arms, own_arms)
+            check_rewards(member, names, arms[own], rewards[own])
+    elif len(rewards):
         # A family allows an interval, or the whole numbers in one. So it is enough to check the
         # least reward, the greatest and the first fraction. To `argmin`, a NaN is the least.
         first_fraction = (rewards != np.rint(rewards)).argmax()
@@ -131,7 +136,9 @@ def check_rewards(family: Family, names: Sequence[str], arms: np.ndarray, reward
 def checked_summary(
     family: Family, name: str, count: Any, mean: Any, sd: Any
 ) -> tuple[int, float, float]:
-    """The count, mean and squares of one arm's rewards, if the family can give them."""
+    """The count, mean and squares of one arm's rewards, if that arm's family can give them."""
+    if isinstance(family, Mixed):
+        raise TypeError("a summary is checked by its arm's own family, family.of_arm(index)")
     count = as_count(f"The count of arm {name}", count, 0, _LARGEST_COUNT)
     if count == 0:
         return 0, 0.0, 0.0

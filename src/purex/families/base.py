@@ -56,6 +56,28 @@ class Family:
     integral: bool = False
     estimates_variance: bool = False
 
+    def of_arm(self, arm: int) -> Family:
+        """The family of one arm. Call this; do not override it.
+
+        Parameters
+        ----------
+        arm
+            The arm's index.
+
+        Returns
+        -------
+        Family
+            This family; or, if a structure was given a list of families, that arm's entry.
+
+        Examples
+        --------
+        >>> import purex
+        >>> structure = purex.BestArm(2, [purex.Bernoulli(), purex.Poisson()])
+        >>> structure.family.of_arm(1)
+        Poisson()
+        """
+        return self
+
     def scales(self, n_arms: int) -> Floats:
         """The factor on each arm's divergence.
 
@@ -166,10 +188,16 @@ class Family:
         distribution = distribution_of(self)
         for arm, mean in enumerate(means.tolist()):
             if not distribution.allows(mean):
-                raise InputError(
-                    f"The mean {mean:g} of arm {arm} is outside the range of {self!r}, "
-                    f"{distribution.range_in_words()}."
-                )
+                self._check_mean(mean, arm)
+
+    def _check_mean(self, mean: float, arm: int) -> None:
+        """Refuse the mean of one arm, if it is outside the range."""
+        distribution = distribution_of(self)
+        if not distribution.allows(mean):
+            raise InputError(
+                f"The mean {mean:g} of arm {arm} is outside the range of {self!r}, "
+                f"{distribution.range_in_words()}."
+            )
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"

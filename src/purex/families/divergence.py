@@ -1,7 +1,8 @@
 """The compiled form of a family: its divergence, and the formulas that go with it.
 
 A quadratic divergence is written out here, because it is in the innermost loops. Every other goes
-through the addresses of its distribution's own formulas.
+through the addresses of its distribution's own formulas. If the arms have different distributions,
+those addresses and the ranges are looked up by arm.
 """
 
 from __future__ import annotations
@@ -12,14 +13,27 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from purex.arrays import Floats, Matrix, as_array
+from purex.arrays import Floats, Ints, IntTable, Matrix, as_array
 from purex.errors import InputError
 from purex.families.distributions import distribution_of
 from purex.families.distributions.base import Formulas
+from purex.families.distributions.mixed import MixedDistribution
 from purex.families.features import directions_of
 from purex.native.formulas import address_of_formula, apply, apply_for_pair
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+
+# These are the columns of `CompiledFamily.formulas`, in the order of `Formulas`.
+(
+    _DIVERGENCE,
+    _VARIANCE,
+    _DERIVATIVES,
+    _TILTED_MEAN,
+    _STANDARD_MEANS,
+    _STANDARD_VARIANCE,
+    _STANDARD_TILT,
+    _REGRET,
+) = range(len(Formulas._fields))
 
 
 class _HasScales(Protocol):
@@ -29,14 +43,19 @@ class _HasScales(Protocol):
 class CompiledFamily(Struct):
     """How the rewards of each arm depend on the unknown. Kernels reach it as `p.model`."""
 
-    # These four are as in `Distribution`.
+    # These four are as in `Distribution`, and hold for the arms together: all are quadratic, some
+    # are in rates, and the range spans every arm's. For one arm, see `low_of` and its like.
     is_quadratic: bool
     in_rates: bool
     low: float
     high: float
     scale: Floats  # The factor on each arm's divergence; for Gaussians it is 1/variance.
 
-    # The address of each of the distribution's `Formulas`.
+    is_mixed: bool  # The arms have different distributions.
+    lows: Floats
+    highs: Floats
+
+    # If the arms share a distribution, these are the addresses of its `Formulas`.
     divergence: int
     variance: int
     derivatives: int
@@ -45,6 +64,11 @@ class CompiledFamily(Struct):
     standard_variance: int
     standard_tilt: int
     regret: int
+
+    # If they do not, each of these has an entry for each arm.
+    kinds: Ints  # Two arms have the same number here just when they share a distribution.
+    arms_in_rates: Ints
+    formulas: IntTable  # The row of a quadratic arm is zero.
 
     # With features, the means are features·θ. Without, the dimension is zero and these are empty.
     dimension: int
@@ -62,16 +86,27 @@ def compile_family(
     scale = as_array(f"The scales of {family!r}", family.scales(n_arms), 1)
     if scale.shape != (n_arms,) or scale.min() <= 0:
         raise InputError(f"{family!r} must give one positive scale for each arm.")
-    if distribution.limits_variance and not math.isfinite(distribution.high - distribution.low):
+    kinds = distribution.kinds if isinstance(distribution, MixedDistribution) else [distribution]
+    if any(kind.limits_variance and not math.isfinite(kind.high - kind.low) for kind in kinds):
         raise InputError(f"{family!r} must set a finite low and high.")
+    lows, highs = distribution.ranges(n_arms)
     compiled = CompiledFamily(
         is_quadratic=distribution.is_quadratic,
         in_rates=distribution.in_rates,
-        low=distribution.low,
-        high=distribution.high,
+        low=lows.min(),
+        high=highs.max(),
         scale=scale,
+        lows=lows,
+        highs=highs,
         **_addresses(distribution.formulas),
     )
+    if isinstance(distribution, MixedDistribution):
+        rows = [[_addresses(k.formulas).get(name, 0) for name in Formulas._fields] for k in kinds]
+        rates = [kind.in_rates for kind in kinds]
+        compiled.is_mixed = True
+        compiled.kinds = distribution.kind_of
+        compiled.arms_in_rates = np.array(rates, dtype=np.int64)[distribution.kind_of]
+        compiled.formulas = np.array(rows, dtype=np.int64)[distribution.kind_of]
     if features is not None:
         directions = directions_of(features)
         compiled.dimension = features.shape[1]
@@ -86,6 +121,107 @@ def compile_family(
 def _addresses(formulas: Formulas | None) -> dict[str, int]:
     named = {} if formulas is None else formulas._asdict()
     return {name: address_of_formula(formula) for name, formula in named.items()}
+
+
+@inline
+def low_of(model: CompiledFamily, arm: int) -> float:
+    """The least mean that an arm can have, for use in a kernel.
+
+    Parameters
+    ----------
+    model
+        The family, which a closed form has as `p.model`.
+    arm
+        The arm's index, since arms may differ in family.
+
+    Returns
+    -------
+    float
+        The lower end of the arm's range, which may be minus infinity.
+
+    Examples
+    --------
+    >>> import purex
+    >>> from purex.compiled import kernel, low_of
+    >>> @kernel
+    ... def room_below(p, arm):
+    ...     return p.mu[arm] - low_of(p.model, arm)
+    """
+    return float(model.lows[arm]) if model.is_mixed else model.low
+
+
+@inline
+def high_of(model: CompiledFamily, arm: int) -> float:
+    """The greatest mean that an arm can have, for use in a kernel.
+
+    Parameters
+    ----------
+    model
+        The family, which a closed form has as `p.model`.
+    arm
+        The arm's index, since arms may differ in family.
+
+    Returns
+    -------
+    float
+        The upper end of the arm's range, which may be infinity.
+
+    Examples
+    --------
+    >>> import purex
+    >>> from purex.compiled import high_of, kernel
+    >>> @kernel
+    ... def room_above(p, arm):
+    ...     return high_of(p.model, arm) - p.mu[arm]
+    """
+    return float(model.highs[arm]) if model.is_mixed else model.high
+
+
+@inline
+def is_quadratic(model: CompiledFamily, arm: int) -> bool:
+    """Whether an arm's divergence is a Gaussian's, for use in a kernel.
+
+    Parameters
+    ----------
+    model
+        The family, which a closed form has as `p.model`.
+    arm
+        The arm's index, since arms may differ in family.
+
+    Returns
+    -------
+    bool
+        True if d(x, y) is (x − y)²/2 times `model.scale[arm]`.
+
+    Examples
+    --------
+    >>> import purex
+    >>> from purex.compiled import is_quadratic, kernel
+    >>> @kernel
+    ... def both_quadratic(p, a, b):
+    ...     return is_quadratic(p.model, a) and is_quadratic(p.model, b)
+    """
+    if model.is_quadratic:
+        return True
+    return bool(model.formulas[arm, _DIVERGENCE] == 0) if model.is_mixed else False
+
+
+@inline
+def in_rates(model: CompiledFamily, arm: int) -> bool:
+    """Whether an arm's divergence is convex in its rate, and not in its mean."""
+    return bool(model.arms_in_rates[arm] if model.is_mixed else model.in_rates)
+
+
+@inline
+def are_alike(model: CompiledFamily, arm: int, other: int) -> bool:
+    """Whether two arms' divergences differ only in scale, so that they meet at a weighted mean."""
+    return bool(model.kinds[arm] == model.kinds[other]) if model.is_mixed else True
+
+
+@inline
+def _formula(model: CompiledFamily, arm: int, column: int, shared: int) -> int:
+    """The address of one of an arm's formulas. `shared` is that address if the arms are alike."""
+    return int(model.formulas[arm, column]) if model.is_mixed else shared
 
 
 @inline
@@ -114,9 +250,10 @@ def divergence(model: CompiledFamily, arm: int, x: float, y: float) -> float:
     ... def cost_of_zero(p, arm):
     ...     return p.weights[arm] * divergence(p.model, arm, p.mu[arm], 0.0)
     """
-    if model.is_quadratic:
+    if is_quadratic(model, arm):
         return float(0.5 * (x - y) * (x - y) * model.scale[arm])
-    return float(apply(model.divergence, model.low, model.high, x, y) * model.scale[arm])
+    formula = _formula(model, arm, _DIVERGENCE, model.divergence)
+    return float(apply(formula, low_of(model, arm), high_of(model, arm), x, y) * model.scale[arm])
 
 
 @inline
@@ -145,26 +282,30 @@ def variance(model: CompiledFamily, arm: int, y: float) -> float:
     ... def slope_at(p, arm, y):
     ...     return p.weights[arm] * (y - p.mu[arm]) / variance(p.model, arm, y)
     """
-    unit = 1.0 if model.is_quadratic else apply(model.variance, model.low, model.high, y, 0.0)
-    return float(unit / model.scale[arm])
+    if is_quadratic(model, arm):
+        return float(1.0 / model.scale[arm])
+    formula = _formula(model, arm, _VARIANCE, model.variance)
+    return float(apply(formula, low_of(model, arm), high_of(model, arm), y, 0.0) / model.scale[arm])
 
 
 @inline
 def derivatives(model: CompiledFamily, arm: int, x: float, y: float) -> tuple[float, float]:
     """The slope and curvature of d(x, y) in y, with one-sided limits at the ends of the range."""
     scale = model.scale[arm]
-    if model.is_quadratic:
+    if is_quadratic(model, arm):
         return scale * (y - x), scale
-    slope, curvature = apply_for_pair(model.derivatives, model.low, model.high, x, y)
+    formula = _formula(model, arm, _DERIVATIVES, model.derivatives)
+    slope, curvature = apply_for_pair(formula, low_of(model, arm), high_of(model, arm), x, y)
     return scale * slope, scale * curvature
 
 
 @inline
-def tilted_mean(model: CompiledFamily, mean: float, tilt: float) -> float:
+def tilted_mean(model: CompiledFamily, arm: int, mean: float, tilt: float) -> float:
     """The y that minimises d(mean, y) − tilt·y at unit scale, where (y − mean)/V(y) = tilt."""
-    if model.is_quadratic:
+    if is_quadratic(model, arm):
         return mean + tilt
-    return apply(model.tilted_mean, model.low, model.high, mean, tilt)
+    formula = _formula(model, arm, _TILTED_MEAN, model.tilted_mean)
+    return apply(formula, low_of(model, arm), high_of(model, arm), mean, tilt)
 
 
 @inline
@@ -177,32 +318,56 @@ def standard_form(
     nearer end of the range.
     """
     scale = model.scale[arm]
-    if model.is_quadratic:
+    if is_quadratic(model, arm):
         return count, 0.0, (other - mean) * math.sqrt(scale)
-    x, y = apply_for_pair(model.standard_means, model.low, model.high, mean, other)
-    return count * scale * (mean if model.in_rates else 1.0), x, y
+    formula = _formula(model, arm, _STANDARD_MEANS, model.standard_means)
+    x, y = apply_for_pair(formula, low_of(model, arm), high_of(model, arm), mean, other)
+    return count * scale * (mean if in_rates(model, arm) else 1.0), x, y
+
+
+@inline
+def standard_variance_of(model: CompiledFamily, arm: int, x: float) -> float:
+    """V(x) in an arm's standard form."""
+    if is_quadratic(model, arm):
+        return 1.0
+    return apply(
+        _formula(model, arm, _STANDARD_VARIANCE, model.standard_variance), 0.0, 1.0, x, 0.0
+    )
+
+
+@inline
+def standard_tilt_of(model: CompiledFamily, arm: int, x: float, y: float) -> float:
+    """The size of the exponential tilt that moves the mean y to x, in an arm's standard form."""
+    if is_quadratic(model, arm):
+        return abs(x - y)
+    return apply(_formula(model, arm, _STANDARD_TILT, model.standard_tilt), 0.0, 1.0, x, y)
 
 
 @inline
 def standard_variance(model: CompiledFamily, x: float) -> float:
-    """V(x) in the standard form."""
-    return 1.0 if model.is_quadratic else apply(model.standard_variance, 0.0, 1.0, x, 0.0)
+    """V(x) in the standard form that all the arms share."""
+    return math.nan if model.is_mixed else standard_variance_of(model, 0, x)
 
 
 @inline
 def standard_tilt(model: CompiledFamily, x: float, y: float) -> float:
-    """The size of the exponential tilt that moves the mean y to x, in the standard form."""
-    return abs(x - y) if model.is_quadratic else apply(model.standard_tilt, 0.0, 1.0, x, y)
+    """The size of the tilt that moves y to x, in the standard form that all the arms share."""
+    return math.nan if model.is_mixed else standard_tilt_of(model, 0, x, y)
 
 
 @inline
 def regret(model: CompiledFamily, arm: int, count: float, mean: float) -> float:
     """The best log-likelihood of an arm's rewards, less the log marginal under a fixed prior.
 
-    A quadratic divergence has no such prior (docs/guarantee.md, section 3).
+    A quadratic divergence has no such prior (docs/guarantee.md, section 3), so it has no bound.
     """
     n = count * float(model.scale[arm])
-    return apply(model.regret, model.low, model.high, n, mean) if n > 0.0 else 0.0
+    if n <= 0.0:
+        return 0.0
+    if is_quadratic(model, arm):
+        return math.inf
+    formula = _formula(model, arm, _REGRET, model.regret)
+    return apply(formula, low_of(model, arm), high_of(model, arm), n, mean)
 
 
 @kernel

@@ -9,25 +9,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from purex import registry
+from purex.actions import as_costs, count_actions
 from purex.arrays import Floats, as_array, as_count, brief
 from purex.errors import InputError, suggestion
 from purex.families import Family
+from purex.files.problem_family import Grid, read_family
+from purex.files.problem_keys import argument_names, registered, unknown_key
 from purex.files.toml import read_toml
 from purex.paths import FilePath, shown
-from purex.structure import Structure
+from purex.structure import DUELS, JOINS, OBJECTIVES, Structure, count_items, layout_of
 from purex.structures.dueling_top_m import DuelingTopM
 
 # Any problem may have these keys. Every other key is an argument of the structure or the family.
 _COMMON_KEYS = ("structure", "family", "arms", "n_arms", "means", "theta")
-# People put these in a problem file, but they are options of the commands.
-_COMMAND_OPTIONS = ("delta", "seed", "budget", "sampling", "stopping", "runs", "plugin")
-# Each of these arguments belongs to one built-in family, which a message can then name.
-_FAMILY_OF_KEY = {
-    "variances": "gaussian",
-    "true_variances": "gaussian",
-    "low": "bounded",
-    "high": "bounded",
-}
+# It may have these too, unless its structure takes an argument of the same name.
+_YIELDING_KEYS = ("costs", "objectives")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +35,19 @@ class Problem:
     truth: Floats | None
     #: A name for each arm; by default its index.
     arms: tuple[str, ...]
-    #: For duels, the names of what is compared.
+    #: The names of the items, if the structure has an `arm_layout`.
     items: tuple[str, ...] | None
     #: The keys and values of the file.
     description: dict[str, Any]
     #: What messages call the problem, such as the name of its file.
     source: str
+    #: The cost of each action; None if the file gives none.
+    costs: Floats | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What to give an experiment as `arms`, so that it names the arms and items as here."""
+        return self.items if self.items and has_duels(self.structure) else self.arms
 
     def require_truth(self) -> Floats:
         """The true model, or an error that says which key would give it."""
@@ -62,59 +65,70 @@ def read_problem(path: FilePath) -> Problem:
 def build_problem(description: Mapping[str, Any], source: str = "") -> Problem:
     """The problem with these keys. Errors begin with `source`."""
     try:
-        structure = _structure(description)
-        arms, items = name_arms(structure, description.get("arms"))
-        truth = _truth(structure, description)
+        name = _structure_name(description)
+        takes = argument_names("structure", name)
+        own_keys = [
+            *_COMMON_KEYS,
+            *(k for k in _YIELDING_KEYS if takes is not None and k not in takes),
+        ]
+        own = {key: value for key, value in description.items() if key in own_keys}
+        arguments = {key: value for key, value in description.items() if key not in own_keys}
+        structure = _structure(name, own, arguments)
+        arms, items = name_arms(structure, own.get("arms"), own.get("objectives"))
+        truth = _truth(structure, own)
+        costs = as_costs(own["costs"], count_actions(structure)) if "costs" in own else None
     except InputError as error:
         raise InputError(f"{source}: {error}" if source else str(error)) from None
-    return Problem(structure, truth, arms, items, dict(description), source or "The problem")
+    return Problem(structure, truth, arms, items, dict(description), source or "The problem", costs)
 
 
 def is_dueling(description: Mapping[str, Any]) -> bool:
     """Whether the problem's arms are pairs of items."""
-    name = _registered("structure", description.get("structure"))
-    factory = registry.installed().find("structure", name).load()
-    return isinstance(factory, type) and issubclass(factory, DuelingTopM)
+    return has_duels(_factory(registered("structure", description.get("structure"))))
 
 
-def _registered(kind: str, name: Any) -> str:
-    """The name, or the registered one that it differs from only in case and spacing."""
-    if not isinstance(name, str):
-        raise InputError(f"{kind} must be a name in quotation marks; got {brief(name)}.")
-    known = {entry.name for entry in registry.installed().entries() if entry.kind == kind}
-    usual = "-".join(name.lower().replace("_", " ").split())
-    return usual if name not in known and usual in known else name
+def has_duels(structure: object) -> bool:
+    """Whether the arms of a structure, or of what makes one, are pairs of items."""
+    kind = structure if isinstance(structure, type) else type(structure)
+    return layout_of(structure) == DUELS or issubclass(kind, DuelingTopM)
 
 
-def _argument_names(kind: str, name: str) -> set[str] | None:
-    """The arguments of what is registered under this name; None if it takes any."""
-    parameters = registry.parameters_of(registry.installed().find(kind, name).load())
-    return None if parameters is None else set(parameters)
+def _factory(name: str) -> Any:
+    return registry.installed().find("structure", name).load()
 
 
-def _structure(description: Mapping[str, Any]) -> Structure:
-    """The structure that the keys describe, with its family."""
+def _structure_name(description: Mapping[str, Any]) -> str:
     if "structure" not in description:
         for key in description:
             if suggestion(key, ["structure"]).startswith("Did"):
                 raise InputError(f"Unknown key {key!r}. Did you mean 'structure'?")
         raise InputError('A problem needs a structure, as in structure = "best-arm".')
-    name = _registered("structure", description["structure"])
-    takes = _argument_names("structure", name)
-    arguments = {key: value for key, value in description.items() if key not in _COMMON_KEYS}
-    family, family_keys = _family(description.get("family"), arguments, takes or set())
+    return registered("structure", description["structure"])
+
+
+def _structure(name: str, own: Mapping[str, Any], arguments: dict[str, Any]) -> Structure:
+    """The structure with its family, from the problem's own keys and all the others."""
+    factory = _factory(name)
+    takes = argument_names("structure", name)
+    grid = _grid(factory, own, arguments, takes)
+    family, family_keys = read_family(own.get("family"), arguments, takes or set(), grid)
+    has_items = has_duels(factory) or layout_of(factory) is not None
     for key in arguments:
         if takes is not None and key not in takes:
-            raise InputError(_unknown_key(key, name, {*_COMMON_KEYS, *takes, *family_keys}))
+            if key == "items" and has_items:
+                raise InputError("Give the names of the items as arms = [...].")
+            known = {*_COMMON_KEYS, *_YIELDING_KEYS, *takes, *family_keys}
+            raise InputError(unknown_key(key, name, known))
 
-    dueling = is_dueling(description)
-    n_arms = _count_arms(description, dueling)
-    if dueling and "n_items" not in arguments:
-        if n_arms is not None:
-            # This solves n_arms = n_items·(n_items − 1)/2.
-            arguments["n_items"] = (1 + math.isqrt(1 + 8 * n_arms)) // 2
-        elif "arms" in description:
-            arguments["n_items"] = len(as_names(description["arms"]))
+    n_arms = _count_arms(own, has_items)
+    if has_duels(factory):
+        sizes = {"n_items": _count_duellists(own, n_arms)}
+    else:
+        sizes = dict(zip(("n_items", "n_objectives"), grid or (), strict=False))
+        n_arms = math.prod(grid) if grid and n_arms is None else n_arms
+    for key, size in sizes.items():
+        if size is not None and (has_items if takes is None else key in takes):
+            arguments.setdefault(key, size)
     if n_arms is None and takes is not None and "n_arms" in takes:
         n_arms = _count_arms_from_arguments(name, arguments, family)
     try:
@@ -125,114 +139,148 @@ def _structure(description: Mapping[str, Any]) -> Structure:
         raise InputError(f"{name} refused its arguments: {error}") from error
 
 
-def _family(
-    given: Any, arguments: dict[str, Any], structure_keys: set[str]
-) -> tuple[Family | None, set[str]]:
-    """The family, and the keys that it knows.
-
-    `given` is the value of the key "family": a name, a table with a name and arguments, or None.
-    Beside a name, the family's arguments are among `arguments`, and are moved out of it.
-    `structure_keys` are the arguments that the structure takes.
-    """
-    if isinstance(given, dict):
-        own = {key: value for key, value in given.items() if key != "name"}
-        return _make_family(_registered("family", given.get("name")), own), set()
-    if given is None and ("variances" not in arguments or "variances" in structure_keys):
-        return None, {"variances"}
-    name = _registered("family", "gaussian" if given is None else given)
-    keys = _argument_names("family", name)
-    keys = arguments.keys() - structure_keys if keys is None else keys
-    for key in keys & structure_keys & arguments.keys():
-        raise InputError(
-            f"Both the structure and the family take {key!r}. Give the family's as "
-            f'family = {{name = "{name}", {key} = ...}}.'
-        )
-    own = {key: arguments.pop(key) for key in list(arguments) if key in keys}
-    for key in arguments.keys() - structure_keys if structure_keys else ():
-        if (advice := suggestion(key, keys)).startswith("Did") and key not in _FAMILY_OF_KEY:
-            raise InputError(f"Unknown key {key!r}. {advice}")
-    return _make_family(name, own), keys
-
-
-def _make_family(name: str, arguments: dict[str, Any]) -> Family:
-    """The registered family. Whatever it raises at its arguments becomes an InputError."""
-    try:
-        return registry.make_family(name, **arguments)
-    except InputError:
-        raise
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} refused its arguments: {error}") from error
+def _grid(
+    factory: Any, own: Mapping[str, Any], arguments: Mapping[str, Any], takes: set[str] | None
+) -> Grid | None:
+    """The numbers of items and of objectives, if the arms are those and the keys give both."""
+    has_objectives = layout_of(factory) == OBJECTIVES
+    items, objectives = {}, {}
+    if "means" in own and (means := as_array("means", own["means"], 1, 2)).ndim == 2:
+        # A structure need not declare its layout. Rows suit one that takes items or has actions.
+        takes_items = not {"n_items", "n_objectives"}.isdisjoint(takes or ())
+        has_actions = getattr(factory, "actions", None) is not Structure.actions
+        if has_duels(factory) or not (has_objectives or takes_items or has_actions):
+            raise InputError(f"means must be a list of numbers; got {brief(own['means'])}.")
+        items["means"], objectives["means"] = means.shape
+    elif not has_objectives:
+        return None
+    for counts, key in ((items, "n_items"), (objectives, "n_objectives")):
+        if key in arguments:
+            counts[key] = as_count(key, arguments[key])
+    if "objectives" in own:
+        objectives["objectives"] = len(as_names(own["objectives"], "objectives"))
+    if has_objectives and getattr(factory, "objective_names", ()):
+        objectives["the structure"] = len(factory.objective_names)
+    n_items, n_objectives = _agreed("items", items), _agreed("objectives", objectives)
+    n_arms = _count_arms(own, True)
+    if n_items is None and n_arms and n_objectives:
+        n_items = max(n_arms // n_objectives, 1)
+    elif n_items is None and "arms" in own:
+        n_items = len(as_names(own["arms"]))
+    if n_objectives is None and n_arms and n_items:
+        n_objectives = max(n_arms // n_items, 1)
+    return (n_items, n_objectives) if n_items and n_objectives else None
 
 
-def _unknown_key(key: str, structure: str, known: set[str]) -> str:
-    """The message for a key that neither the structure nor the family takes."""
-    if key in _COMMAND_OPTIONS:
-        return f"{key!r} is not part of a problem. Give it to the command, as --{key}."
-    if key in _FAMILY_OF_KEY:
-        return f'{key!r} goes only with family = "{_FAMILY_OF_KEY[key]}".'
-    return f"Unknown key {key!r} for {structure}. {suggestion(key, known)}"
+def _count_duellists(own: Mapping[str, Any], n_arms: int | None) -> int | None:
+    """The number of items in duels, if the keys give it."""
+    if n_arms is not None:
+        # This solves n_arms = n_items·(n_items − 1)/2.
+        return (1 + math.isqrt(1 + 8 * n_arms)) // 2
+    if "arms" in own:
+        return len(as_names(own["arms"]))
+    return len(as_array("theta", own["theta"], 1)) if "theta" in own else None
 
 
-def _count_arms(description: Mapping[str, Any], dueling: bool) -> int | None:
-    """The number of arms, if "n_arms", "means" or "arms" gives it. They must agree."""
+def _count_arms(own: Mapping[str, Any], has_items: bool) -> int | None:
+    """The number of arms, if "n_arms", "means" or "arms" gives it."""
     counts = {}
-    if "n_arms" in description:
-        counts["n_arms"] = as_count("n_arms", description["n_arms"])
-    if "means" in description:
-        counts["means"] = len(as_array("means", description["means"], 1))
-    if "arms" in description and not dueling:
-        counts["arms"] = len(as_names(description["arms"]))
+    if "n_arms" in own:
+        counts["n_arms"] = as_count("n_arms", own["n_arms"])
+    if "means" in own:
+        counts["means"] = as_array("means", own["means"], 1, 2).size
+    if "arms" in own and not has_items:
+        counts["arms"] = len(as_names(own["arms"]))
+    return _agreed("arms", counts)
+
+
+def _agreed(what: str, counts: Mapping[str, int]) -> int | None:
+    """The number that these keys all give; None if there are no keys."""
     if len(set(counts.values())) > 1:
         found = ", ".join(f"{count} by {key}" for key, count in counts.items())
-        raise InputError(f"The keys disagree on the number of arms: {found}.")
+        raise InputError(f"The keys disagree on the number of {what}: {found}.")
     return next(iter(counts.values()), None)
 
 
 def _count_arms_from_arguments(
-    name: str, arguments: dict[str, Any], family: Family | None
+    name: str, arguments: dict[str, Any], family: Family | list[Family] | None
 ) -> int | None:
-    """The number of rows of features, or of variances; None if the structure has a default."""
+    """The number of rows of features, families or variances; None if the structure has one."""
     if isinstance(arguments.get("features"), list):
         return len(arguments["features"])
+    if isinstance(family, list):
+        return len(family)
     if hasattr(variances := getattr(family, "true_variances", None), "shape"):
         return len(as_array("variances", variances, 1))
-    parameters = registry.parameters_of(registry.installed().find("structure", name).load())
+    parameters = registry.parameters_of(_factory(name))
     if parameters is not None and (own := parameters["n_arms"]).default is own.empty:
         raise InputError("The number of arms is not known. Give arms, means or n_arms.")
     return None
 
 
-def as_names(names: Any) -> tuple[str, ...]:
+def as_names(names: Any, key: str = "arms") -> tuple[str, ...]:
     """Distinct names, none of them empty. Numbers are taken as names."""
     if hasattr(names, "tolist"):
         names = names.tolist()
     if isinstance(names, str) or not isinstance(names, Sequence) or not names:
-        raise InputError(f'arms must be a list of names, such as ["a", "b"]; got {brief(names)}.')
+        raise InputError(f'{key} must be a list of names, such as ["a", "b"]; got {brief(names)}.')
     seen: dict[str, None] = {}
     for name in names:
         if isinstance(name, bool) or not isinstance(name, str | int | float):
-            raise InputError(f"arms must be a list of names; it holds {brief(name)}.")
+            raise InputError(f"{key} must be a list of names; it holds {brief(name)}.")
         if not (text := str(name).strip()):
-            raise InputError("arms holds an empty name.")
+            raise InputError(f"{key} holds an empty name.")
         if text in seen:
-            raise InputError(f"arms holds the name {text!r} twice.")
+            raise InputError(f"{key} holds the name {text!r} twice.")
         seen[text] = None
     return tuple(seen)
 
 
-def name_arms(structure: Structure, given: Any) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
-    """The names of the arms, and of the items if the arms are duels."""
-    if not isinstance(structure, DuelingTopM):
+def name_arms(
+    structure: Structure, given: Any, objectives: Any = None
+) -> tuple[tuple[str, ...], tuple[str, ...] | None]:
+    """The names of the arms, and of the items if the structure has any.
+
+    `given` names the items if there are any, and otherwise the arms. Where items have objectives,
+    it may name either.
+    """
+    if layout_of(structure) == OBJECTIVES:
+        return _name_objectives(structure, given, objectives)
+    if objectives is not None:
+        raise InputError(f"The arms of {type(structure).__name__} have no objectives to name.")
+    if not has_duels(structure):
         arms = as_names(range(structure.n_arms) if given is None else given)
         if len(arms) != structure.n_arms:
             raise InputError(f"arms has {len(arms)} names for {structure.n_arms} arms.")
         return arms, None
-    items = as_names(range(structure.n_items) if given is None else given)
-    if len(items) != structure.n_items:
-        raise InputError(
-            f"For duels, arms names the {structure.n_items} items; it has {len(items)} names."
-        )
-    return tuple(f"{a} vs {b}" for a, b in itertools.combinations(items, 2)), items
+    n_items = structure.n_items if isinstance(structure, DuelingTopM) else count_items(structure)
+    items = as_names(range(n_items) if given is None else given)
+    if len(items) != n_items:
+        raise InputError(f"For duels, arms names the {n_items} items; it has {len(items)} names.")
+    return tuple(map(JOINS[DUELS].join, itertools.combinations(items, 2))), items
+
+
+def _name_objectives(
+    structure: Structure, given: Any, objectives: Any
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names of the arms, each as "item: objective" unless they are given, and of the items."""
+    join = JOINS[OBJECTIVES]
+    n_items = count_items(structure)
+    d = structure.n_arms // n_items
+    names = as_names([f"item {item}" for item in range(n_items)] if given is None else given)
+    # With one objective there are as many arms as items, so only the names tell which they are.
+    are_of_arms = len(names) == structure.n_arms and (d > 1 or all(join in name for name in names))
+    if are_of_arms and objectives is None:
+        return names, tuple(structure.item_names(names))
+    if len(names) != n_items:
+        raise InputError(f"arms names the {n_items} items; it has {len(names)} names.")
+    default = structure.objective_names or [f"objective {c}" for c in range(d)]
+    objectives = as_names(default if objectives is None else objectives, "objectives")
+    if len(objectives) != d:
+        raise InputError(f"objectives has {len(objectives)} names for {d} objectives.")
+    if any(join in name for name in objectives):
+        raise InputError(f"The name of an objective cannot hold {join!r}, which follows an item's.")
+    return tuple(map(join.join, itertools.product(names, objectives))), names
 
 
 def _truth(structure: Structure, description: Mapping[str, Any]) -> Floats | None:
@@ -243,7 +291,7 @@ def _truth(structure: Structure, description: Mapping[str, Any]) -> Floats | Non
         raise InputError(f"This structure has {has}, so its truth is {key}, not {other}.")
     if key not in description:
         return None
-    truth = as_array(key, description[key], 1)
+    truth = as_array(key, description[key], *((1, 2) if key == "means" else (1,))).ravel()
     if len(truth) != structure.dimension:
         raise InputError(f"{key} has {len(truth)} numbers; it needs {structure.dimension}.")
     structure.family.check_means(structure.arm_means(truth))

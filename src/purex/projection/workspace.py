@@ -7,7 +7,16 @@ import math
 import numpy as np
 
 from purex.arrays import Floats, Ints, IntTable, Matrix, ints
-from purex.families.divergence import CompiledFamily, derivatives, divergence
+from purex.families.divergence import (
+    CompiledFamily,
+    are_alike,
+    derivatives,
+    divergence,
+    high_of,
+    in_rates,
+    is_quadratic,
+    low_of,
+)
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -227,7 +236,8 @@ def swap(p: Projection, upper: int, lower: int, margin: float) -> None:
     -------
     None
         The reply in `p` moves both arms, or neither if `p.mu` is in the set already. Its value is
-        infinite if the margin is wider than the family's range.
+        infinite if the arms' ranges leave no room for the margin. The arms may differ in family,
+        unless one is exponential.
 
     Examples
     --------
@@ -247,7 +257,7 @@ def swap(p: Projection, upper: int, lower: int, margin: float) -> None:
     gap = (top - bottom) + margin
     if gap <= 0.0:
         return
-    if margin != 0.0 and not p.model.is_quadratic:
+    if (margin != 0.0 and not is_quadratic(p.model, upper)) or not are_alike(p.model, upper, lower):
         _swap_apart(p, upper, lower, margin)
         return
     # The two arms meet at their weighted average. It is measured from the arm that moves less, so
@@ -265,7 +275,7 @@ def swap(p: Projection, upper: int, lower: int, margin: float) -> None:
 
 @kernel
 def _swap_apart(p: Projection, upper: int, lower: int, margin: float) -> None:
-    """A swap with a margin, for a divergence that is not quadratic.
+    """A swap of arms that do not meet at their weighted average.
 
     The value is convex in the level to which `upper` comes down. Newton's method finds the root of
     its slope, and bisects whenever a step would leave the bracket [left, right].
@@ -273,11 +283,16 @@ def _swap_apart(p: Projection, upper: int, lower: int, margin: float) -> None:
     family = p.model
     top = p.mu[upper]
     bottom = p.mu[lower]
-    if margin > family.high - family.low:
+    low = low_of(family, upper)
+    high = high_of(family, lower)
+    are_unlike = not are_alike(family, upper, lower)
+    if are_unlike and (in_rates(family, upper) or in_rates(family, lower)):
+        raise ValueError("an exponential arm can be compared only with another: it is not convex")
+    if margin > high - low:
         p.value = math.inf
         return
-    left = max(bottom - margin, family.low)
-    right = min(top, family.high - margin)
+    left = max(bottom - margin, low)
+    right = min(top, high - margin)
     if left > right:  # The means are outside the piece only by rounding.
         return
     span = right - left
@@ -291,12 +306,15 @@ def _swap_apart(p: Projection, upper: int, lower: int, margin: float) -> None:
             right = level
         else:
             left = level
-        room = min(span, level - family.low, family.high - margin - level)
+        room = min(span, level - low, high - margin - level)
         if abs(step) <= _SETTLED_STEP * room or right - left <= _SETTLED_BRACKET * span:
+            # One arm may be far more precise than the other, and then even this step matters.
+            if are_unlike and left <= level - step <= right:
+                level -= step
             break
         level = level - step if left < level - step < right else 0.5 * (left + right)
     move(p, upper, level)
-    move(p, lower, min(level + margin, family.high))
+    move(p, lower, min(level + margin, high))
 
 
 @inline

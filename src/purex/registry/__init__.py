@@ -82,8 +82,9 @@ def make(
         A name that `purex list` shows. If two plugins offer it, write "package:name".
     n_arms : int, optional
         The number of arms. For a structure that works it out from other arguments, it is checked.
-    family : Family or str, optional
-        The distribution of the rewards, or its registered name. By default it is the structure's.
+    family : Family, str or list, optional
+        The distribution of the rewards, or its registered name, or a list with one of those for
+        each arm. By default it is the structure's.
     **arguments
         The structure's other arguments.
 
@@ -106,13 +107,16 @@ def make(
     >>> structure.answer([0.1, 0.7, 0.3, 0.9])
     (1, 3)
     """
+    from purex.families.mixed import as_family
     from purex.structure import Structure, check_structure_type
 
     factory = installed().find("structure", str(name)).load()
     takes = parameters_of(factory)
     if n_arms is not None and (takes is None or "n_arms" in takes):
         arguments["n_arms"] = n_arms
-    reward_family = make_family(family) if isinstance(family, str) else family
+    reward_family: Any = make_family(family) if isinstance(family, str) else family
+    if isinstance(family, list | tuple):
+        reward_family = [make_family(each) if isinstance(each, str) else each for each in family]
     if reward_family is not None and (takes is None or "family" in takes):
         arguments["family"] = reward_family
     structure = _build("structure", name, factory, arguments, Structure)
@@ -122,7 +126,7 @@ def make(
     if (
         reward_family is not None
         and "family" not in arguments
-        and structure.family != reward_family
+        and structure.family != as_family(reward_family, structure.n_arms)
     ):
         raise InputError(f"{name} takes no family: its rewards are {structure.family!r}.")
     structure._made_from = name, arguments

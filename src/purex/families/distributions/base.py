@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from purex.arrays import Floats
 from purex.native.kernels import inline
 
@@ -38,12 +40,12 @@ class Distribution:
     """A one-parameter exponential family, indexed by its mean. All is at unit scale."""
 
     #: Whether d(x, y) is (x − y)²/2. The engine then needs no formulas, and has closed forms.
-    is_quadratic: ClassVar[bool] = False
+    is_quadratic: bool = False
     #: Whether d(x, y) is convex in the rate 1/y and not in y. Only order and box constraints are
     #: then convex too.
-    in_rates: ClassVar[bool] = False
+    in_rates: bool = False
     #: Whether the range alone limits the variance, so that rewards cannot vary too much.
-    limits_variance: ClassVar[bool] = False
+    limits_variance: bool = False
     formulas: ClassVar[Formulas | None] = None
 
     def __init__(self, low: float, high: float) -> None:
@@ -52,6 +54,14 @@ class Distribution:
         self.low = 0.0
         self.high = math.inf
         self._rewards = (low, high)
+
+    def of_arm(self, arm: int) -> Distribution:
+        """The distribution of one arm, which differs from this one only if the arms differ."""
+        return self
+
+    def ranges(self, n_arms: int) -> tuple[Floats, Floats]:
+        """`low` and `high` for each arm."""
+        return np.full(n_arms, float(self.low)), np.full(n_arms, float(self.high))
 
     @property
     def ends(self) -> list[float]:

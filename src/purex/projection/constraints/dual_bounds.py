@@ -47,7 +47,7 @@ def lagrangian_bound(polyhedron: Polyhedron) -> float:
         multiplier = shrink * scratch.multiplier_on_arm[arm]
         weight = scratch.weights[arm]
         if multiplier != 0.0:
-            lam = tilted_mean(family, mu[arm], -multiplier / (weight * family.scale[arm]))
+            lam = tilted_mean(family, arm, mu[arm], -multiplier / (weight * family.scale[arm]))
             bound += weight * divergence(family, arm, mu[arm], lam) + multiplier * (lam - mu[arm])
     return bound
 
