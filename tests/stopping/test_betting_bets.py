@@ -16,7 +16,7 @@ from purex.stopping.betting import bind_play
 from purex.stopping.betting.bets import load_past, outcome, weigh_by_block
 from purex.stopping.betting.blocks import end_block_if_due
 from purex.stopping.betting.book import find_contenders, forecast_against, suppose_contender
-from purex.stopping.betting.spread import least_log_factor
+from purex.stopping.stakes import least_log_factor
 
 FEATURES = np.array([[1, 0], [0, 1], [0.9, 0.2], [0.4, 0.7]])
 POSITIONS = np.array([0.0, 1.0, 2.0, 4.0])

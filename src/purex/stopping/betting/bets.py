@@ -25,7 +25,8 @@ from purex.projection.projector import Projector
 from purex.projection.workspace import Projection, list_arms
 from purex.stopping.betting.blocks import History, totals_of_block
 from purex.stopping.betting.gaps import expected_gap
-from purex.stopping.betting.spread import MOST_AT_RISK, estimated_precision, least_log_factor
+from purex.stopping.betting.spread import MOST_AT_RISK, estimated_precision
+from purex.stopping.stakes import least_log_factor
 
 # The prior's typical gap, in standard errors of one pull of each arm that the piece moves.
 _TYPICAL_GAP = 0.07

@@ -7,7 +7,6 @@ variance that has been seen. The projection is then a least-squares one, at weig
 from __future__ import annotations
 
 import copy
-import math
 
 from purex.families import Family
 from purex.families.distributions import distribution_of
@@ -52,22 +51,3 @@ def by_least_squares(structure: Structure) -> Structure:
 @inline
 def estimated_precision(count: float, squares: float, width: float) -> float:
     return count / (squares + (_PRIOR_DEVIATION * width) ** 2)
-
-
-@inline
-def least_log_factor(
-    stake: float, point: float, count: float, mean: float, squares: float, worst: float
-) -> float:
-    """A lower bound on Σ log(1 + stake·(X − point)), over any rewards X with these totals.
-
-    `worst` is the end of the range at which the bet loses most. The logarithm lies above the
-    parabola that meets it there and touches it at one other point, because its third derivative
-    keeps one sign. The best such bound is what rewards at those two points alone would give.
-    """
-    at_worst = math.log1p(stake * (worst - point))
-    gap = mean - worst
-    if not gap * stake > 0.0:
-        return count * at_worst
-    other = gap + squares / count / gap
-    share = gap / other
-    return count * (share * math.log1p(stake * (worst + other - point)) + (1.0 - share) * at_worst)
