@@ -14,6 +14,7 @@ from purex.simulation.replication import Replicator
 MEANS = np.array([0.6, 0.35, 1.0, 0.5, 0.1])
 ARMS = [[0, 1], [1, 2], [2, 3], [4, 3], [0, 4], [2]]
 COSTS = np.array([1.0, 1.7, 2.3, 0.8, 1.1, 1.45])
+COVER = [3, 0, 5]  # The cheapest for each new arm cost 0.4, 0.5 and 1.45.
 REVEALS = np.array([[arm in arms for arm in range(5)] for arms in ARMS], dtype=float)
 
 
@@ -32,10 +33,9 @@ def plain_run(pull, delta, budget):
         pulls[action] += 1
         chosen.append(action)
 
-    for action in range(n):
+    for action in COVER:
         take(action)
-    spent = COSTS.sum()
-    x = COSTS / spent
+    X = pulls.copy()
     while len(chosen) < budget:
         counts = pulls @ REVEALS
         means = sums / counts
@@ -43,16 +43,15 @@ def plain_run(pull, delta, budget):
         if statistic > math.log((1 + math.log(counts.sum())) / delta):
             break
         t = len(chosen) + 1
-        z = np.full(n, 1 / n)
-        if math.isqrt(t // n) ** 2 != t // n:
-            by_arm = plain_fws.gradients(plain_fws.gaussian, (x / COSTS) @ REVEALS, means)
+        z = np.isin(np.arange(n), COVER) / len(COVER)
+        if math.isqrt(t // len(COVER)) ** 2 != t // len(COVER):
+            by_arm = plain_fws.gradients(plain_fws.gaussian, X @ REVEALS, means)
             rows = by_arm @ REVEALS.T / COSTS
-            values = rows @ x
-            near = values < values.min() + t**-0.9 / n
-            z = plain_fws.game(rows[near] - values[near, None])[0]
-        x = (spent * x + z) / (spent + 1)
-        spent += 1
-        take(int(np.argmax(np.round(spent * x / COSTS / pulls, 10))))
+            values = by_arm @ (X @ REVEALS)
+            near = values < values.min() + (t - 1) * t**-0.9 / len(COVER)
+            z = plain_fws.game(rows[near] - values[near, None] / (X @ COSTS))[0]
+        X += z / COSTS / (z / COSTS).sum()
+        take(int(np.argmax(np.round(X - pulls, 10))))
     return chosen
 
 

@@ -21,6 +21,11 @@ _SHARED: dict[str, dict[str, Any]] = {
         "metavar": "N",
         "help": "give up, undecided, after this many samples",
     },
+    "max-cost": {
+        "type": float,
+        "metavar": "COST",
+        "help": "give up, undecided, rather than spend more than this",
+    },
     "sampling": {"metavar": "RULE", "help": "the sampling rule (default: the best suited)"},
     "stopping": {"metavar": "RULE", "help": "the stopping rule (default: the best suited)"},
     "projector": {

@@ -5,7 +5,10 @@ Ask and tell, `run` and `simulate` all step these two kernels, so each rule has 
 
 from __future__ import annotations
 
-from purex.actions import places_of
+import math
+
+from purex.actions.ledger import charge, cost_with
+from purex.actions.table import mark_used, places_of
 from purex.arrays import Floats
 from purex.errors import InputError
 from purex.estimation.repeats import ENOUGH_DIFFERENT
@@ -18,6 +21,8 @@ from purex.native.structs import Struct
 # While an arm's rewards are too alike to be evidence, the sampling rule has one round in this many.
 # The others go to that arm: a rule would take it for precisely known, yet the verdict waits for it.
 _ROUNDS_PER_RULES_TURN = 4
+# The chances that rewards are seen come from Python, whenever the rewards have grown by this much.
+_MEANS_GROWTH = 1 / 4
 
 
 class Loop(Struct):
@@ -29,52 +34,89 @@ class Loop(Struct):
     choose: Callback
     seed: int
     started: bool
-    first_unpulled: int  # Every action before this one has been asked for.
+    first_unpulled: int  # Every action of the cover before this one has been asked for.
     rounds_withheld: int  # The rounds in which some arm was withheld.
+    seeks_unseen: bool  # Rewards can hide, and the start goes on until every arm has one.
+    follows_means: bool  # The table of actions depends on the means.
+    renew_means: Callback  # Gives the table the present estimate.
+    renew_means_at: float  # A number of rewards.
 
 
 @kernel
 def ask(loop: Loop) -> int:
-    """Choose the next action, and count it as pulled. Each action is first pulled once."""
-    pulls = loop.pulls
-    while loop.first_unpulled < len(pulls) and pulls[loop.first_unpulled] > 0.0:
+    """Choose the place of the next action, and count it as pulled. The cover comes first."""
+    pulls, actions = loop.pulls, loop.schedule.actions
+    cover = actions.cover
+    while loop.first_unpulled < len(cover) and pulls[cover[loop.first_unpulled]] > 0.0:
         loop.first_unpulled += 1
-    action = loop.first_unpulled
-    if action == len(pulls):
+    if loop.first_unpulled < len(cover):
+        action = cover[loop.first_unpulled]
+    elif loop.seeks_unseen and loop.schedule.tally.unseen:
+        action = _action_for_unseen_arm(loop)
+    else:
+        if loop.follows_means and loop.schedule.tally.total >= loop.renew_means_at:
+            loop.renew_means_at = loop.schedule.tally.total * (1.0 + _MEANS_GROWTH) + 1.0
+            call(loop.renew_means, 0)
         if not loop.started:
             call(loop.start, loop.seed)
             loop.started = True
         action = _withheld_action(loop) if loop.schedule.tally.estimates_variance else -1
         if action < 0:
             action = call(loop.choose, 0)
-        if not 0 <= action < len(pulls):
+        if not 0 <= action < actions.count:
             raise InputError("The sampling rule chose an arm that does not exist.")
+        if actions.is_pool:
+            mark_used(actions, action)
     pulls[action] += 1.0
     loop.schedule.tickets_asked += 1
-    return action
+    return int(action)
 
 
 @kernel
 def observe(schedule: Schedule) -> bool:
     """Take in the schedule's observation. True if the stopping rule now accepts an answer."""
     means_changed = record_observation(schedule)
-    places = places_of(schedule.actions, schedule.observation.action)
-    arms = schedule.actions.arms[places.start : places.stop]
-    return test_if_due(schedule, arms, means_changed)
+    actions, observation = schedule.actions, schedule.observation
+    n_seen = 0
+    for i, at in enumerate(places_of(actions, observation.action)):
+        if not math.isnan(observation.rewards[i]):
+            observation.seen[n_seen] = actions.arms[at]
+            observation.rewards[n_seen] = observation.rewards[i]
+            n_seen += 1
+    return test_if_due(schedule, observation.seen[:n_seen], means_changed)
 
 
 @inline
 def record_observation(schedule: Schedule) -> bool:
     """Add the observation to the tally, and show it to the stopping rule. True if a mean moved."""
-    tally, observation = schedule.tally, schedule.observation
+    tally, actions, observation = schedule.tally, schedule.actions, schedule.observation
     means_changed = False
-    for i, at in enumerate(places_of(schedule.actions, observation.action)):
-        arm = schedule.actions.arms[at]
-        before = tally.means[arm]
-        record(tally, arm, 1.0, observation.rewards[i], 0.0)
-        means_changed = means_changed or tally.means[arm] != before
+    for i, at in enumerate(places_of(actions, observation.action)):
+        if not math.isnan(observation.rewards[i]):
+            arm = actions.arms[at]
+            before = tally.means[arm]
+            record(tally, arm, 1.0, observation.rewards[i], 0.0)
+            means_changed = means_changed or tally.means[arm] != before
+    if not actions.are_the_arms:
+        charge(observation.ledger, actions.cost[observation.action])
     _count_settled(schedule, schedule.rules_observe)
     return means_changed
+
+
+@kernel
+def pulls_told(schedule: Schedule) -> int:
+    """How many pulls have been recorded. This is what `samples` and a budget count."""
+    if schedule.actions.reveal_own_arm:
+        return int(schedule.tally.total)
+    return schedule.observation.ledger.pulls
+
+
+@kernel
+def cost_spent(schedule: Schedule, more: float) -> float:
+    """What the recorded pulls have cost; or will have, after one more at the cost `more`."""
+    if schedule.actions.are_the_arms:
+        return schedule.tally.total + more
+    return cost_with(schedule.observation.ledger, more)
 
 
 @inline
@@ -109,24 +151,34 @@ def set_observation(schedule: Schedule, action: int, reward: float) -> None:
 def withdraw(loop: Loop, action: int) -> None:
     """A pull that was asked for will never give a reward."""
     loop.pulls[action] -= 1.0
-    if loop.pulls[action] == 0.0:
-        loop.first_unpulled = min(loop.first_unpulled, action)
+    if loop.pulls[action] <= 0.0:
+        loop.pulls[action] = 0.0
+        loop.first_unpulled = 0
+
+
+@kernel
+def _action_for_unseen_arm(loop: Loop) -> int:
+    """Of the cover's actions for the arms that have no reward yet, the least pulled."""
+    found = -1
+    for arm, action in enumerate(loop.schedule.actions.revealer):
+        is_least = found < 0 or loop.pulls[action] < loop.pulls[found]
+        if is_least and loop.schedule.tally.counts[arm] == 0.0:
+            found = action
+    return found
 
 
 @kernel
 def _withheld_action(loop: Loop) -> int:
-    """The least pulled action with an arm that is withheld; −1 if the sampling rule may choose."""
+    """The least pulled action for an arm that is withheld; −1 if the sampling rule may choose."""
     tally, pulls = loop.schedule.tally, loop.pulls
     found = -1
-    for action in range(len(pulls)):
-        for at in places_of(loop.schedule.actions, action):
-            arm = loop.schedule.actions.arms[at]
-            # Ask for little more than twice the rewards that have come, even in a large batch,
-            # since the next few may end the withholding.
-            has_room = pulls[action] < 2.0 * tally.counts[arm] + ENOUGH_DIFFERENT
-            is_least = found < 0 or pulls[action] < pulls[found]
-            if has_room and is_least and withholds(tally, arm):
-                found = action
+    for arm, action in enumerate(loop.schedule.actions.revealer):
+        # Ask for little more than twice the rewards that have come, even in a large batch, since
+        # the next few may end the withholding.
+        has_room = pulls[action] < 2.0 * tally.counts[arm] + ENOUGH_DIFFERENT
+        is_least = found < 0 or pulls[action] < pulls[found]
+        if has_room and is_least and withholds(tally, arm):
+            found = action
     if found < 0:
         return -1
     loop.rounds_withheld += 1

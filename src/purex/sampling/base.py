@@ -19,9 +19,9 @@ from purex.sampling.round_view import Round
 class CompiledSamplingRule:
     """A rule made ready for one engine. Its state is in the structs bound to these callbacks."""
 
-    #: Takes a seed. It is called once in each run, after every action has been asked for.
+    #: Takes a seed. It is called once in each run, after the cover has been asked for.
     start: Callback
-    #: Returns the next action.
+    #: Returns the place of the next action.
     choose: Callback
 
 

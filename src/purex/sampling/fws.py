@@ -4,7 +4,8 @@ The target allocation x(t) is kept as X = t·x(t). The update x ← (1 − 1/t)�
 z. A piece's value is linear in the scale of the weights, so f_j(X) = t·f_j(x), with the same
 gradient. docs/internals.md goes through the algorithm line by line.
 
-If actions differ in cost, z is shares of a unit of cost, and X is the pulls that those shares buy.
+Over actions, x and z are shares of the cost, and X is the pulls that it buys. Each step spends what
+buys one pull, so nothing depends on the unit of cost. Forced exploration is over the cover.
 """
 
 from __future__ import annotations
@@ -25,9 +26,10 @@ from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.native.vectors import fill
-from purex.sampling.action_gradients import ActionGradients, by_action, new_action_gradients
+from purex.sampling.action_gradients import ActionGame, new_action_game, solve_over_actions
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.matrix_game import MatrixGame, new_matrix_game, solve
+from purex.sampling.tracking import furthest_behind
 
 
 class FWSState(Struct):
@@ -37,8 +39,11 @@ class FWSState(Struct):
     pulls: Floats  # The pulls that each has had: the paper's t·ω(t).
     actions: Actions
     F: Objective  # Its weights are the rewards of each arm that X would give.
-    gradients: ActionGradients
     game: MatrixGame
+    # These are unset if the actions are the arms. The step is a callback, so that it is then not
+    # compiled.
+    action_game: ActionGame
+    step_over_actions: Callback
 
     # The sequence r_t: either r_scale·t^(−r_exponent), or a Python function that sets `r`.
     # Here r_scale has been divided by K already.
@@ -55,13 +60,17 @@ def choose_action(fws: FWSState, _: int) -> int:
     t = fws.t = fws.t + 1
     # The pieces within r_t of the minimum are active. Their gradients span H, the
     # r-subdifferential.
-    if is_forced(t, len(fws.X)) or not find_active_pieces(fws.F, fws.X_cost * _r(fws, t)):
+    is_steered = not is_forced(t, len(fws.actions.cover)) and find_active_pieces(
+        fws.F, (t - 1) * _r(fws, t)
+    )
+    if not fws.actions.are_the_arms:
+        return call(fws.step_over_actions, 1 if is_steered else 0)
+    if not is_steered:
         # z(t) = (1/K, ..., 1/K), and x(t) = (1 − 1/t)·x(t − 1) + z(t)/t.
         _step_toward_uniform(fws)
     else:
         # z(t) = argmax over z of min over h in H of ⟨z − x(t − 1), h⟩, where ⟨x, ∇f_j⟩ = f_j(x).
-        H = by_action(fws.gradients, fws.F.active)
-        z = fws.game
+        z, H = fws.game, fws.F.active
         solve(z, H, 1.0 / fws.X_cost)
         # x(t) = (1 − 1/t)·x(t − 1) + z(t)/t.
         for i in range(z.size):
@@ -70,6 +79,34 @@ def choose_action(fws: FWSState, _: int) -> int:
     fws.X_cost += 1.0
     # A_t = argmax over k of x_k(t)/ω_k(t − 1).
     return most_behind(fws.X, fws.pulls)
+
+
+@kernel
+def _step_over_actions(fws: FWSState, is_steered: int) -> int:
+    """The rest of a round, where z is shares of the cost."""
+    actions, z = fws.actions, fws.action_game.game
+    if is_steered:
+        solve_over_actions(fws.action_game, fws.F.active, 1.0 / fws.X_cost)
+    else:
+        mark_stale(fws.F.weighting)
+    places = z.arms[: z.size] if is_steered else actions.cover
+    pulls_bought = 0.0  # By a unit of cost.
+    for i, action in enumerate(places):
+        pulls_bought += (z.weights[i] if is_steered else 1.0) / actions.cost[action]
+    for i, action in enumerate(places):
+        if (share := z.weights[i] if is_steered else 1.0) > 0.0:
+            step_toward(fws, action, share / actions.cost[action] / pulls_bought)
+    fws.X_cost += (1.0 if is_steered else len(places)) / pulls_bought
+    return next_action(fws)
+
+
+@inline
+def next_action(fws: FWSState) -> int:
+    """The action whose pulls lag X the most."""
+    if fws.actions.are_the_arms:
+        return most_behind(fws.X, fws.pulls)
+    # A ratio would give a pull at once to any action with a sliver of X, however dear.
+    return furthest_behind(fws.pulls[: fws.actions.count], fws.X, 1.0)
 
 
 @inline
@@ -88,13 +125,11 @@ def _r(fws: FWSState, t: int) -> float:
 
 
 @inline
-def step_toward(fws: FWSState, action: int, share: float) -> None:
-    """Add one entry of z to X."""
-    pulls = share / fws.actions.cost[action]
+def step_toward(fws: FWSState, action: int, pulls: float) -> None:
+    """Add one entry of z to X, as a number of pulls."""
     fws.X[action] += pulls
     for at in places_of(fws.actions, action):
-        arm = fws.actions.arms[at]
-        add_weight(fws.F.weighting, arm, pulls)
+        add_weight(fws.F.weighting, fws.actions.arms[at], pulls * fws.actions.chance[at])
 
 
 @inline
@@ -121,7 +156,7 @@ def most_behind(X: Floats, pulls: Floats) -> int:
 
 @kernel
 def start(fws: FWSState, seed: int) -> None:
-    """Begin with x(t) = ω(t), once each action has been pulled."""
+    """Begin with x(t) = ω(t), once the cover has been pulled."""
     weights = fws.F.weighting.weights
     fill(weights, 0.0)
     n_pulls = 0.0
@@ -129,8 +164,7 @@ def start(fws: FWSState, seed: int) -> None:
     for action, pulls in enumerate(fws.pulls):
         fws.X[action] = pulls
         for at in places_of(fws.actions, action):
-            arm = fws.actions.arms[at]
-            weights[arm] += pulls
+            weights[fws.actions.arms[at]] += pulls * fws.actions.chance[at]
         n_pulls += pulls
         fws.X_cost += pulls * fws.actions.cost[action]
     fws.t = int(n_pulls)
@@ -179,19 +213,22 @@ class FWS(SamplingRule):
         return CompiledSamplingRule(start=bind(start, fws), choose=bind(choose_action, fws))
 
     def _state(self, monitor: Monitor) -> FWSState:
-        n_actions = len(monitor.pulls)
+        actions = monitor.actions
         objective = monitor.objective(np.zeros(monitor.structure.n_arms), self.follows_threshold)
         most_active = len(objective.active.pieces)
         fws = FWSState(
-            X=np.zeros(n_actions),
+            X=np.zeros(len(actions.cost)),
             pulls=monitor.pulls,
-            actions=monitor.actions,
+            actions=actions,
             F=objective,
-            gradients=new_action_gradients(monitor.actions, most_active),
-            game=new_matrix_game(n_actions, most_active),
-            r_scale=self.r_scale / n_actions,
+            r_scale=self.r_scale / len(actions.cover),
             r_exponent=self.r_exponent,
         )
+        if actions.are_the_arms:
+            fws.game = new_matrix_game(actions.count, most_active)
+        else:
+            fws.action_game = new_action_game(actions, most_active)
+            fws.step_over_actions = bind(_step_over_actions, fws)
         if (r := self.r) is not None:
 
             def set_r(t: int) -> None:

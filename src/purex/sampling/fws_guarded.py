@@ -7,7 +7,8 @@ run ends, so samples spent early on an unfinished piece are nearly free.
 
 from __future__ import annotations
 
-from purex.actions import places_of
+import math
+
 from purex.arrays import Floats
 from purex.evidence.monitor import Monitor
 from purex.evidence.objective import Objective, invalidate
@@ -21,7 +22,7 @@ from purex.sampling.fws import (
     FWSState,
     choose_action,
     is_forced,
-    most_behind,
+    next_action,
     start,
     step_toward,
 )
@@ -29,7 +30,7 @@ from purex.sampling.fws import (
 # These two numbers affect how many samples a run takes, and not the guarantee.
 # The guard may take one round in this many.
 _ROUNDS_PER_GUARD = 10
-# An action is starved if its target is under this fraction of the largest.
+# An arm is starved if the cost of its target is under this fraction of the largest.
 _STARVED = 1 / 8
 
 
@@ -51,29 +52,29 @@ def _choose(guard: GuardState, _: int) -> int:
         fws.F = guard.relaxed if guard.targets_relaxed else guard.main
         invalidate(fws.F)
     t = fws.t + 1
-    if t % _ROUNDS_PER_GUARD == 0 and not is_forced(t, len(fws.X)):
+    if t % _ROUNDS_PER_GUARD == 0 and not is_forced(t, len(fws.actions.cover)):
         action = _starved_action(fws)
         if action >= 0:  # This round's z is all on that action.
             fws.t = t
             step_toward(fws, action, 1.0)
-            fws.X_cost += 1.0
-            return most_behind(fws.X, fws.pulls)
+            fws.X_cost += fws.actions.cost[action]
+            return next_action(fws)
     return call(guard.choose_by_fws, 0)
 
 
 @inline
 def _starved_action(fws: FWSState) -> int:
-    """Of the actions that unfinished pieces need, the least fed, if it is starved; otherwise −1."""
-    needed_arms, X = fws.F.test.status.needed_arms, fws.X
+    """Of the arms that unfinished pieces need, an action for the least fed; −1 if none starves."""
+    needed_arms, actions = fws.F.test.status.needed_arms, fws.actions
     least_fed = -1
+    least = math.inf
     largest = 0.0
-    for action in range(len(X)):
-        largest = max(largest, X[action])
-        for at in places_of(fws.actions, action):
-            arm = fws.actions.arms[at]
-            if needed_arms[arm] and (least_fed < 0 or X[action] < X[least_fed]):
-                least_fed = action
-    return least_fed if least_fed >= 0 and X[least_fed] < _STARVED * largest else -1
+    for arm, action in enumerate(actions.revealer):
+        fed = fws.F.weighting.weights[arm] * actions.cost[action]
+        largest = max(largest, fed)
+        if needed_arms[arm] and fed < least:
+            least_fed, least = action, fed
+    return least_fed if least < _STARVED * largest else -1
 
 
 class GuardedFWS(FWS):

@@ -19,6 +19,7 @@ from purex.errors import SolverError
 from purex.evidence.active_pieces import ActivePieces, steepest
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+from purex.native.vectors import fill
 
 #: A game with no special shape keeps at most this many pieces: those of least value.
 MOST_PIECES = 64
@@ -63,6 +64,7 @@ class MatrixGame(Struct):
     place: Ints  # This is each arm's index in `arms`, or −1 if it is not there.
     uses: Ints  # This counts the rows that touch the arm at each place.
     rows: Ints  # These are the indices of the active pieces that are in the game.
+    n_table_rows: int  # How many of those the simplex method took; zero if it was not used.
     tableau: Floats  # This holds the simplex method's table, row after row.
     labels: Ints  # These name the variable of each of its columns, and then of each of its rows.
 
@@ -99,6 +101,7 @@ def solve(game: MatrixGame, active: ActivePieces, unit: float) -> None:
     for i in range(game.size):
         game.place[game.arms[i]] = -1
     game.size = 1
+    game.n_table_rows = 0
     game.arms[0] = steepest(active, 0)
     game.weights[0] = 1.0
 
@@ -107,6 +110,7 @@ def solve(game: MatrixGame, active: ActivePieces, unit: float) -> None:
 def _solve_mixed(game: MatrixGame, active: ActivePieces, unit: float) -> None:
     """Solve a game of several rows."""
     n_rows = active.count
+    game.n_table_rows = 0
     rows = game.rows
     for row in range(n_rows):
         rows[row] = row
@@ -121,7 +125,22 @@ def _solve_mixed(game: MatrixGame, active: ActivePieces, unit: float) -> None:
                     rows[i], rows[j] = rows[j], rows[i]
         n_rows = MOST_PIECES
         _gather_arms(game, active, n_rows)
+    game.n_table_rows = n_rows
     _solve_by_simplex(game, active, n_rows, unit)
+
+
+@inline
+def weigh_rows(game: MatrixGame, weights: Floats) -> None:
+    """Write the other player's solution of the last game, up to a factor: a weight for each row.
+
+    These are the simplex method's dual variables. After any other method, the rows count alike.
+    """
+    n = game.size
+    fill(weights, 0.0 if game.n_table_rows else 1.0)
+    for k in range(n if game.n_table_rows else 0):
+        if game.labels[k] >= n:
+            dual = game.tableau[game.n_table_rows * (n + 1) + k]
+            weights[game.rows[game.labels[k] - n]] = max(dual, 0.0)
 
 
 @kernel

@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
+from purex.actions import Actions
 from purex.arrays import Floats
 from purex.evidence.monitor import Monitor
 from purex.evidence.schedule import Schedule
 from purex.native.callbacks import bind
-from purex.native.kernels import kernel
+from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.tracking import least_pulled
 
 
 class _Turns(Struct):
+    actions: Actions
     pulls: Floats
+
+
+@inline
+def _n_in_turn(actions: Actions) -> int:
+    """The first so many places take turns: all of a list, or the cover of a pool."""
+    return len(actions.cover) if actions.is_pool else actions.count
 
 
 @kernel
 def _choose(state: _Turns, _: int) -> int:
-    return least_pulled(state.pulls)
+    return least_pulled(state.pulls[: _n_in_turn(state.actions)])
 
 
 @kernel
 def _choose_by_ticket(schedule: Schedule, _: int) -> int:
-    return schedule.tickets_asked % len(schedule.actions.cost)
+    return schedule.tickets_asked % _n_in_turn(schedule.actions)
 
 
 class Uniform(SamplingRule):
-    """Each arm in turn."""
+    """Each action in turn; or, if they are too many to list, a few that reveal every arm."""
 
     name = "uniform"
     takes_actions = True
@@ -39,5 +47,5 @@ class Uniform(SamplingRule):
             # counts.
             choose = bind(_choose_by_ticket, monitor.schedule)
         else:
-            choose = bind(_choose, _Turns(pulls=monitor.pulls))
+            choose = bind(_choose, _Turns(actions=monitor.actions, pulls=monitor.pulls))
         return CompiledSamplingRule(start=choose, choose=choose)  # There is no state to start.
