@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 from purex import limits
 from purex.arrays import Floats, Matrix, as_array, as_count, brief
 from purex.errors import InputError, StructureError
-from purex.families import Family
 from purex.families.distributions import distribution_of, is_mixed
-from purex.families.mixed import as_family
+from purex.families.mixed import Families, as_family
 
 if TYPE_CHECKING:
     import numpy as np
@@ -70,6 +69,9 @@ class Structure:
     mixes_families
         True promises that this class's `project`, `closed_form` and `pieces_within` are right even
         if the arms differ in family. Without it, such a problem is solved from its constraints.
+    pieces_are_few
+        True has the engine list the pieces with `pieces`, although `pieces_within` is defined. An
+        instance may set it by its size.
     arm_layout
         How the arms derive from `self.n_items` items, which users may then name. With "duels", the
         arms are the pairs a < b, in lexicographic order. With "objectives", objective c of item i
@@ -96,6 +98,7 @@ class Structure:
     neutral_mean: float | None = None
     independent: bool = False
     mixes_families: bool = False
+    pieces_are_few: bool = False
     arm_layout: str | None = None
     objective_names: Sequence[str] = ()
 
@@ -110,9 +113,7 @@ class Structure:
         self._arguments = (arguments, keywords)
         return self
 
-    def __init__(
-        self, n_arms: int, family: Family | Sequence[Family] | None = None, features: Any = None
-    ) -> None:
+    def __init__(self, n_arms: int, family: Families = None, features: Any = None) -> None:
         self.n_arms = as_count("n_arms", n_arms, 1, limits.MAX_ARMS)
         if isinstance(family, list | tuple) and layout_of(self) == OBJECTIVES:
             n_items = getattr(self, "n_items", 1)
@@ -614,6 +615,8 @@ def shortcut_applies(structure: Structure, shortcut: str, *also_rests_on: str) -
         return False
     if shortcut in _SHORTCUTS_WITH_FORMULAS and not _suits_the_families(structure, shortcut):
         return False
+    if shortcut == "contest" and is_mixed(structure.family):
+        return False  # The formulas for best arm pool two arms at their weighted average.
     question = {"pieces", "constraints", "domain", *also_rests_on}
     for owner in (structure, *type(structure).__mro__):
         if shortcut in vars(owner):

@@ -14,6 +14,9 @@ from purex.families.builtin import Gaussian
 from purex.families.distributions import distribution_of
 from purex.families.distributions.mixed import MIXED
 
+#: What a structure takes as `family`.
+Families = Family | Sequence[Family] | None
+
 # A sentence about a family names at most this many of its arms, and this many families get one.
 _MOST_NAMED = 6
 
