@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -98,9 +99,12 @@ def best_action_of(structure: Structure, gains: Floats, means: Floats, n_actions
 
 def neutral_means(structure: Structure) -> Floats:
     """The means to assume before there is any reward."""
-    low, high = structure.family.low, structure.family.high
     if structure.neutral_mean is not None:
         return np.full(structure.n_arms, float(structure.neutral_mean))
-    is_bounded = np.isfinite(low) and np.isfinite(high)
-    neutral = (low + high) / 2 if is_bounded else min(max(0.0, low + 1.0), high - 1.0)
-    return np.full(structure.n_arms, neutral)
+    means = []
+    for arm in range(structure.n_arms):
+        family = structure.family.of_arm(arm)
+        low, high = family.low, family.high
+        is_bounded = math.isfinite(low) and math.isfinite(high)
+        means.append((low + high) / 2 if is_bounded else min(max(0.0, low + 1.0), high - 1.0))
+    return np.array(means)

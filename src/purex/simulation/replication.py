@@ -13,6 +13,7 @@ from purex.arrays import Floats, Ints, Matrix, ints
 from purex.engine.engine import Engine
 from purex.engine.round import Loop, ask, observe
 from purex.errors import InputError, blaming
+from purex.families.mixed import members_of
 from purex.native.callbacks import Callback, bind_python, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
@@ -87,7 +88,8 @@ class Replicator:
         n_arms = structure.n_arms
         self.engine = engine
         self._draw = draw or draw_from_truth(engine)
-        family_is_built_in = type(structure.family).__module__.startswith("purex.")
+        self._members = members_of(structure.family, n_arms)
+        family_is_built_in = all(type(f).__module__.startswith("purex.") for f, _ in self._members)
         self._trusts_rewards = draw is None and family_is_built_in
 
         n_ahead = min(max(_REWARDS_AHEAD // n_arms, _FEWEST_AHEAD_PER_ARM), _MOST_AHEAD_PER_ARM)
@@ -158,6 +160,9 @@ class Replicator:
         if rewards.shape != arms.shape:
             raise InputError(f"{family!r} drew rewards of shape {rewards.shape}, not {arms.shape}.")
         # If the extremes are in range, so are the rest. NumPy takes a NaN for both extremes.
-        for place in (rewards.argmin(), rewards.argmax()):
-            family.check_reward(rewards.flat[place], arms.flat[place])
+        for member, own_arms in self._members:
+            own = np.isin(arms, own_arms) if len(self._members) > 1 else ...
+            drawn, of = rewards[own], arms[own]
+            for place in (drawn.argmin(), drawn.argmax()) if drawn.size else ():
+                member.check_reward(drawn.flat[place], of.flat[place])
         return rewards

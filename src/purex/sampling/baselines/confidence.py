@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from purex.arrays import Floats
-from purex.families.divergence import CompiledFamily, divergence, variance
+from purex.families.divergence import CompiledFamily, divergence, is_quadratic, variance
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.native.vectors import fill
@@ -78,10 +78,10 @@ def update_confidence(confidence: Confidence, means: Floats, pulls: Floats, log_
     for arm in range(len(means)):
         mean = means[arm]
         radius = log_t / pulls[arm]
-        if family.is_quadratic:
+        if is_quadratic(family, arm):
             half_width = math.sqrt(2.0 * radius / family.scale[arm])
             low[arm] = mean - half_width
             high[arm] = mean + half_width
         else:
-            low[arm] = _interval_end(family, arm, mean, radius, family.low, low[arm])
-            high[arm] = _interval_end(family, arm, mean, radius, family.high, high[arm])
+            low[arm] = _interval_end(family, arm, mean, radius, family.lows[arm], low[arm])
+            high[arm] = _interval_end(family, arm, mean, radius, family.highs[arm], high[arm])

@@ -16,7 +16,7 @@ from purex import limits
 from purex.arrays import Floats
 from purex.evidence.monitor import Monitor
 from purex.evidence.objective import Objective, find_hardest
-from purex.families.divergence import divergence
+from purex.families.divergence import divergence, in_rates, is_quadratic
 from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
@@ -83,16 +83,15 @@ def _interval_gains(optimism: OptimisticGains, _: int) -> None:
         closest_point[p.arms[i]] = p.point[i]
 
     update_confidence(confidence, p.mu, pulls, log_t)
-    mean_can_reach_end = not (family.is_quadratic or family.in_rates)
-    range_is_bounded = family.high < math.inf
     for arm in range(len(pulls)):
         response = closest_point[arm]
-        if mean_can_reach_end:
+        if not (is_quadratic(family, arm) or in_rates(family, arm)):
             # At an end of the range the gain would be infinite. So the response is kept inside by
             # as much as half a reward would move the mean.
-            span = family.high - family.low if range_is_bounded else 1.0
+            low, high = family.lows[arm], family.highs[arm]
+            span = high - low if high < math.inf else 1.0
             margin = 0.5 * span / (pulls[arm] * family.scale[arm] + 1.0)
-            response = min(max(response, family.low + margin), family.high - margin)
+            response = min(max(response, low + margin), high - margin)
         # The divergence is convex in the mean, so it is largest at an end of the interval.
         from_low = divergence(family, arm, confidence.low[arm], response)
         from_high = divergence(family, arm, confidence.high[arm], response)
