@@ -10,6 +10,7 @@ import numpy as np
 from purex.arrays import Matrix
 from purex.errors import InputError
 from purex.estimation.totals import Totals, check_rewards, checked_summary, stretches
+from purex.families.mixed import Mixed
 from purex.files.problem import Problem, as_names, build_problem, is_dueling
 from purex.files.tables import Dataset
 from purex.structures.best_arm import BestArm
@@ -33,7 +34,7 @@ def match(description: dict[str, Any], source: str, data: Dataset) -> tuple[Prob
         )
     if "arms" in description:
         problem = build_problem(description, source)
-        data = data.arranged(problem.items or problem.arms)
+        data = data.arranged(problem.names)
     else:
         data = _in_order(description, source, data)
         problem = build_problem({**description, "arms": data.items or data.arms}, source)
@@ -64,7 +65,7 @@ def _in_order(description: dict[str, Any], source: str, data: Dataset) -> Datase
     except InputError:
         # The problem may lack only its size, which the data gives. Any other error comes up again.
         return data
-    indices = alone.items or alone.arms
+    indices = alone.names
     if set(own) <= set(indices):
         return data.arranged(indices)
     if len(own) != len(indices):
@@ -79,8 +80,11 @@ def _check_order(problem: Problem, data: Dataset) -> Dataset:
     """The data, with a note on its order if that matters to a problem that names no arms."""
     structure = problem.structure
     scales = structure.family.scales(structure.n_arms)
-    order_free = type(structure) in _ORDER_FREE and (
-        structure.family.estimates_variance or scales.min() == scales.max()
+    are_alike = not isinstance(structure.family, Mixed)
+    order_free = (
+        type(structure) in _ORDER_FREE
+        and are_alike
+        and (structure.family.estimates_variance or scales.min() == scales.max())
     )
     if order_free or data.items is not None or data.arms == as_names(range(structure.n_arms)):
         return data
@@ -101,10 +105,11 @@ def _check_family(problem: Problem, data: Dataset) -> None:
     if data.row_arms is not None and data.row_rewards is not None:
         check_rewards(family, problem.arms, data.row_arms, data.row_rewards)
         return
-    for name, count, mean in zip(problem.arms, data.counts.tolist(), data.means, strict=True):
+    for arm, (count, mean) in enumerate(zip(data.counts.tolist(), data.means, strict=True)):
+        name, own = problem.arms[arm], family.of_arm(arm)
         if count and data.binary:
             # The rewards were 0 or 1, and the mean tells which of the two occurred.
             for reward in {0.0 if mean < 1 else 1.0, 1.0 if mean > 0 else 0.0}:
-                family.check_reward(reward, name)
+                own.check_reward(reward, name)
         else:
-            checked_summary(family, name, count, mean, 0.0)
+            checked_summary(own, name, count, mean, 0.0)

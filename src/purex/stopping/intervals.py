@@ -36,11 +36,12 @@ def _rejects(
 
 @kernel
 def _find_ends(
-    family: CompiledFamily, counts: Floats, means: Floats, level: float, end: float, out: Floats
+    family: CompiledFamily, counts: Floats, means: Floats, level: float, ends: Floats, out: Floats
 ) -> None:
-    """For each arm, a mean on the way to the range's `end` such that all beyond it are rejected."""
-    is_unbounded = abs(end) == math.inf
+    """For each arm, a mean on the way to the range's end such that all beyond it are rejected."""
     for arm in range(len(counts)):
+        end = ends[arm]
+        is_unbounded = abs(end) == math.inf
         count = counts[arm]
         mean = means[arm]
         # The end of the interval lies between these two. Nothing beyond `far` is plausible.
@@ -71,6 +72,6 @@ def intervals(family: CompiledFamily, counts: Floats, means: Floats, delta: floa
     # δ is shared among the two ends of every arm's interval.
     level = math.log(2 * len(counts)) - math.log(delta)
     ends = np.zeros((2, len(counts)))
-    _find_ends(family, counts, means, level, family.low, ends[0])
-    _find_ends(family, counts, means, level, family.high, ends[1])
+    _find_ends(family, counts, means, level, family.lows, ends[0])
+    _find_ends(family, counts, means, level, family.highs, ends[1])
     return ends.T.copy()
