@@ -38,13 +38,16 @@ from .stopping.base import StoppingRule as StoppingRule
 from .storage.tickets import Ticket as Ticket
 from .structure import Structure as Structure
 from .structures.best_arm import BestArm as BestArm
+from .structures.cheapest_good_arm import CheapestGoodArm as CheapestGoodArm
 from .structures.dueling_top_m import DuelingTopM as DuelingTopM
 from .structures.linear_best_arm import LinearBestArm as LinearBestArm
 from .structures.linear_threshold import LinearThreshold as LinearThreshold
 from .structures.linear_top_m import LinearTopM as LinearTopM
 from .structures.lipschitz_best_arm import LipschitzBestArm as LipschitzBestArm
 from .structures.monotone_threshold import MonotoneThreshold as MonotoneThreshold
+from .structures.pareto_set import ParetoSet as ParetoSet
 from .structures.ranking import Ranking as Ranking
+from .structures.safe_best_arm import SafeBestArm as SafeBestArm
 from .structures.threshold import Threshold as Threshold
 from .structures.top_m import TopM as TopM
 

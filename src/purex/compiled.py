@@ -10,6 +10,7 @@ A structure returns `ClosedForm(project=project, rows=...)` from its `closed_for
 from purex.families.divergence import divergence, high_of, is_quadratic, low_of, variance
 from purex.native.kernels import kernel
 from purex.projection.closed_form import ClosedForm, Comparisons
+from purex.projection.pooling import surpass
 from purex.projection.workspace import Projection, clear, half_space, move, swap
 
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "kernel",
     "low_of",
     "move",
+    "surpass",
     "swap",
     "variance",
 ]

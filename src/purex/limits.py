@@ -14,6 +14,8 @@ MAX_ACTION_SIZE = 1_000
 MAX_FEATURES = 500
 #: The most arms of a Lipschitz model, which holds the distance between every two.
 MAX_POSITIONS = 5_000
+#: The most items of a Pareto set, whose search compares every two.
+MAX_PARETO_ITEMS = 1_000
 #: The most pairs of an answer and an arm, in the baselines that keep a number for each pair.
 MAX_PAIRS = 10_000_000
 #: The most counts that a simulation may keep: runs × arms × rules × values of δ.

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from purex.errors import StructureError
 from purex.projection.workspace import Projection
 
 
@@ -41,6 +42,10 @@ class ClosedForm:
         A kernel `project(p, piece)`, where `p` is a `Projection` and `piece` indexes `p.rows`.
     rows
         For an answer, a table of integers with one row for each piece, in the order of `pieces`.
+    row
+        In place of `rows`: for an answer and the label of a piece, that piece's row. One answer's
+        rows must be of one length. This lets the kernel serve pieces that come on demand, for
+        which `comparisons` and `valid_outside_domain` are ignored, and there can be no `widen`.
     constants
         A list of numbers, which the kernel reads as `p.constants`.
     data
@@ -70,9 +75,14 @@ class ClosedForm:
     """
 
     project: Callable[[Projection, int], None]
-    rows: Callable[[Any], Any]
+    rows: Callable[[Any], Any] | None = None
+    row: Callable[[Any, Any], Any] | None = None
     constants: Any = ()
     data: Any = ((),)
     comparisons: Comparisons | None = None
     valid_outside_domain: bool = False
     widen: Callable[[Projection, int], int] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.rows is None) == (self.row is None):
+            raise StructureError("A ClosedForm needs either rows or row, and not both.")

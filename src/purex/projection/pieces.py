@@ -17,7 +17,7 @@ from purex.native.callbacks import Callback
 from purex.projection.closed_form import ClosedForm
 from purex.projection.inputs import centre_of
 from purex.projection.workspace import Projection
-from purex.structure import Structure
+from purex.structure import Structure, shortcut_applies
 
 # Memory is counted in rows of a closed form. A table costs about this many before it has any
 # pieces, and a piece that has a solver of its own about this many.
@@ -108,9 +108,34 @@ def new_pieces_within(
 
 def rows_of(structure: Structure, form: ClosedForm, answer: Any) -> IntTable:
     """The closed form's row for each piece of an answer. A plain list is taken as one column."""
+    if form.rows is None:
+        return rows_of_labels(structure, form, answer, list_pieces(structure, answer))
     with _blaming_hook(structure, "closed_form().rows", answer):
-        rows = np.array(form.rows(answer), dtype=np.int64, order="C")
-    return rows[:, None] if rows.ndim == 1 else rows
+        return _as_table(form.rows(answer))
+
+
+def rows_of_labels(
+    structure: Structure,
+    form: ClosedForm,
+    answer: Any,
+    labels: list[Hashable],
+    above: IntTable | None = None,
+) -> IntTable:
+    """The rows of some pieces, for a closed form that gives one at a time, under those `above`."""
+    assert form.row is not None
+    with _blaming_hook(structure, "closed_form().row", answer):
+        rows = _as_table([form.row(answer, label) for label in labels])
+        return rows if above is None or not len(above) else np.concatenate([above, rows])
+
+
+def is_on_demand(structure: Structure) -> bool:
+    """Whether the engine takes the structure's pieces from `pieces_within`."""
+    return shortcut_applies(structure, "pieces_within") and structure.pieces_are_few is not True
+
+
+def _as_table(rows: Any) -> IntTable:
+    table = np.array(rows, dtype=np.int64, order="C")
+    return table[:, None] if table.ndim == 1 else table
 
 
 def _blaming_hook(structure: Structure, hook: str, answer: Any) -> AbstractContextManager[None]:

@@ -9,13 +9,13 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from purex import limits
-from purex.arrays import Floats, brief
+from purex.arrays import Floats, brief, ints
 from purex.errors import InputError, SolverError, StructureError, blaming, suggestion
 from purex.native.callbacks import Callback, bind, bind_python, run_kernel
 from purex.projection.calls import (
@@ -26,7 +26,7 @@ from purex.projection.calls import (
     dispatch,
     project_once,
 )
-from purex.projection.closed_form import Comparisons
+from purex.projection.closed_form import ClosedForm, Comparisons
 from purex.projection.inputs import (
     as_model,
     centre_of,
@@ -36,7 +36,15 @@ from purex.projection.inputs import (
     set_inputs,
     workspace_for,
 )
-from purex.projection.pieces import PieceTable, PieceTables, list_pieces, new_pieces_within, rows_of
+from purex.projection.pieces import (
+    PieceTable,
+    PieceTables,
+    is_on_demand,
+    list_pieces,
+    new_pieces_within,
+    rows_of,
+    rows_of_labels,
+)
 from purex.projection.shortcuts import (
     closed_form_of,
     has_compiled_projection,
@@ -44,7 +52,7 @@ from purex.projection.shortcuts import (
 )
 from purex.projection.tolerances import stays_in_place, stays_inside_range
 from purex.projection.workspace import has_features
-from purex.structure import Structure, check_structure_type, defines, shortcut_applies
+from purex.structure import Structure, check_structure_type, defines
 
 if TYPE_CHECKING:
     from purex.projection.constraints.compiler import Compiler
@@ -104,11 +112,8 @@ class Projector:
         self.structure = structure
         self.method = method
         self.p = workspace_for(structure)
-        self.on_demand = shortcut_applies(structure, "pieces_within")
-        is_compiled = method == KERNEL or (
-            method == "auto" and has_compiled_projection(structure) and not self.on_demand
-        )
-        self.closed_form = closed_form_of(structure) if is_compiled else None
+        self.on_demand = is_on_demand(structure)
+        self.closed_form = self._choose_closed_form()
 
         self.answer: Any = None
         self._table = PieceTable(0)
@@ -197,8 +202,10 @@ class Projector:
         """Add these pieces on demand to the loaded answer's."""
         if fresh:
             table, labels = self._table, self.labels()
+            limits.check_pieces(self._name, len(labels) + len(fresh))
+            if (form := self.closed_form) is not None:
+                table.rows = rows_of_labels(self.structure, form, self.answer, fresh, table.rows)
             labels.extend(fresh)
-            limits.check_pieces(self._name, len(labels))
             table.count = len(labels)
             self._make_targets(table)
             self.load(self.answer)
@@ -290,6 +297,20 @@ class Projector:
         """Whether the structure has a domain that rules anything out."""
         return defines(self.structure, "domain") and self._compiler.restricts
 
+    def _choose_closed_form(self) -> ClosedForm | None:
+        """The structure's closed form, if the method allows it and it can serve the pieces."""
+        is_wanted = self.method == "auto" and has_compiled_projection(self.structure)
+        form = closed_form_of(self.structure) if is_wanted or self.method == KERNEL else None
+        if form is None or not self.on_demand:
+            return form
+        if form.row is not None and form.widen is None:
+            # The search knows nothing of these promises, so pieces left out might not keep them.
+            return replace(form, comparisons=None, valid_outside_domain=False)
+        if self.method != KERNEL:
+            return None
+        self.on_demand = False  # The kernel was asked for, and it needs the whole list.
+        return form
+
     def _bind_own_projection(self) -> tuple[str, Callback | None]:
         """The kind and the callback of the structure's own projection, if one is to be used."""
         form = self.closed_form
@@ -312,6 +333,8 @@ class Projector:
         if self.closed_form is None:
             labels = [] if self.on_demand else list_pieces(self.structure, answer)
             table = PieceTable(len(labels), labels=labels)
+        elif self.on_demand:
+            table = PieceTable(0, rows=ints(0, 1), labels=[])
         else:
             rows = rows_of(self.structure, self.closed_form, answer)
             table = PieceTable(len(rows), rows=rows)

@@ -18,6 +18,9 @@ def purex_structures() -> dict[str, str]:
         "lipschitz-best-arm": "purex.structures.lipschitz_best_arm:LipschitzBestArm",
         "monotone-threshold": "purex.structures.monotone_threshold:MonotoneThreshold",
         "dueling-top-m": "purex.structures.dueling_top_m:DuelingTopM",
+        "pareto-set": "purex.structures.pareto_set:ParetoSet",
+        "safe-best-arm": "purex.structures.safe_best_arm:SafeBestArm",
+        "cheapest-good-arm": "purex.structures.cheapest_good_arm:CheapestGoodArm",
     }
 
 
