@@ -83,7 +83,9 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
     all_means = structure.arm_means(centre)
     means = {arm: all_means.item(arm) for arm in arms}
     variances = {
-        arm: _variance(distribution, means[arm], claim.counts.item(arm) * claim.scales.item(arm))
+        arm: _variance(
+            distribution.of_arm(arm), means[arm], claim.counts.item(arm) * claim.scales.item(arm)
+        )
         for arm in arms
     }
 
@@ -104,7 +106,8 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
         point = centre.copy()
         for arm, sign in signs.items():
             moved = means[arm] + sign * step * variances[arm]
-            point[arm] = min(max(moved, distribution.low), distribution.high)
+            own = distribution.of_arm(arm)
+            point[arm] = min(max(moved, own.low), own.high)
         yield point
 
     ranked = sorted(arms, key=means.__getitem__)

@@ -22,6 +22,7 @@ from purex.evidence.objective import Objective, find_for_callback
 from purex.evidence.owner import AnswerTestOwner, Reading
 from purex.evidence.relaxation import relaxation_of
 from purex.evidence.schedule import MAIN, NEITHER, Schedule, evaluate_both, run_full_test
+from purex.families.mixed import members_of
 from purex.native.callbacks import Callback, bind, call, call_from_python
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
@@ -270,13 +271,17 @@ class Monitor:
 
     def _stand_in_for_unseen_arms(self) -> None:
         """Give each arm with no rewards a neutral mean, so that there is a leading answer."""
-        tally, low, high = self.tally, self.tally.family.low, self.tally.family.high
+        tally = self.tally
         if not tally.unseen:
             return
-        if self.structure.neutral_mean is not None:
-            neutral = self.structure.neutral_mean
-        elif tally.total:
-            neutral = min(max(float(tally.counts @ tally.means) / tally.total, low), high)
-        else:
-            neutral = (low + high) / 2 if high < math.inf else max(0.0, low + 1)
-        tally.means[tally.counts == 0] = neutral
+        for member, arms in members_of(self.structure.family, self.structure.n_arms):
+            # Arms of another family may be in another unit, so only the arm's own are averaged.
+            low, high = tally.family.lows[arms[0]], tally.family.highs[arms[0]]
+            counts = tally.counts[arms]
+            if self.structure.neutral_mean is not None:
+                neutral = min(max(self.structure.neutral_mean, low), high)
+            elif counts.any():
+                neutral = min(max(float(counts @ tally.means[arms]) / counts.sum(), low), high)
+            else:
+                neutral = (low + high) / 2 if high < math.inf else max(0.0, low + 1)
+            tally.means[arms[counts == 0]] = neutral

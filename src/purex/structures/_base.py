@@ -10,8 +10,8 @@ import numpy as np
 from purex.arrays import Floats, IntTable, as_flag, as_number
 from purex.compiled import Projection, half_space, kernel, swap
 from purex.errors import InputError
-from purex.families import Family
-from purex.families.distributions import distribution_of
+from purex.families.distributions import distribution_of, is_mixed
+from purex.families.mixed import Families
 from purex.projection.projector import KERNEL, Projector
 from purex.structure import Structure, shortcut_applies
 
@@ -37,7 +37,7 @@ class Tolerant(Builtin):
     """A question with a direction, whose answers may be wrong by up to `epsilon`."""
 
     def __init__(
-        self, n_arms: int, family: Family | None, features: Any, epsilon: float, minimize: bool
+        self, n_arms: int, family: Families, features: Any, epsilon: float, minimize: bool
     ) -> None:
         super().__init__(n_arms, family, features)
         self.epsilon = as_number("epsilon", epsilon, least=0)
@@ -59,6 +59,11 @@ class Tolerant(Builtin):
         """Check that the arms can be compared in pairs, with this family and tolerance."""
         if self.n_arms < 2:
             raise InputError(f"{type(self).__name__} needs at least 2 arms.")
+        if is_mixed(self.family) and distribution_of(self.family).in_rates:
+            raise InputError(
+                "Exponential rewards cannot be compared with those of another family: the "
+                "projection is not convex. Use Bounded(0, limit) for times that have a limit."
+            )
         if self.epsilon and distribution_of(self.family).in_rates:
             raise InputError(
                 "epsilon cannot be used to compare exponential rewards: the projection is not "

@@ -9,7 +9,7 @@ import numpy as np
 
 from purex.arrays import Floats, IntTable
 from purex.compiled import ClosedForm, Comparisons
-from purex.families import Family
+from purex.families.mixed import Families
 from purex.structures._base import Tolerant, cross_pairs, project_overtaking
 
 
@@ -73,10 +73,12 @@ class BestArm(Best):
     True
     """
 
+    mixes_families = True
+
     def __init__(
         self,
         n_arms: int,
-        family: Family | None = None,
+        family: Families = None,
         *,
         epsilon: float = 0.0,
         minimize: bool = False,

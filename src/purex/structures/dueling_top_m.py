@@ -13,7 +13,7 @@ from purex.arrays import Floats, IntTable, as_count
 from purex.compiled import ClosedForm, Projection, kernel, move
 from purex.errors import InputError
 from purex.families import Bernoulli, Family
-from purex.families.distributions import distribution_of
+from purex.families.distributions import distribution_of, is_mixed
 from purex.native.kernels import inline
 from purex.structures._base import Builtin, cross_pairs, listed, top
 
@@ -92,13 +92,15 @@ class DuelingTopM(Builtin):
     (1, 2)
     """
 
+    arm_layout = "duels"
+
     def __init__(self, n_items: int, m: int, family: Family | None = None) -> None:
         self.n_items = as_count("n_items", n_items, 2, math.isqrt(2 * limits.MAX_ARMS))
         self.m = as_count("m", m, 1, self.n_items - 1)
         super().__init__(math.comb(self.n_items, 2), family or Bernoulli())
-        if not distribution_of(self.family).limits_variance:
+        if is_mixed(self.family) or not distribution_of(self.family).limits_variance:
             raise InputError(
-                f"Duels need Bernoulli rewards, or Bounded to allow draws; got {self.family!r}."
+                f"Duels need Bernoulli rewards, or one Bounded to allow draws; got {self.family!r}."
             )
         # A duel with this mean is level: neither item beats the other.
         self.neutral_mean = self._even = (self.family.low + self.family.high) / 2
@@ -141,7 +143,7 @@ class DuelingTopM(Builtin):
         return bool((self._margins(mu)[member, outsider] >= 0).all())
 
     def describe(self, answer: tuple[int, ...], names: Sequence[str]) -> str:
-        return f"the top {self.m}: {listed(answer, self._item_names(names))}"
+        return f"the top {self.m}: {listed(answer, self.item_names(names))}"
 
     def closed_form(self) -> ClosedForm:
         return ClosedForm(project=_project, rows=self._rows, constants=[self.n_items, self._even])
@@ -156,11 +158,3 @@ class DuelingTopM(Builtin):
         margins = np.zeros((self.n_items, self.n_items))
         margins[np.triu_indices(self.n_items, 1)] = np.asarray(mu) - self._even
         return margins - margins.T
-
-    def _item_names(self, names: Sequence[str]) -> list[str]:
-        """The items' names, if the arms are named "a vs b"."""
-        # The first n − 1 arms are the duels of item 0 with each of the others.
-        first = [name.partition(" vs ") for name in names[: self.n_items - 1]]
-        if all(versus and left == first[0][0] for left, versus, _ in first):
-            return [first[0][0], *(right for _, _, right in first)]
-        return [f"item {i}" for i in range(self.n_items)]

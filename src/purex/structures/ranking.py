@@ -10,7 +10,7 @@ import numpy as np
 
 from purex.arrays import Floats
 from purex.compiled import ClosedForm, Comparisons
-from purex.families import Family
+from purex.families.mixed import Families
 from purex.structures._base import Tolerant, listed, project_overtaking
 
 
@@ -38,9 +38,9 @@ class Ranking(Tolerant):
     (2, 0, 1)
     """
 
-    def __init__(
-        self, n_arms: int, family: Family | None = None, *, minimize: bool = False
-    ) -> None:
+    mixes_families = True
+
+    def __init__(self, n_arms: int, family: Families = None, *, minimize: bool = False) -> None:
         super().__init__(n_arms, family, features=None, epsilon=0.0, minimize=minimize)
         self.require_pairs()
 

@@ -11,17 +11,19 @@ from purex.arrays import Floats, IntTable, as_number, ints
 from purex.compiled import ClosedForm, Comparisons, Projection, kernel, move
 from purex.errors import InputError
 from purex.families import Family
+from purex.families.mixed import Families, Mixed
 from purex.structures._base import Tolerant, listed
 
 
 def as_level(threshold: float, family: Family) -> float:
     """A threshold that means can lie on either side of."""
     level = as_number("threshold", threshold)
-    if not family.low < level < family.high:
-        raise InputError(
-            f"threshold must lie strictly between {family.low:g} and {family.high:g} for "
-            f"{family!r}; got {level:g}."
-        )
+    for own in family.families if isinstance(family, Mixed) else [family]:
+        if not own.low < level < own.high:
+            raise InputError(
+                f"threshold must lie strictly between {own.low:g} and {own.high:g} for "
+                f"{own!r}; got {level:g}."
+            )
     return level
 
 
@@ -107,11 +109,13 @@ class Threshold(Passing):
     (1,)
     """
 
+    mixes_families = True
+
     def __init__(
         self,
         n_arms: int,
         threshold: float,
-        family: Family | None = None,
+        family: Families = None,
         *,
         epsilon: float = 0.0,
         minimize: bool = False,

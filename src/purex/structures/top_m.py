@@ -10,7 +10,7 @@ import numpy as np
 from purex import limits
 from purex.arrays import Floats, IntTable, as_count
 from purex.compiled import ClosedForm, Comparisons
-from purex.families import Family
+from purex.families.mixed import Families
 from purex.structures._base import Tolerant, cross_pairs, listed, project_overtaking, top
 
 
@@ -79,11 +79,13 @@ class TopM(Top):
     'the top 2: b, d'
     """
 
+    mixes_families = True
+
     def __init__(
         self,
         n_arms: int,
         m: int,
-        family: Family | None = None,
+        family: Families = None,
         *,
         epsilon: float = 0.0,
         minimize: bool = False,

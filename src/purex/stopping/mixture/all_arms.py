@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from purex.families.divergence import regret
+from purex.families.divergence import is_quadratic, regret
 from purex.native.callbacks import bind
 from purex.native.kernels import kernel
 from purex.projection.projector import Projector
@@ -25,25 +25,28 @@ def _evaluate(evidence: Evidence, piece: int) -> None:
     """Set the overhead to a bound on how far the log of the mixture falls short of the value."""
     family = evidence.p.model
     tally = evidence.tally
-    if not family.is_quadratic:
-        # Under a conjugate prior, the shortfall is exactly the sum of the arms' regrets.
-        overhead = 0.0
-        for arm in range(len(tally.counts)):
-            overhead += regret(family, arm, tally.counts[arm], tally.means[arm])
-        set_overhead(evidence, overhead)
+    # Under a conjugate prior, the shortfall is exactly the sum of the arms' regrets.
+    regrets = 0.0
+    fewest = math.inf  # This is the least count of a Gaussian arm.
+    for arm in range(len(tally.counts)):
+        if is_quadratic(family, arm):
+            fewest = min(fewest, tally.counts[arm])
+        else:
+            regrets += regret(family, arm, tally.counts[arm], tally.means[arm])
+    if fewest == math.inf:
+        set_overhead(evidence, regrets)
         return
 
-    # For the value Z, log M ≥ Z − Z·ρ/(N_min + ρ) − ½ Σ log(1 + N_k/ρ).
+    # For the value Z, the Gaussian arms lose at most Z·ρ/(N_min + ρ) + ½ Σ log(1 + N_k/ρ) more.
     overhead = math.inf
     for i in range(_N_PRECISIONS):
         rho = _PRECISION_RATIO**i
         cost = math.log((i + 1) * (i + 2))
-        fewest = math.inf
-        for count in tally.counts:
-            cost += 0.5 * math.log1p(count / rho)
-            fewest = min(fewest, count)
+        for arm in range(len(tally.counts)):
+            if is_quadratic(family, arm):
+                cost += 0.5 * math.log1p(tally.counts[arm] / rho)
         overhead = min(overhead, cost + evidence.p.value * rho / (fewest + rho))
-    set_overhead(evidence, overhead)
+    set_overhead(evidence, regrets + overhead)
 
 
 def compile_rule(projector: Projector, evidence: Evidence) -> CompiledStoppingRule:

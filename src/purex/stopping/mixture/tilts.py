@@ -14,9 +14,11 @@ import math
 from purex.arrays import Ints, ints
 from purex.families.divergence import (
     CompiledFamily,
+    is_quadratic,
+    low_of,
     standard_form,
-    standard_tilt,
-    standard_variance,
+    standard_tilt_of,
+    standard_variance_of,
 )
 from purex.native.callbacks import bind
 from purex.native.kernels import inline, kernel
@@ -69,21 +71,21 @@ def arm_cost(
     """
     n, x, y = standard_form(family, arm, count, mean, other)
     sign_cost = 0.0 if signed else math.log(2.0)
-    range_has_end = not family.is_quadratic
+    range_has_end = not is_quadratic(family, arm)
     if range_has_end and x == 0.0:
         # An arm that stays at its end may be one that a promised comparison would push beyond it.
         mass = ZERO_TILT_MASS if signed and y < _AT_END else INFINITE_TILT_MASS
         return sign_cost - math.log(mass), _INFINITE_TILT
 
     # If V is constant, h = √(3V/n) minimises the cost.
-    variance = standard_variance(family, x)
+    variance = standard_variance_of(family, arm, x)
     h = math.sqrt(3.0 * variance / n)
     if range_has_end:
         h = min(h, _MOST_OF_WAY_TO_END * x)
     if signed:
         h = min(h, abs(x - y))  # The tilt then keeps its sign.
-    a = 1.0 / standard_variance(family, x - h)
-    b = 1.0 / standard_variance(family, x + h)
+    a = 1.0 / standard_variance_of(family, arm, x - h)
+    b = 1.0 / standard_variance_of(family, arm, x + h)
 
     # Step 3 bounds what the tilt's spread loses, and step 4 bounds the log density of q.
     finite_mass = 1.0 - INFINITE_TILT_MASS - ZERO_TILT_MASS if range_has_end else 1.0
@@ -92,7 +94,9 @@ def arm_cost(
     # Step 5 bounds the expected size of the tilt.
     keeps_sign = h <= abs(x - y)
     extra_size = 0.25 * h * (abs(b - a) if keeps_sign else b + a)
-    return sign_cost + (spread_cost + density_cost), standard_tilt(family, x, y) + extra_size
+    return sign_cost + (spread_cost + density_cost), standard_tilt_of(
+        family, arm, x, y
+    ) + extra_size
 
 
 @kernel
@@ -135,7 +139,7 @@ def _tilts_cost(p: Projection, chosen: Ints, signed: bool) -> float:
 def _pushes_up(p: Projection, place: int) -> bool:
     """Whether the piece raises an arm's mean. At the bottom of the range, it can do no other."""
     mean = p.mu[p.arms[place]]
-    return bool(p.point[place] > mean or mean == p.model.low)
+    return bool(p.point[place] > mean or mean == low_of(p.model, p.arms[place]))
 
 
 @kernel
