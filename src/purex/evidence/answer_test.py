@@ -30,9 +30,10 @@ _NEAR_THRESHOLD = 1.5
 class PieceStatus(Struct):
     """What `evaluate_all_pieces` last found. Results report it, and samplers aim by it."""
 
-    # These two are of the piece that is furthest from passing.
+    # These three are of the piece that is furthest from passing.
     statistic: float
     threshold: float
+    overlap: int
     progress: float  # The least ratio of a piece's statistic to its threshold.
     has_thresholds: bool  # It is false if the pieces have changed since.
     thresholds: Floats  # For each piece, and never under the level.
@@ -116,6 +117,7 @@ def evaluate_all_pieces(test: AnswerTest) -> None:
     if not test.fit.estimator.ready:
         status.statistic = status.progress = 0.0
         status.threshold = evidence.level
+        status.overlap = 1
         return
     # The distance from the fit is close to the statistic less the misfit, and is cheaper.
     from_fit = test.piece_test.subtracts_misfit and not evidence.for_report
@@ -134,7 +136,9 @@ def evaluate_all_pieces(test: AnswerTest) -> None:
             place = worst_place = 0
             continue
         _note_cleared(test)
-        if evidence.statistic - evidence.threshold < status.statistic - status.threshold:
+        margin = evidence.statistic - evidence.threshold
+        if margin * status.overlap < (status.statistic - status.threshold) * evidence.overlap:
+            status.overlap = evidence.overlap
             status.statistic = evidence.statistic
             status.threshold = evidence.threshold
             worst_place = place
@@ -196,6 +200,7 @@ def _clear_status(test: AnswerTest) -> None:
     """Set the status that an answer with no pieces would have."""
     test.status.statistic = test.status.progress = test.cleared = math.inf
     test.status.threshold = test.evidence.level
+    test.status.overlap = 1
     _forget_needed_arms(test.status)
 
 

@@ -20,7 +20,8 @@ import numpy as np
 from purex.arrays import Floats, Matrix, brief
 from purex.errors import SolverError, StructureError
 from purex.families.distributions import Distribution, distribution_of
-from purex.structure import Structure, defines, shortcut_applies
+from purex.projection.pieces import is_on_demand
+from purex.structure import Structure, defines
 
 # A point refutes a verdict only if it is clearly nearer than was claimed.
 _CLEARLY_NEARER = 0.98
@@ -165,7 +166,7 @@ def _examine(claim: Claim, point: Floats) -> None:
             return
     if defines(structure, "domain") and not _satisfies(structure.domain, point):
         return
-    if shortcut_applies(structure, "pieces_within"):
+    if is_on_demand(structure):
         hook = "pieces_within"
         listed = structure.pieces_within(answer, np.ones(structure.n_arms), point.copy(), 1e-9)
     else:

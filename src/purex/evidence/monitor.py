@@ -20,12 +20,14 @@ from purex.estimation.tally import clear_tally, new_tally, record_rows
 from purex.estimation.totals import Totals
 from purex.evidence.objective import Objective, find_for_callback
 from purex.evidence.owner import AnswerTestOwner, Reading
+from purex.evidence.pulls import pulls_within
 from purex.evidence.relaxation import relaxation_of
 from purex.evidence.schedule import MAIN, NEITHER, Schedule, evaluate_both, run_full_test
 from purex.families.mixed import members_of
 from purex.native.callbacks import Callback, bind, call, call_from_python
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
+from purex.projection.dependence import new_dependence
 from purex.projection.projector import Projector, run_projecting
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
 from purex.structure import Structure
@@ -57,6 +59,7 @@ class _SharedState(StoppingRule):
 
     def __init__(self, original: StoppingRule, compiled: CompiledStoppingRule) -> None:
         self.subtracts_misfit = original.subtracts_misfit
+        self.guarantee = original.guarantee
         self._compiled = compiled
 
     def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
@@ -90,19 +93,20 @@ class Monitor:
         self.projector = Projector(structure, projector)
         self._method = projector
         self.actions = actions_of(structure) if actions is None else actions
+        self._has_own_arms = self.actions.reveal_own_arm
         #: The pulls of each action that were asked for, whether or not their rewards have come.
         self.pulls = np.zeros(len(self.actions.cost))
+        self._counts_from_totals = np.zeros(structure.n_arms)
         self.tally = new_tally(self.projector.p.model, structure.family.estimates_variance)
 
         observation = new_observation(self.actions)
-        main = AnswerTestOwner(self.projector, self.tally, observation, stopping, 1.0)
+        shared = (self.tally, observation, new_dependence(self.actions, structure.n_arms), stopping)
+        main = AnswerTestOwner(self.projector, *shared, 1.0)
         self._owners = [main]
         if stopping.uses_relaxation and (relaxed := relaxation_of(self.projector)) is not None:
             main.share = _MAIN_SHARE
             second = Projector(relaxed, projector)
-            self._owners.append(
-                AnswerTestOwner(second, self.tally, observation, stopping, _RELAXED_SHARE)
-            )
+            self._owners.append(AnswerTestOwner(second, *shared, _RELAXED_SHARE))
         #: The main test, and then the relaxed one if there is one.
         self.tests = [owner.test for owner in self._owners]
         self.projectors = [owner.projector for owner in self._owners]
@@ -148,6 +152,8 @@ class Monitor:
         """Forget all pulls and rewards."""
         clear_tally(self.tally)
         self.pulls[:] = 0.0
+        if not self._has_own_arms:
+            self._counts_from_totals[:] = 0.0
         for array in self._rule_state():
             array[:] = 0
         if self.rule.restart is not None:
@@ -180,7 +186,7 @@ class Monitor:
 
     def require_totals(self) -> None:
         """Refuse if rewards can be taken only one pull at a time."""
-        if self.schedule.rules_observe or not self.actions.are_the_arms:
+        if self.schedule.rules_observe:
             raise InputError(
                 f"The stopping rule {self.stopping.name or type(self.stopping).__name__!r} must "
                 "see each pull of this experiment, so it cannot take totals or earlier data."
@@ -191,13 +197,23 @@ class Monitor:
         if len(rows):
             self.require_totals()
             record_rows(self.tally, rows)
-            np.add.at(self.pulls, rows[:, 0].astype(np.int64), rows[:, 1])
+            arms = rows[:, 0].astype(np.int64)
+            self._count_as_pulled(np.bincount(arms, rows[:, 1], self.structure.n_arms))
 
     def load(self, totals: Totals, repeats: Repeats | None = None) -> None:
         """Hold these rewards and no others; and their repeats, if those are known."""
         self.require_totals()
         self._hold(totals, repeats)
-        self.pulls[:] = totals.counts
+        self._count_as_pulled(totals.counts)
+
+    def _count_as_pulled(self, counts: Floats) -> None:
+        """Add to `pulls` for rewards that came as totals, which do not say what was pulled."""
+        if self._has_own_arms:
+            self.pulls += counts
+            return
+        self.pulls -= pulls_within(self.actions, self._counts_from_totals)
+        self._counts_from_totals += counts
+        self.pulls += pulls_within(self.actions, self._counts_from_totals)
 
     def _hold(self, totals: Totals, repeats: Repeats | None) -> None:
         self.restart()
@@ -274,7 +290,7 @@ class Monitor:
         tally = self.tally
         if not tally.unseen:
             return
-        for member, arms in members_of(self.structure.family, self.structure.n_arms):
+        for _, arms in members_of(self.structure.family, self.structure.n_arms):
             # Arms of another family may be in another unit, so only the arm's own are averaged.
             low, high = tally.family.lows[arms[0]], tally.family.highs[arms[0]]
             counts = tally.counts[arms]

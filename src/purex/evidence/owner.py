@@ -20,6 +20,7 @@ from purex.evidence.objective import Objective, new_objective
 from purex.evidence.piece_test import PieceTest
 from purex.evidence.screening import drop_witness, new_screen
 from purex.native.callbacks import bind_python
+from purex.projection.dependence import Dependence
 from purex.projection.projector import Projector
 from purex.stopping.base import Evidence, StoppingRule
 from purex.structure import defines
@@ -55,6 +56,7 @@ class AnswerTestOwner:
         projector: Projector,
         tally: Tally,
         observation: Observation,
+        dependence: Dependence,
         stopping: StoppingRule,
         share: float,
     ) -> None:
@@ -68,7 +70,12 @@ class AnswerTestOwner:
         fit = new_domain_fit(tally, projector)
         self.estimator = fit.estimator
         evidence = Evidence(
-            tally=tally, estimator=fit.estimator, observation=observation, p=projector.p
+            tally=tally,
+            estimator=fit.estimator,
+            observation=observation,
+            p=projector.p,
+            dependence=dependence,
+            overlap=1,
         )
         self.rule = stopping.compile(projector, evidence)
         piece_test = PieceTest(
@@ -77,6 +84,9 @@ class AnswerTestOwner:
             evaluate=self.rule.evaluate,
             subtracts_misfit=stopping.subtracts_misfit,
         )
+        has_own_proof = stopping.guarantee == "proven" and self.rule.threshold is None
+        piece_test.divides = dependence.widest > 1 and not has_own_proof
+        piece_test.divides_by_widest = piece_test.divides and projector.on_demand
         self._choose_projections(piece_test)
         self.test = AnswerTest(
             fit=fit,
@@ -86,7 +96,7 @@ class AnswerTestOwner:
             screen=new_screen(
                 structure.n_arms, self.rule.screenable, self.rule.overhead_is_monotone
             ),
-            status=PieceStatus(needed_arms=ints(structure.n_arms)),
+            status=PieceStatus(overlap=1, needed_arms=ints(structure.n_arms)),
         )
         # `_select` runs many times in each run, and a struct's fields are slow to read from Python.
         self._leader = self.test.leader
@@ -219,8 +229,9 @@ class AnswerTestOwner:
 
     def _smallest_delta(self) -> float:
         """The least δ at which the status would have passed."""
-        rule, statistic = self.rule, self.test.status.statistic
-        overhead = self.test.status.threshold - self.test.evidence.level
+        rule, status = self.rule, self.test.status
+        statistic = status.statistic / status.overlap
+        overhead = status.threshold / status.overlap - self.test.evidence.level
 
         def would_pass(log_delta: float) -> bool:
             delta = self.share * math.exp(log_delta)

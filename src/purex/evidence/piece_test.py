@@ -10,8 +10,9 @@ from purex.native.callbacks import Callback, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.projection.calls import BrokenPromiseError, project
+from purex.projection.dependence import overlap_of_reply
 from purex.projection.workspace import Projection, list_arms
-from purex.stopping.base import Evidence
+from purex.stopping.base import Evidence, divide_by_overlap
 
 # A mean is known to within this fraction of its size, at best.
 _MEAN_ROUNDING = 4.5e-16
@@ -31,6 +32,10 @@ class PieceTest(Struct):
     evaluate: Callback  # The stopping rule's.
     subtracts_misfit: bool  # As in `StoppingRule`.
     most_moved: int  # The arms that a piece may move under a promise of comparisons; else zero.
+    # A rule with no proof of its own for dependent rewards has its statistic divided for it. With
+    # pieces on demand one piece stands for all, so the divisor must be the widest overlap.
+    divides: bool
+    divides_by_widest: bool
 
 
 @kernel
@@ -41,6 +46,7 @@ def evaluate_piece(test: PieceTest, piece: int, from_fit: bool) -> None:
     """
     evidence = test.evidence
     p = evidence.p
+    evidence.overlap = 1
     outside_by = 0.0 if from_fit else test.fit.distance
     set_inputs_at_counts(evidence.estimator, from_fit)
     project(p, test.project_anywhere if outside_by > 0.0 else test.project_in_domain, piece)
@@ -53,7 +59,14 @@ def evaluate_piece(test: PieceTest, piece: int, from_fit: bool) -> None:
     if p.value > evidence.level and not from_fit:
         p.value = _less_rounding(p)
     evidence.statistic = p.value
+    if test.divides_by_widest:
+        divide_by_overlap(evidence, evidence.dependence.widest)
+    elif test.divides:
+        divide_by_overlap(evidence, overlap_of_reply(evidence.dependence, p))
     call(test.evaluate, piece)
+    # Screening, sampling and the audit compare the threshold with values at the whole counts.
+    evidence.statistic *= evidence.overlap
+    evidence.threshold *= evidence.overlap
     if math.isnan(evidence.statistic) or math.isnan(evidence.threshold):
         # Every comparison with NaN is false, so the piece would never be found to be the worst.
         evidence.statistic = 0.0

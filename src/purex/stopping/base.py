@@ -17,6 +17,7 @@ from purex.estimation.tally import Tally
 from purex.native.callbacks import Callback, bind_python
 from purex.native.kernels import inline
 from purex.native.structs import Struct
+from purex.projection.dependence import Dependence
 from purex.projection.projector import Projector
 from purex.projection.workspace import Projection
 from purex.structure import Structure
@@ -29,12 +30,22 @@ class Evidence(Struct):
     estimator: Estimator
     observation: Observation  # The latest.
     p: Projection  # It holds the projection of the estimate on the piece, at the counts.
+    dependence: Dependence
     level: float  # The part of every threshold that depends on δ.
     selections: int  # It counts the changes of the leading answer, over all runs.
     for_report: bool  # The reply will be reported, so it must be right even far from passing.
 
     statistic: float  # It starts as the projection's value, the generalised log-likelihood ratio.
     threshold: float
+    # It starts as 1. The two numbers above are multiplied by it once the rule has replied.
+    overlap: int
+
+
+@inline
+def divide_by_overlap(evidence: Evidence, overlap: int) -> None:
+    """Count each reward as 1/overlap of one, as dependent rewards require."""
+    evidence.statistic /= overlap
+    evidence.overlap = overlap
 
 
 @inline

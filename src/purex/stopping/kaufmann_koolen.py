@@ -4,6 +4,9 @@ For a fixed set of r arms, with probability 1 − e⁻ˣ and at all times,
 Σ N_k d(μ̂_k, μ_k) < Σ c·log(b + log N_k) + r·C(x/r).
 
 The sum on the right is the overhead, and r·C(x/r) is the level. C is the calibration function.
+
+If rewards are dependent, both sums are divided by the overlap of the set of arms
+(docs/guarantee.md, section 7).
 """
 
 from __future__ import annotations
@@ -13,8 +16,15 @@ import math
 
 from purex.native.callbacks import bind
 from purex.native.kernels import inline, kernel
+from purex.projection.dependence import overlap_of_reply
 from purex.projection.projector import Projector
-from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule, set_overhead
+from purex.stopping.base import (
+    CompiledStoppingRule,
+    Evidence,
+    StoppingRule,
+    divide_by_overlap,
+    set_overhead,
+)
 
 # These are c and b: for Gaussian rewards, and for any one-parameter exponential family.
 _GAUSSIAN_FACTOR = 2.0
@@ -77,7 +87,8 @@ def _evaluate_compared(evidence: Evidence, piece: int) -> None:
     overhead = 0.0
     for i in range(evidence.p.size):
         overhead += _arm_overhead(evidence, evidence.p.arms[i])
-    set_overhead(evidence, overhead)
+    divide_by_overlap(evidence, overlap_of_reply(evidence.dependence, evidence.p))
+    set_overhead(evidence, overhead / evidence.overlap)
 
 
 @kernel
@@ -86,7 +97,8 @@ def _evaluate_all(evidence: Evidence, piece: int) -> None:
     overhead = 0.0
     for arm in range(len(evidence.p.arms)):
         overhead += _arm_overhead(evidence, arm)
-    set_overhead(evidence, overhead)
+    divide_by_overlap(evidence, evidence.dependence.widest)
+    set_overhead(evidence, overhead / evidence.overlap)
 
 
 class KaufmannKoolen(StoppingRule):
@@ -101,7 +113,7 @@ class KaufmannKoolen(StoppingRule):
         family = evidence.p.model
         calibration = gaussian_calibration if family.is_quadratic else general_calibration
         # δ is shared among the promised comparisons. With none, the one set holds every arm.
-        comparisons = projector.comparisons
+        comparisons = None if projector.on_demand else projector.comparisons
         n_sets, set_size = comparisons or (1, projector.structure.n_arms)
 
         def level(delta: float) -> float:

@@ -24,6 +24,8 @@ class Builtin(Structure):
             return super().project(answer, piece, weights, mu)
         projector = Projector(self, KERNEL)
         projector.load(answer)
+        if projector.on_demand:
+            projector.extend([piece])
         if piece not in projector.labels():
             raise InputError(f"{piece!r} is not a piece of the answer {answer!r}.")
         projector.set_inputs(weights, mu)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -117,6 +118,9 @@ class DuelingTopM(Builtin):
             for _ in range(self.n_items):
                 scores = np.maximum(scores, np.where(margins > 0, scores + 1, -np.inf).max(axis=1))
         return top(scores, self.m)
+
+    def answers(self) -> Iterator[tuple[int, ...]]:
+        return itertools.combinations(range(self.n_items), self.m)
 
     def pieces(self, answer: tuple[int, ...]) -> list[tuple[int, int]]:
         return [(i, j) for i, j in cross_pairs(answer, self.n_items).tolist()]

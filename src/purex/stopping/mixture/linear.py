@@ -3,6 +3,9 @@
 V is the design matrix at the counts, and V₁ is the same at one pull of each arm. Z is a piece's
 value, and G is the same distance in the norm of V₁. Under the prior precision ρ·V₁, the log of the
 mixture is at least Z − Z·ρG/(Z + ρG) − ½ log det(I + V₁⁻¹V/ρ) on all of the piece.
+
+If rewards are dependent, V and the prior precision are both divided by the overlap. That divides
+the first two terms, and leaves the third as it is (section 7).
 """
 
 from __future__ import annotations
@@ -17,7 +20,7 @@ from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.projection.design_matrix import assemble, cholesky
 from purex.projection.projector import Projector
-from purex.stopping.base import CompiledStoppingRule, Evidence, set_overhead
+from purex.stopping.base import CompiledStoppingRule, Evidence, divide_by_overlap, set_overhead
 
 # Scale i is ρ = 4^(i − 2), so the scales start below one and grow by a fixed ratio.
 _SCALE_RATIO = 4.0
@@ -72,6 +75,8 @@ def _evaluate(rule: NormalMixture, piece: int) -> None:
         set_overhead(evidence, 0.0)
         return
 
+    divide_by_overlap(evidence, evidence.dependence.widest)
+
     # G is half the squared length of the shift in θ, in the norm of V₁.
     G = 0.0
     for j in range(len(p.shift)):
@@ -86,7 +91,8 @@ def _evaluate(rule: NormalMixture, piece: int) -> None:
     overhead = p.value if p.value > _LEAST_FALLBACK else _LEAST_FALLBACK
     for i in range(middle - 1, middle + 2):
         rho_G = _SCALE_RATIO ** (i - _SCALES_BELOW_ONE) * G
-        overhead = min(overhead, p.value * rho_G / (p.value + rho_G) + _scale_cost(rule, i))
+        shrinkage = evidence.statistic * rho_G / (p.value + rho_G)
+        overhead = min(overhead, shrinkage + _scale_cost(rule, i))
     set_overhead(evidence, overhead)
 
 

@@ -3,6 +3,8 @@
 Each arm has a scale-invariant mixture martingale, a function of its t-statistic. A piece must
 compare two arms, or an arm with a level. An arm whose rewards are mostly equal has no t-statistic
 to trust, and holds back every piece that it is in.
+
+Two arms whose rewards may be dependent have the average of their evidence, not the sum (section 7).
 """
 
 from __future__ import annotations
@@ -17,8 +19,9 @@ from purex.estimation.repeats import are_equal, rests_on_a_handful
 from purex.estimation.tally import Tally, equal_rewards, withholds
 from purex.native.callbacks import bind
 from purex.native.kernels import inline, kernel
+from purex.projection.dependence import overlap_of_reply
 from purex.projection.projector import Projector
-from purex.stopping.base import CompiledStoppingRule, Evidence, set_overhead
+from purex.stopping.base import CompiledStoppingRule, Evidence, divide_by_overlap, set_overhead
 
 # The effect size has the prior N(0, 1/ρ). Each precision ρ = 8^(i − 1) is equally likely.
 _PRECISION_RATIO = 8.0
@@ -149,29 +152,32 @@ def _evaluate(evidence: Evidence, piece: int) -> None:
     distance_a = max(distance_a - _ROUNDING * abs(p.mu[a]), 0.0)
     distance_b = max(distance_b - _ROUNDING * abs(p.mu[b]), 0.0)
 
+    overlap = overlap_of_reply(evidence.dependence, p)
+    divide_by_overlap(evidence, overlap)
     log_ratio = log_martingale(tally.counts[a], tally.squares[a], distance_a)
     if compares_two:
         log_ratio += log_martingale(tally.counts[b], tally.squares[b], distance_b)
         # That was one way to share the gap. It will do while it is far from passing anyway.
-        if evidence.for_report or log_ratio > evidence.level - _NEAR_LEVEL:
+        if evidence.for_report or log_ratio / overlap > evidence.level - _NEAR_LEVEL:
             gap = distance_a + distance_b
             log_ratio = least_evidence(
                 tally.counts[a], tally.squares[a], tally.counts[b], tally.squares[b], gap, log_ratio
             )
 
-    overhead = p.value - log_ratio
+    log_ratio /= overlap
+    overhead = evidence.statistic - log_ratio
     # The value cancels from the test. If it is vast, rounding must not settle the test instead.
     margin = log_ratio - evidence.level
-    rounding = _ROUNDING * p.value
+    rounding = _ROUNDING * evidence.statistic
     if abs(margin) < rounding:
-        overhead = p.value - evidence.level - math.copysign(rounding, margin)
+        overhead = evidence.statistic - evidence.level - math.copysign(rounding, margin)
     set_overhead(evidence, overhead)
 
 
 def compile_rule(projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
     """The mixture rule for unknown variances. It refuses a piece that is not a comparison."""
     structure = projector.structure
-    comparisons = projector.comparisons
+    comparisons = None if projector.on_demand else projector.comparisons
     if not comparisons:
         has_joint_domain = projector.fit is not None or projector.widen is not None
         if has_joint_domain or projector.on_demand:
@@ -192,7 +198,8 @@ def compile_rule(projector: Projector, evidence: Evidence) -> CompiledStoppingRu
             # The sum of two exceeds x with probability (1 + x)·e⁻ˣ.
             for _ in range(_LEVEL_ITERATIONS):
                 x = level_for_one + math.log1p(x)
-        return x
+        # The average of two dependent ones has 2e⁻ˣ in place of that, which is no more from x = 1.
+        return max(x, 1.0) if evidence.dependence.widest > 1 else x
 
     return CompiledStoppingRule(bind(_evaluate, evidence), level)
 

@@ -5,6 +5,8 @@ log of the mixture martingale at every model in the piece. A *cost* is a part of
 
 The bound is Donsker and Varadhan's, for a distribution q that draws each arm's tilt so that the
 tilted mean is uniform on x ± h. The steps that the comments name are those of that section.
+
+If rewards are dependent, every count is divided by the overlap of the tilted arms (section 7).
 """
 
 from __future__ import annotations
@@ -23,9 +25,10 @@ from purex.families.divergence import (
 from purex.native.callbacks import bind
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+from purex.projection.dependence import overlap_of, overlap_of_reply
 from purex.projection.projector import Projector
 from purex.projection.workspace import Projection
-from purex.stopping.base import CompiledStoppingRule, Evidence, set_overhead
+from purex.stopping.base import CompiledStoppingRule, Evidence, divide_by_overlap, set_overhead
 
 # Under the prior, where the range has ends, a tilt is infinite or zero with these probabilities.
 INFINITE_TILT_MASS = 0.05
@@ -57,7 +60,9 @@ class Tilts(Struct):
 
     evidence: Evidence
     log_comparisons: float  # It is the log of the promised number, or `_NO_PROMISE`.
+    median_size: float  # Of the prior.
     chosen: Ints  # These are the arms that are tilted, as places in the projection's `arms`.
+    chosen_arms: Ints  # This is scratch for the arms at those places.
 
 
 @kernel
@@ -94,20 +99,25 @@ def arm_cost(
     # Step 5 bounds the expected size of the tilt.
     keeps_sign = h <= abs(x - y)
     extra_size = 0.25 * h * (abs(b - a) if keeps_sign else b + a)
-    return sign_cost + (spread_cost + density_cost), standard_tilt_of(
-        family, arm, x, y
-    ) + extra_size
+    size = standard_tilt_of(family, arm, x, y) + extra_size
+    return sign_cost + (spread_cost + density_cost), size
+
+
+@inline
+def size_cost(n_finite: int, size: float) -> float:
+    """`_size_cost` under the usual prior."""
+    return _size_cost(n_finite, size, MEDIAN_TILT_SIZE)
 
 
 @kernel
-def size_cost(n_finite: int, size: float) -> float:
+def _size_cost(n_finite: int, size: float, median: float) -> float:
     """Minus the log prior density of finite tilts in a given orthant, whose sizes sum to `size`.
 
     For s tilts of total size T, that density is p(T)·(s − 1)!/T^(s − 1), where p is that of T.
     """
     if n_finite == 0:
         return 0.0
-    inverse_density = (MEDIAN_TILT_SIZE + size) ** 2 / MEDIAN_TILT_SIZE
+    inverse_density = (median + size) ** 2 / median
     # One or two tilts are the usual case, and need only one logarithm.
     cost = math.log(inverse_density * (size if n_finite == 2 else 1.0))
     if n_finite <= 2:
@@ -116,8 +126,9 @@ def size_cost(n_finite: int, size: float) -> float:
 
 
 @kernel
-def _tilts_cost(p: Projection, chosen: Ints, signed: bool) -> float:
+def _tilts_cost(rule: Tilts, chosen: Ints, overlap: int, signed: bool) -> float:
     """The overhead of the chosen arms, without the weight of their set."""
+    p = rule.evidence.p
     cost = 0.0
     size = 0.0
     n_finite = 0
@@ -125,12 +136,13 @@ def _tilts_cost(p: Projection, chosen: Ints, signed: bool) -> float:
         arm = p.arms[place]
         if p.weights[arm] == 0.0:
             return math.inf
-        part, tilt = arm_cost(p.model, arm, p.weights[arm], p.mu[arm], p.point[place], signed)
+        count = p.weights[arm] / overlap
+        part, tilt = arm_cost(p.model, arm, count, p.mu[arm], p.point[place], signed)
         cost += part
         if tilt >= 0.0:
             size += tilt
             n_finite += 1
-    cost += size_cost(n_finite, size)
+    cost += _size_cost(n_finite, size, rule.median_size)
     # A cost that is not a finite number proves nothing.
     return cost if abs(cost) < math.inf else math.inf
 
@@ -143,29 +155,33 @@ def _pushes_up(p: Projection, place: int) -> bool:
 
 
 @kernel
-def _unpromised_cost(p: Projection, chosen: Ints) -> float:
+def _unpromised_cost(rule: Tilts, chosen: Ints, overlap: int) -> float:
     """The overhead when nothing is known about which sets of arms can matter."""
+    p = rule.evidence.p
     n_arms = len(p.mu)
     s = len(chosen)
     if s == 1:
-        return _tilts_cost(p, chosen, True) + math.log(2 * n_arms / _SINGLE_ARMS_WEIGHT)
+        return _tilts_cost(rule, chosen, 1, True) + math.log(2 * n_arms / _SINGLE_ARMS_WEIGHT)
     if s == 2 and _pushes_up(p, chosen[0]) != _pushes_up(p, chosen[1]):
-        n_ordered_pairs = n_arms * (n_arms - 1)
-        cost = _tilts_cost(p, chosen, True) + math.log(n_ordered_pairs / _OPPOSED_PAIRS_WEIGHT)
+        pair_cost = math.log(n_arms * (n_arms - 1) / _OPPOSED_PAIRS_WEIGHT)
+        cost = _tilts_cost(rule, chosen, overlap, True) + pair_cost
         if cost < math.inf:
             return cost
     # The sets of s arms have 1/(s(s − 1)) of the remaining weight, and share it equally.
     log_n_sets = math.lgamma(n_arms + 1) - math.lgamma(s + 1) - math.lgamma(n_arms - s + 1)
-    return _tilts_cost(p, chosen, False) + log_n_sets + math.log(s * (s - 1) / _OTHER_SETS_WEIGHT)
+    cost = _tilts_cost(rule, chosen, overlap, False)
+    return cost + log_n_sets + math.log(s * (s - 1) / _OTHER_SETS_WEIGHT)
 
 
 @kernel
-def _best_subset_cost(p: Projection, chosen: Ints) -> float:
-    """For a box, the overhead of the best few arms, counting the value of the others as lost.
+def _best_subset_cost(rule: Tilts, chosen: Ints) -> tuple[float, int]:
+    """For a box, the overhead and the overlap of the best few arms. The others' value is lost.
 
     It reorders `chosen`, so that the arms that add most to the value come first.
     """
-    best = math.inf
+    p = rule.evidence.p
+    best = best_cost = math.inf
+    best_overlap = 1
     previous = math.inf
     for s in range(1, p.size + 1):
         # The arm that adds most, of those left, joins the first s − 1.
@@ -179,12 +195,16 @@ def _best_subset_cost(p: Projection, chosen: Ints) -> float:
         lost = 0.0
         for j in range(s, p.size):
             lost += _arm_value(p, chosen[j])
-        cost = _unpromised_cost(p, chosen[:s]) + lost
-        if s > _ARMS_ALWAYS_TRIED and cost > previous:
+        rule.chosen_arms[s - 1] = p.arms[chosen[s - 1]]
+        overlap = overlap_of(rule.evidence.dependence, rule.chosen_arms[:s])
+        cost = _unpromised_cost(rule, chosen[:s], overlap) + lost / overlap
+        shortfall = cost + (p.value - p.value / overlap)
+        if s > _ARMS_ALWAYS_TRIED and shortfall > previous:
             break
-        best = min(best, cost)
-        previous = cost
-    return best
+        if shortfall < best:
+            best, best_cost, best_overlap = shortfall, cost, overlap
+        previous = shortfall
+    return best_cost, best_overlap
 
 
 @inline
@@ -202,27 +222,33 @@ def _evaluate(rule: Tilts, piece: int) -> None:
     for place in range(p.size):
         chosen[place] = place
     has_promise = rule.log_comparisons >= 0.0
+    overlap = overlap_of_reply(evidence.dependence, p)
     if p.value == 0.0:
         # There is no evidence either way, so any threshold will do.
         cost = max(rule.log_comparisons, 0.0)
     elif p.size == 0:
         cost = math.inf
     elif has_promise:
-        cost = rule.log_comparisons + _tilts_cost(p, chosen, True)
+        cost = rule.log_comparisons + _tilts_cost(rule, chosen, overlap, True)
     elif p.separable:
-        cost = _best_subset_cost(p, chosen)
+        cost, overlap = _best_subset_cost(rule, chosen)
     else:
-        cost = _unpromised_cost(p, chosen)
+        cost = _unpromised_cost(rule, chosen, overlap)
+    divide_by_overlap(evidence, overlap)
     # With no finite bound there is no evidence, so the overhead is the whole value.
-    set_overhead(evidence, cost if cost < math.inf else p.value)
+    set_overhead(evidence, cost if cost < math.inf else evidence.statistic)
 
 
-def compile_rule(projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
+def compile_rule(
+    projector: Projector, evidence: Evidence, median_size: float = MEDIAN_TILT_SIZE
+) -> CompiledStoppingRule:
     """The mixture rule for known variances, with listed pieces and no features."""
     comparisons = projector.comparisons
     rule = Tilts(
         evidence=evidence,
         log_comparisons=math.log(comparisons.count) if comparisons else _NO_PROMISE,
+        median_size=median_size,
         chosen=ints(len(evidence.p.arms)),
+        chosen_arms=ints(len(evidence.p.arms)),
     )
     return CompiledStoppingRule(bind(_evaluate, rule))
