@@ -213,6 +213,13 @@ def in_rates(model: CompiledFamily, arm: int) -> bool:
 
 
 @inline
+def is_count(model: CompiledFamily, arm: int) -> bool:
+    """Whether an arm's divergence is Poisson's, which grows only linearly as its mean rises."""
+    is_unbounded = high_of(model, arm) == math.inf
+    return is_unbounded and not (is_quadratic(model, arm) or in_rates(model, arm))
+
+
+@inline
 def are_alike(model: CompiledFamily, arm: int, other: int) -> bool:
     """Whether two arms' divergences differ only in scale, so that they meet at a weighted mean."""
     return bool(model.kinds[arm] == model.kinds[other]) if model.is_mixed else True

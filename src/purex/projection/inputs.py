@@ -9,7 +9,6 @@ import numpy as np
 
 from purex.arrays import Floats, as_array, brief
 from purex.errors import InputError, SolverError
-from purex.families.distributions import is_mixed
 from purex.families.divergence import compile_family
 from purex.native.kernels import kernel
 from purex.projection.design_matrix import invert, new_design_matrix
@@ -22,8 +21,6 @@ _LENT_WEIGHT = 1e-11
 
 def workspace_for(structure: Structure) -> Projection:
     """A workspace for the structure's family and features, with no inputs yet."""
-    if is_mixed(structure.family):
-        raise InputError("The engine needs one family for all the arms, and they differ.")
     return new_projection(compile_family(structure.family, structure.n_arms, structure.features))
 
 
@@ -118,6 +115,6 @@ def _adopt(p: Projection, lam: Floats) -> float:
         return p.value
     for arm in range(len(lam)):
         # An arm at the end of its range may be holding the others back without moving.
-        if lam[arm] != p.mu[arm] or not family.low < lam[arm] < family.high:
+        if lam[arm] != p.mu[arm] or not family.lows[arm] < lam[arm] < family.highs[arm]:
             move(p, arm, lam[arm])
     return p.value

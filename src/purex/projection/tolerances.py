@@ -23,8 +23,17 @@ def stays_in_place(p: Projection, model: Floats) -> bool:
     fitted = closest_point(p)
     if fitted is None:
         return False
+    family = p.model
+    if not family.is_mixed:
+        return _is_near(fitted, model, family.scale)
+    # Arms of different distributions may be in different units, so each kind is judged alone.
+    each_kind = (family.kinds == kind for kind in np.unique(family.kinds))
+    return all(_is_near(fitted[own], model[own], family.scale[own]) for own in each_kind)
+
+
+def _is_near(fitted: Floats, model: Floats, scale: Floats) -> bool:
     size = np.abs(model).max() or 1.0
-    noise = p.model.scale.min() ** -0.5
+    noise = scale.min() ** -0.5
     # The spread counts here, and not only the size, so that a large offset cannot hide a breach.
     slack = _TYPED_DECIMALS * min(size, max(np.ptp(model), noise)) + _ROUNDING * size
     return not np.abs(fitted - model).max() > slack
@@ -32,6 +41,6 @@ def stays_in_place(p: Projection, model: Floats) -> bool:
 
 def stays_inside_range(p: Projection) -> bool:
     """Whether the reply in `p` moves no arm to an end of the family's range."""
-    moved = p.point[: p.size]
-    to_an_end = np.minimum(moved - p.model.low, p.model.high - moved)
+    arms, moved = p.arms[: p.size], p.point[: p.size]
+    to_an_end = np.minimum(moved - p.model.lows[arms], p.model.highs[arms] - moved)
     return bool(to_an_end.min(initial=math.inf) > _AT_THE_END)

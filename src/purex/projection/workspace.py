@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from purex.arrays import Floats, Ints, IntTable, Matrix, ints
+from purex.errors import InputError
 from purex.families.divergence import (
     CompiledFamily,
     are_alike,
@@ -27,6 +28,11 @@ _SETTLED_STEP = 1e-9
 _SETTLED_BRACKET = 1e-15
 # Bisection alone would get there in 50 steps, so this limit is only a safeguard.
 _MOST_SWAP_STEPS = 200
+
+_RATES_APART = (
+    "Exponential rewards cannot be compared with those of another family: the projection is not "
+    "convex. Use Bounded(0, limit) for times that have a limit."
+)
 
 
 class Projection(Struct):
@@ -287,7 +293,7 @@ def _swap_apart(p: Projection, upper: int, lower: int, margin: float) -> None:
     high = high_of(family, lower)
     are_unlike = not are_alike(family, upper, lower)
     if are_unlike and (in_rates(family, upper) or in_rates(family, lower)):
-        raise ValueError("an exponential arm can be compared only with another: it is not convex")
+        raise InputError(_RATES_APART)
     if margin > high - low:
         p.value = math.inf
         return

@@ -11,11 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from purex.errors import StructureError
+from purex.families.divergence import CompiledFamily
 from purex.native.callbacks import Callback, bind, bind_python
 from purex.projection.constraints.canonical import ConeForm, canonicalise, collect
-from purex.projection.constraints.cone import Cone
+from purex.projection.constraints.cone import Cone, form_of
 from purex.projection.constraints.confirmation import ConfirmedProjection
 from purex.projection.constraints.elimination import to_rows
+from purex.projection.constraints.product import parts_of, product_of
 from purex.projection.constraints.rows import Rows
 from purex.projection.constraints.simplest import PolyhedralSolvers
 from purex.projection.constraints.warm_newton import project_warm
@@ -87,9 +89,9 @@ class Compiler:
     def _by_solver(self, own: list[Any], where: str) -> tuple[Callback, Cone]:
         constraints = own + self._domain
         # Clarabel needs a row, and this one says nothing.
-        cone = self._new_cone([*constraints, 0 * self._lam[0] <= 1], where)
+        cone = self._new_cone(self._form([*constraints, 0 * self._lam[0] <= 1], where))
         cone.warm_solver = None
-        if self._p.model.in_rates:  # Only the active-set solver has a dual bound there.
+        if cone.in_rates:  # Only the active-set solver has a dual bound there.
             return self._choose(self._rows(constraints, where), constraints, where)[1], cone
         return bind_python(ConfirmedProjection(self._p, lambda: cone, self._polyhedra, where)), cone
 
@@ -97,10 +99,12 @@ class Compiler:
         self, rows: Rows | None, constraints: list[Any], where: str
     ) -> tuple[str, Callback]:
         """The kind of a set and its callback. `rows` is the same set, if it is a polyhedron."""
-        if self._p.model.in_rates:
-            _require_orders(rows, where)
+        if rows is not None and self._p.model.is_mixed:
+            return self._choose_by_parts(rows, where)
         # A polyhedron needs its cone only if its own solver fails, so that is made on first use.
-        cone = functools.cache(lambda: self._new_cone(constraints, where))
+        cone = functools.cache(lambda: self._new_cone(self._form(constraints, where)))
+        if self._p.model.in_rates and (not self._p.model.is_mixed or cone().in_rates):
+            _require_orders(rows, self._p.model, where)
         by_clarabel = ConfirmedProjection(self._p, cone, self._polyhedra, where)
         if rows is not None:
             return self._polyhedra.choose(rows, fallback=by_clarabel)
@@ -109,6 +113,22 @@ class Compiler:
             return "cone", bind_python(by_clarabel)
         warm_solver.fallback = bind_python(by_clarabel)
         return "cone", bind(project_warm, warm_solver)
+
+    def _choose_by_parts(self, rows: Rows, where: str) -> tuple[str, Callback]:
+        """The kind of a polyhedron and its callback, for arms of different distributions."""
+        family = self._p.model
+        if family.in_rates:
+            _require_orders(rows, family, where)
+
+        def choose(part: Rows) -> tuple[str, Callback]:
+            cone = functools.cache(lambda: self._new_cone(form_of(part, len(family.scale))))
+            by_clarabel = ConfirmedProjection(self._p, cone, self._polyhedra, where)
+            return self._polyhedra.choose(part, fallback=by_clarabel)
+
+        parts = parts_of(rows, family.kinds)
+        if len(parts) == 1:
+            return choose(rows)
+        return "polyhedron", product_of(self._p, parts, lambda part: choose(part)[1])
 
     def _constraints(self, answer: Any, piece: Any) -> list[Any]:
         where = name_piece(self._structure, answer, piece)
@@ -130,10 +150,12 @@ class Compiler:
         """The set as inequalities in λ alone. None if it is curved or has too many faces."""
         if not constraints:
             return Rows.of([])
-        return to_rows(self._form(constraints, where), self._p.model.low, self._p.model.high)
+        family = self._p.model
+        ends = (family.lows, family.highs) if family.is_mixed else (family.low, family.high)
+        return to_rows(self._form(constraints, where), *ends)
 
-    def _new_cone(self, constraints: list[Any], where: str) -> Cone:
-        cone = Cone(self._form(constraints, where), self._p)
+    def _new_cone(self, form: ConeForm) -> Cone:
+        cone = Cone(form, self._p)
         self._cones.append(cone)
         return cone
 
@@ -143,10 +165,26 @@ def _variables_of(constraints: list[Any]) -> set[int]:
     return {id(variable) for constraint in constraints for variable in constraint.variables()}
 
 
-def _require_orders(rows: Rows | None, where: str) -> None:
+def _require_orders(rows: Rows | None, family: CompiledFamily, where: str) -> None:
     """Refuse a set unless it is convex in the rates 1/λ too, as exponential rewards need."""
-    if rows is None or not rows.orders():
+    if family.is_mixed:
+        if rows is None or not _keeps_rates_apart(rows, family):
+            raise StructureError(
+                f"{where}: an exponential arm's mean may only be bounded, or ordered against "
+                "another exponential arm's, and only in a set whose constraints are all linear. "
+                "Anything else can make the projection non-convex, so no safe statistic is known. "
+                "Use Bounded(0, limit) for times that have a limit."
+            )
+    elif rows is None or not rows.orders():
         raise StructureError(
             f"{where}: with exponential rewards, constraints may only order two means or bound "
             "one. Anything else makes the projection non-convex, so no safe statistic exists."
         )
+
+
+def _keeps_rates_apart(rows: Rows, family: CompiledFamily) -> bool:
+    """Whether each row with an exponential arm is an order or a bound, on such arms alone."""
+    row_of_term = np.repeat(np.arange(len(rows)), np.diff(rows.start))
+    in_rates = family.arms_in_rates[rows.column]
+    own = rows.where(np.bincount(row_of_term, in_rates, len(rows)) > 0)
+    return bool(family.arms_in_rates[own.column].all()) and own.orders()

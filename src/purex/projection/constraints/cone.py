@@ -62,6 +62,16 @@ def _by_columns(matrix: Any) -> Any:
     return sparse.csc_array((matrix[rows, columns], rows, starts), shape=matrix.shape)
 
 
+def _matrix_of(rows: Rows, n_columns: int) -> Any:
+    return sparse.csr_array((rows.coefficient, rows.column, rows.start), (len(rows), n_columns))
+
+
+def form_of(rows: Rows, n_columns: int) -> ConeForm:
+    """A polyhedron as a conic form, with no auxiliary variables."""
+    no_extra = sparse.csr_array((len(rows), 0))
+    return ConeForm(_matrix_of(rows, n_columns), no_extra, rows.bound, 0, len(rows), ())
+
+
 class ProvenEmpty(Exception):
     """A verified certificate shows that the set has no point in the family's range."""
 
@@ -87,12 +97,15 @@ class Cone:
     def __init__(self, form: ConeForm, p: Projection) -> None:
         self._p = p
         self._n = form.on_lam.shape[1]
+        #: Whether the set is about exponential arms, whose divergence is not convex in λ.
+        self.in_rates = bool(p.model.in_rates)
+        if p.model.is_mixed:
+            self.in_rates = bool(p.model.arms_in_rates[form.on_lam.nonzero()[1]].any())
         # The family's range is added to the set, so that the solver's point stays inside it.
-        range_rows = Rows.range_of(self._n, p.model.low, p.model.high)
+        range_rows = Rows.range_of(p.model.lows, p.model.highs)
         self._range_rows = slice(form.n_linear, form.n_linear + len(range_rows))
         if len(range_rows):
-            rows = sparse.csr_array((range_rows.coefficient, range_rows.column, range_rows.start))
-            form = form.with_inequalities(rows, range_rows.bound)
+            form = form.with_inequalities(_matrix_of(range_rows, self._n), range_rows.bound)
         self._form = form.dense() if is_small(form) else form
         self._cones = [
             clarabel.ZeroConeT(form.n_equalities),
@@ -130,7 +143,7 @@ class Cone:
         """The solver's closest point, not yet verified. Raises ProvenEmpty if there is none."""
         total = float(self._p.weights.sum())
         with np.errstate(all="ignore"):  # A frame that overflows fails like any other poor one.
-            found = closest(self._step, self._p, self._value_per_weight * total)
+            found = closest(self._step, self._p, self._value_per_weight * total, self.in_rates)
         if found.value > 0:
             self._value_per_weight = found.value / (total or 1.0)
         return found

@@ -82,7 +82,7 @@ class ConfirmedProjection:
             cone.start_warm_solver(found)
             if found.value == 0:
                 return
-            if p.model.in_rates:  # The divergence is not convex on a general half-space.
+            if cone.in_rates:  # The divergence is not convex on a general half-space.
                 raise SolverError("the active-set solver failed")
             if cone.warm_solver is not None:
                 if follow(cone.warm_solver):

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 
-from purex.families.divergence import divergence, tilted_mean
+from purex.families.divergence import divergence, high_of, is_count, low_of, tilted_mean
 from purex.native.kernels import kernel
 from purex.projection.constraints.active_set import room
 from purex.projection.constraints.polyhedron import Polyhedron
@@ -23,7 +23,7 @@ _LARGEST_TILT = 1.0 - 1e-15
 
 @kernel
 def lagrangian_bound(polyhedron: Polyhedron) -> float:
-    """The bound for Bernoulli and Poisson rewards, whose divergence is convex in λ."""
+    """The bound for Bernoulli, Poisson and Gaussian rewards, whose divergence is convex in λ."""
     shape = polyhedron.shape
     scratch = polyhedron.scratch
     solver = scratch.solver
@@ -34,7 +34,7 @@ def lagrangian_bound(polyhedron: Polyhedron) -> float:
     shrink = 1.0
     for arm in range(len(mu)):
         tilt = -scratch.multiplier_on_arm[arm] / (scratch.weights[arm] * family.scale[arm])
-        if family.high == math.inf and tilt >= 1.0:
+        if tilt >= 1.0 and is_count(family, arm):
             shrink = min(shrink, _LARGEST_TILT / tilt)
 
     # The term y·(Aλ − b) is split as y·(Aμ − b) + (Aᵀy)·(λ − μ), which loses fewer digits.
@@ -94,23 +94,25 @@ def divide_multipliers_by_variance(polyhedron: Polyhedron) -> None:
     """Turn the multipliers of least squares into those of the family's own divergence.
 
     This is for order and box constraints. The slope of d(x, y) in y is (y − x)/V(y), and the arms
-    of an active row share one mean y.
+    of an active row share one mean y. All the arms in the rows share a distribution.
     """
     shape = polyhedron.shape
     scratch = polyhedron.scratch
     solver = scratch.solver
     mu = shape.p.mu
     family = shape.p.model
+    low = low_of(family, shape.column[0])
+    high = high_of(family, shape.column[0])
     above_low = 0.0
     below_high = 0.0
     for arm in range(len(mu)):
         if scratch.involved[arm]:
-            above_low = max(above_low, _NEAR_THE_END * (mu[arm] - family.low))
-            below_high = max(below_high, _NEAR_THE_END * (family.high - mu[arm]))
+            above_low = max(above_low, _NEAR_THE_END * (mu[arm] - low))
+            below_high = max(below_high, _NEAR_THE_END * (high - mu[arm]))
     for i in range(solver.n_active):
         level = scratch.lam[shape.column[shape.start[solver.active[i]]]]
         # V is the product of the distances to the finite ends of the range.
-        variance = max(level - family.low, above_low)
-        if family.high < math.inf:
-            variance *= max(family.high - level, below_high)
+        variance = max(level - low, above_low)
+        if high < math.inf:
+            variance *= max(high - level, below_high)
         solver.multiplier[i] = solver.multiplier[i] / variance if variance > 0.0 else 0.0

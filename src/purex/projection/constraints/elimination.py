@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
+import numpy as np
 from scipy import sparse
 
+from purex.arrays import Floats
 from purex.projection.constraints.canonical import ConeForm
 from purex.projection.constraints.rows import BOUND, Row, Rows
 
@@ -20,7 +22,7 @@ _ROUNDING = 1e-15
 _CLEARLY_NEGATIVE = 10 * _CANCELLED
 
 
-def to_rows(form: ConeForm, low: float, high: float) -> Rows | None:
+def to_rows(form: ConeForm, low: float | Floats, high: float | Floats) -> Rows | None:
     """The rows of a polyhedron, less those that the range [low, high] of each λ implies.
 
     None if the set is curved or has too many faces. A row with no terms means that it is empty.
@@ -41,13 +43,14 @@ def to_rows(form: ConeForm, low: float, high: float) -> Rows | None:
         system.add(_Derived(row, sizes, i < form.n_equalities))
     if not system.eliminate():
         return None
-    return Rows.of([row for row in system.inequalities() if not _implied(row, low, high)])
+    lows, highs = (np.broadcast_to(end, n) for end in (low, high))
+    return Rows.of([row for row in system.inequalities() if not _implied(row, lows, highs)])
 
 
-def _implied(row: Row, low: float, high: float) -> bool:
+def _implied(row: Row, lows: Floats, highs: Floats) -> bool:
     """Whether the row holds for every λ in the range."""
-    terms = [value for column, value in row.items() if column != BOUND]
-    largest = sum(value * (high if value > 0 else low) for value in terms)
+    terms = [(column, value) for column, value in row.items() if column != BOUND]
+    largest: float = sum(value * (highs if value > 0 else lows).item(k) for k, value in terms)
     return largest <= row.get(BOUND, 0.0)
 
 

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import math
 
-from purex.families.divergence import derivatives, divergence
+from purex.families.divergence import (
+    derivatives,
+    divergence,
+    high_of,
+    in_rates,
+    is_count,
+    is_quadratic,
+    low_of,
+)
 from purex.native.callbacks import call
 from purex.native.kernels import kernel
 from purex.projection.constraints.active_set import solve
@@ -57,6 +65,7 @@ def project_least_squares(polyhedron: Polyhedron, piece: int) -> None:
     """Project for Gaussian rewards, or for any family under order and box constraints.
 
     Isotonic regression has the same solution in every Bregman divergence (Barlow and Brunk 1972).
+    The arms in the rows must share a distribution.
     """
     p = polyhedron.shape.p
     family = p.model
@@ -64,6 +73,10 @@ def project_least_squares(polyhedron: Polyhedron, piece: int) -> None:
     solver = scratch.solver
     if not begin(polyhedron, p.mu):
         return
+    any_arm = polyhedron.shape.column[0]
+    quadratic = is_quadratic(family, any_arm)
+    low = low_of(family, any_arm)
+    high = high_of(family, any_arm)
     for arm in range(len(p.mu)):
         solver.centre[arm] = p.mu[arm]
         solver.spread[arm] = 1.0 / math.sqrt(scratch.weights[arm] * family.scale[arm])
@@ -74,19 +87,19 @@ def project_least_squares(polyhedron: Polyhedron, piece: int) -> None:
     for arm in range(len(p.mu)):
         mean = p.mu[arm]
         lam = mean + solver.step[arm]
-        if not family.is_quadratic and scratch.involved[arm]:
-            outside_by = max(family.low - lam, lam - family.high)
+        if not quadratic and scratch.involved[arm]:
+            outside_by = max(low - lam, lam - high)
             if outside_by > _OUT_OF_RANGE * math.sqrt(solver.primal) * solver.spread[arm]:
                 # The piece seems to lie outside the family's range, but that needs a proof.
                 call(polyhedron.fallback, piece)
                 return
-            lam = max(lam, family.low + _SHORT_OF_THE_END * (mean - family.low))
-            if family.high < math.inf:
-                lam = min(lam, family.high - _SHORT_OF_THE_END * (family.high - mean))
+            lam = max(lam, low + _SHORT_OF_THE_END * (mean - low))
+            if high < math.inf:
+                lam = min(lam, high - _SHORT_OF_THE_END * (high - mean))
         scratch.lam[arm] = lam
-    if family.is_quadratic:
+    if quadratic:
         reply(polyhedron, solver.dual)
-    elif family.in_rates:
+    elif in_rates(family, any_arm):
         reply(polyhedron, lagrangian_bound_in_rates(polyhedron))
     else:
         divide_multipliers_by_variance(polyhedron)
@@ -116,7 +129,7 @@ def project_linear(polyhedron: Polyhedron, piece: int) -> None:
 
 @kernel
 def project_newton(polyhedron: Polyhedron, piece: int) -> None:
-    """Project for Bernoulli and Poisson rewards, by damped Newton steps from the means.
+    """Project for any mix of Bernoulli, Poisson and Gaussian rewards, by damped Newton steps.
 
     Each step minimises a quadratic model of the divergence over the polyhedron, which is a
     least-squares projection. The steps end when the dual bound meets the value.
@@ -129,10 +142,11 @@ def project_newton(polyhedron: Polyhedron, piece: int) -> None:
     step = solver.step
     if not begin(polyhedron, p.mu):
         return
-    largest_mean = 0.0
+    largest_mean = 0.0  # This is of the Poisson arms, since others may be in another unit.
     for arm in range(len(lam)):
         lam[arm] = p.mu[arm]
-        largest_mean = max(largest_mean, p.mu[arm])
+        if is_count(family, arm):
+            largest_mean = max(largest_mean, p.mu[arm])
     value = math.inf
     is_feasible = False  # The point is in the polyhedron from its first full step on.
     for turn in range(_MOST_NEWTON_STEPS):
@@ -156,11 +170,13 @@ def project_newton(polyhedron: Polyhedron, piece: int) -> None:
             target = solver.centre[arm] + step[arm]
             if abs(target - mean) <= _CANCELLED_MOVE * abs(solver.centre[arm] - mean):
                 target = mean  # A mean at the end of its range stays exactly there.
-            step[arm] = min(max(target, family.low), family.high) - lam[arm]
-            if step[arm] < 0.0 and mean > family.low:
-                fraction = min(fraction, _TOWARD_THE_END * (family.low - lam[arm]) / step[arm])
-            elif step[arm] > 0.0 and mean < family.high:
-                fraction = min(fraction, _TOWARD_THE_END * (family.high - lam[arm]) / step[arm])
+            low = low_of(family, arm)
+            high = high_of(family, arm)
+            step[arm] = min(max(target, low), high) - lam[arm]
+            if step[arm] < 0.0 and mean > low:
+                fraction = min(fraction, _TOWARD_THE_END * (low - lam[arm]) / step[arm])
+            elif step[arm] > 0.0 and mean < high:
+                fraction = min(fraction, _TOWARD_THE_END * (high - lam[arm]) / step[arm])
         reached = _value_along_step(p, scratch, fraction)
         highest = value * (1.0 + _HARMLESS_RISE)
         while is_feasible and reached > highest and fraction > _SHORTEST_FRACTION:

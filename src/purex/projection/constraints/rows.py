@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from purex.arrays import Floats, Ints, ints
 
@@ -50,10 +51,19 @@ class Rows:
         )
 
     @classmethod
-    def range_of(cls, n_arms: int, low: float, high: float) -> Rows:
-        """The rows low ≤ λ ≤ high, for whichever of those ends is finite."""
-        sides = [(sign, end) for sign, end in ((-1.0, low), (1.0, high)) if np.isfinite(end)]
-        return cls.of([{k: sign, BOUND: sign * end} for sign, end in sides for k in range(n_arms)])
+    def range_of(cls, lows: Floats, highs: Floats) -> Rows:
+        """The rows lows[k] ≤ λ[k] ≤ highs[k], for whichever of those ends are finite."""
+        signs = np.repeat([-1.0, 1.0], len(lows))
+        bounds = signs * np.concatenate([lows, highs])
+        (kept,) = np.isfinite(bounds).nonzero()
+        return cls(np.arange(len(kept) + 1), kept % len(lows), signs[kept], bounds[kept])
+
+    def where(self, kept: NDArray[np.bool_]) -> Rows:
+        """The rows whose flag is set."""
+        lengths = np.diff(self.start)
+        terms = np.repeat(kept, lengths)
+        start = np.append(0, np.cumsum(lengths[kept]))
+        return Rows(start, self.column[terms], self.coefficient[terms], self.bound[kept])
 
     def differences(self) -> bool:
         """Whether every row bounds one arm, or the difference of two."""

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from purex.arrays import ints
+from purex.families.divergence import is_quadratic
 from purex.native.callbacks import Callback, bind, bind_python
 from purex.projection.constraints import shapes
 from purex.projection.constraints.active_set import reserve
@@ -60,8 +61,8 @@ class PolyhedralSolvers:
     def _box(self, rows: Rows) -> tuple[str, Callback]:
         """Each row bounds one arm, so each arm keeps its tightest bound on either side."""
         arms, place = np.unique(rows.column, return_inverse=True)
-        low = np.full(len(arms), self._p.model.low)
-        high = np.full(len(arms), self._p.model.high)
+        low = self._p.model.lows[arms]
+        high = self._p.model.highs[arms]
         ends = rows.bound / rows.coefficient
         is_upper = rows.coefficient > 0
         np.minimum.at(high, place[is_upper], ends[is_upper])
@@ -77,7 +78,7 @@ class PolyhedralSolvers:
             return "half-space", bind(shapes.project_linear_half_space, self._shape(rows))
         if rows.differences():
             return "comparison", bind(shapes.project_difference, self._shape(rows))
-        if self._p.model.is_quadratic:
+        if self._are_alike(rows) and is_quadratic(self._p.model, rows.column[0]):
             return "half-space", bind(shapes.project_gaussian_half_space, self._shape(rows))
         return None
 
@@ -89,11 +90,11 @@ class PolyhedralSolvers:
         n_own = len(rows)
         if has_features(self._p):
             solve = project_linear
-        elif family.is_quadratic or rows.orders():
+        elif self._are_alike(rows) and (is_quadratic(family, rows.column[0]) or rows.orders()):
             solve = project_least_squares
         else:
             solve = project_newton
-            rows += Rows.range_of(len(family.scale), family.low, family.high)
+            rows += Rows.range_of(family.lows, family.highs)
         reserve(self._scratch.solver, len(rows))
         polyhedron = Polyhedron(
             shape=self._shape(rows),
@@ -104,6 +105,11 @@ class PolyhedralSolvers:
             accepts_loose_bound=accepts_loose_bound,
         )
         return bind(solve, polyhedron)
+
+    def _are_alike(self, rows: Rows) -> bool:
+        """Whether the arms in the rows share a distribution."""
+        family = self._p.model
+        return not family.is_mixed or np.ptp(family.kinds[rows.column]) == 0
 
     def _shape(self, rows: Rows) -> shapes.Shape:
         return shapes.Shape(p=self._p, **vars(rows))

@@ -15,7 +15,7 @@ import numpy as np
 
 from purex.arrays import Floats
 from purex.errors import SolverError
-from purex.families.divergence import derivatives, divergence
+from purex.families.divergence import derivatives, divergence, is_count
 from purex.native.kernels import kernel
 from purex.projection.constraints.cones import TINY
 from purex.projection.constraints.polyhedron import LEAST_WEIGHT
@@ -113,8 +113,11 @@ def spread_of(root: Floats) -> Floats:
     return np.asarray(np.linalg.norm(root, axis=1)) if root.ndim == 2 else root
 
 
-def closest(step: Step, p: Projection, guess: float = 0.0) -> Closest:
-    """The solver's closest point for the inputs in `p`. `guess` estimates the value."""
+def closest(step: Step, p: Projection, guess: float, in_rates: bool) -> Closest:
+    """The solver's closest point for the inputs in `p`. `guess` estimates the value.
+
+    `in_rates` says whether the set is about exponential arms.
+    """
     family = p.model
     weights = np.where(p.weights > 0, p.weights, LEAST_WEIGHT * p.weights.max() or 1.0)
     radius = float(np.sqrt(2 * guess if guess > 0 else _FIRST_SQUARED_RADIUS * weights.min()))
@@ -123,10 +126,11 @@ def closest(step: Step, p: Projection, guess: float = 0.0) -> Closest:
         return _least_squares(step, p.theta, root, radius)
     if family.is_quadratic:
         return _least_squares(step, p.mu, 1 / np.sqrt(weights * family.scale), radius)
-    if family.in_rates:
+    if in_rates:
         # Exponential rewards come here only under order and box constraints, where every Bregman
         # divergence has the same closest point. Their standard deviation is their mean.
-        return _least_squares(step, p.mu, 1 / np.sqrt(weights * family.scale) * p.mu.mean(), radius)
+        level = (p.mu[family.arms_in_rates > 0] if family.is_mixed else p.mu).mean()
+        return _least_squares(step, p.mu, 1 / np.sqrt(weights * family.scale) * level, radius)
     return _newton(step, p, weights, radius)
 
 
@@ -179,14 +183,18 @@ def _expand(p: Projection, weights: Floats, lam: Floats, slope: Floats, curvatur
 
 
 def _newton(step: Step, p: Projection, weights: Floats, radius: float) -> Closest:
-    """Damped Newton steps for Bernoulli and Poisson rewards, each of them one solve."""
+    """Damped Newton steps for divergences that are convex in λ, each of them one solve."""
     mu = p.mu
-    low, high = p.model.low, p.model.high
+    low, high = p.model.lows, p.model.highs
     lam = mu.copy()
     slope = np.zeros(len(mu))
     curvature = np.zeros(len(mu))
     _expand(p, weights, lam, slope, curvature)
-    lent = _LENT_CURVATURE * weights * p.model.scale / (mu.max() or 1.0)
+    largest_count = max((mu[arm] for arm in range(len(mu)) if is_count(p.model, arm)), default=0.0)
+    lent = _LENT_CURVATURE * weights * p.model.scale / (largest_count or 1.0)
+    # A Gaussian arm's range has no end, so its moves are measured by its standard deviation.
+    room = np.where(low > -np.inf, np.minimum(mu - low, high - mu), p.model.scale**-0.5)
+    unmoved = _UNMOVED * room + _ROUNDING * np.abs(mu)
     start = _least_squares(step, mu, 1 / np.sqrt(np.where(curvature > 0, curvature, lent)), radius)
     if start.value == 0:
         return start
@@ -197,7 +205,6 @@ def _newton(step: Step, p: Projection, weights: Floats, radius: float) -> Closes
         fraction = _safe_fraction(p, lam, move)
         lam = lam + fraction * move
         value = _expand(p, weights, lam, slope, curvature)
-        unmoved = _UNMOVED * np.minimum(mu - low, high - mu) + _ROUNDING * np.abs(mu)
         if (np.abs(lam - mu) <= unmoved).all():
             # The means are outside the set only by rounding, so the value errs low.
             return Closest(np.zeros(len(mu)), 0.0, np.zeros(len(mu)))
@@ -234,7 +241,7 @@ def _newton(step: Step, p: Projection, weights: Floats, radius: float) -> Closes
 
 def _safe_fraction(p: Projection, lam: Floats, move: Floats) -> float:
     """How much of a move keeps `lam` away from the ends at which its divergence is infinite."""
-    low, high = p.model.low, p.model.high
+    low, high = p.model.lows, p.model.highs
     space = np.where(move < 0, np.where(p.mu > low, lam - low, np.inf), high - lam)
     space[(move > 0) & (p.mu >= high)] = np.inf
     share_of_space = float(np.max(np.abs(move) / np.maximum(space, TINY)))
