@@ -351,18 +351,6 @@ def standard_tilt_of(model: CompiledFamily, arm: int, x: float, y: float) -> flo
 
 
 @inline
-def standard_variance(model: CompiledFamily, x: float) -> float:
-    """V(x) in the standard form that all the arms share."""
-    return math.nan if model.is_mixed else standard_variance_of(model, 0, x)
-
-
-@inline
-def standard_tilt(model: CompiledFamily, x: float, y: float) -> float:
-    """The size of the tilt that moves y to x, in the standard form that all the arms share."""
-    return math.nan if model.is_mixed else standard_tilt_of(model, 0, x, y)
-
-
-@inline
 def regret(model: CompiledFamily, arm: int, count: float, mean: float) -> float:
     """The best log-likelihood of an arm's rewards, less the log marginal under a fixed prior.
 

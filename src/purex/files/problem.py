@@ -18,7 +18,6 @@ from purex.files.problem_keys import argument_names, registered, unknown_key
 from purex.files.toml import read_toml
 from purex.paths import FilePath, shown
 from purex.structure import DUELS, JOINS, OBJECTIVES, Structure, count_items, layout_of
-from purex.structures.dueling_top_m import DuelingTopM
 
 # Any problem may have these keys. Every other key is an argument of the structure or the family.
 _COMMON_KEYS = ("structure", "family", "arms", "n_arms", "means", "theta")
@@ -89,8 +88,7 @@ def is_dueling(description: Mapping[str, Any]) -> bool:
 
 def has_duels(structure: object) -> bool:
     """Whether the arms of a structure, or of what makes one, are pairs of items."""
-    kind = structure if isinstance(structure, type) else type(structure)
-    return layout_of(structure) == DUELS or issubclass(kind, DuelingTopM)
+    return layout_of(structure) == DUELS
 
 
 def _factory(name: str) -> Any:
@@ -112,7 +110,7 @@ def _structure(name: str, own: Mapping[str, Any], arguments: dict[str, Any]) -> 
     takes = argument_names("structure", name)
     grid = _grid(factory, own, arguments, takes)
     family, family_keys = read_family(own.get("family"), arguments, takes or set(), grid)
-    has_items = has_duels(factory) or layout_of(factory) is not None
+    has_items = layout_of(factory) is not None
     for key in arguments:
         if takes is not None and key not in takes:
             if key == "items" and has_items:
@@ -253,7 +251,7 @@ def name_arms(
         if len(arms) != structure.n_arms:
             raise InputError(f"arms has {len(arms)} names for {structure.n_arms} arms.")
         return arms, None
-    n_items = structure.n_items if isinstance(structure, DuelingTopM) else count_items(structure)
+    n_items = count_items(structure)
     items = as_names(range(n_items) if given is None else given)
     if len(items) != n_items:
         raise InputError(f"For duels, arms names the {n_items} items; it has {len(items)} names.")
