@@ -10,6 +10,8 @@ MAX_PIECES = 5_000_000
 MAX_ACTIONS = 100_000
 #: The most arms that one action may reveal.
 MAX_ACTION_SIZE = 1_000
+#: The most of the right answers of one model that are tried.
+MAX_CANDIDATES = 256
 #: The most features that a linear model may have. The engine keeps square matrices of this side.
 MAX_FEATURES = 500
 #: The most arms of a Lipschitz model, which holds the distance between every two.

@@ -1,4 +1,7 @@
-"""The leading answer: the one that is tested, and sampled for. It is chosen here alone."""
+"""The leading answer: the one that is tested, and sampled for.
+
+It is the answer of the fit, unless several are right. `pursuit.py` then chooses among them.
+"""
 
 from __future__ import annotations
 
@@ -14,27 +17,31 @@ from purex.structure import Structure
 
 
 def select_answer(structure: Structure, model: Floats) -> Hashable:
-    """The answer to pursue if the truth is `model`: the paper's i*(μ)."""
-    name = type(structure).__name__
+    """The structure's own answer if the truth is `model`: the paper's i*(μ)."""
     try:
         answer = structure.answer(model.copy())
     except Exception:
         # This is called in many rounds, and entering `blaming` costs more than most answers do.
-        with blaming(f"{name}.answer"):
+        with blaming(f"{type(structure).__name__}.answer"):
             raise
+    require_usable(structure, "answer", answer)
+    return answer
+
+
+def require_usable(structure: Structure, hook: str, answer: Hashable) -> None:
+    """Refuse an answer that cannot be looked up."""
     try:
         hash(answer)
     except TypeError:
         raise StructureError(
-            f"{name}.answer returned {brief(answer)}, which is not hashable. "
+            f"{type(structure).__name__}.{hook} returned {brief(answer)}, which is not hashable. "
             "Return an int, or a sorted tuple of ints."
         ) from None
     if answer != answer:
         raise StructureError(
-            f"{name}.answer returned {brief(answer)}, which does not equal itself. "
-            "Return None to say that there is no such arm."
+            f"{type(structure).__name__}.{hook} returned {brief(answer)}, which does not equal "
+            "itself. Return None to say that there is no such arm."
         )
-    return answer
 
 
 class LeadingAnswer(Struct):

@@ -27,7 +27,6 @@ from purex.families.mixed import members_of
 from purex.native.callbacks import Callback, bind, call, call_from_python
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
-from purex.projection.dependence import new_dependence
 from purex.projection.projector import Projector, run_projecting
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
 from purex.structure import Structure
@@ -100,7 +99,7 @@ class Monitor:
         self.tally = new_tally(self.projector.p.model, structure.family.estimates_variance)
 
         observation = new_observation(self.actions)
-        shared = (self.tally, observation, new_dependence(self.actions, structure.n_arms), stopping)
+        shared = (self.tally, observation, self.actions, stopping)
         main = AnswerTestOwner(self.projector, *shared, 1.0)
         self._owners = [main]
         if stopping.uses_relaxation and (relaxed := relaxation_of(self.projector)) is not None:

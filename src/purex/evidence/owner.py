@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from purex.actions import Observation
+from purex.actions import Actions, Observation
 from purex.arrays import Floats, ints
 from purex.estimation.domain_fit import new_domain_fit
 from purex.estimation.linear import shortest_theta
@@ -20,7 +20,7 @@ from purex.evidence.objective import Objective, new_objective
 from purex.evidence.piece_test import PieceTest
 from purex.evidence.screening import drop_witness, new_screen
 from purex.native.callbacks import bind_python
-from purex.projection.dependence import Dependence
+from purex.projection.dependence import new_dependence
 from purex.projection.projector import Projector
 from purex.stopping.base import Evidence, StoppingRule
 from purex.structure import defines
@@ -56,7 +56,7 @@ class AnswerTestOwner:
         projector: Projector,
         tally: Tally,
         observation: Observation,
-        dependence: Dependence,
+        actions: Actions,
         stopping: StoppingRule,
         share: float,
     ) -> None:
@@ -69,11 +69,13 @@ class AnswerTestOwner:
 
         fit = new_domain_fit(tally, projector)
         self.estimator = fit.estimator
+        dependence = new_dependence(actions, structure.n_arms)
         evidence = Evidence(
             tally=tally,
             estimator=fit.estimator,
             observation=observation,
             p=projector.p,
+            actions=actions,
             dependence=dependence,
             overlap=1,
         )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from purex.actions import Observation
+from purex.actions import Actions, Observation
 from purex.arrays import Floats, brief
 from purex.errors import InputError, SolverError, blaming
 from purex.estimation.base import Estimator
@@ -30,6 +30,7 @@ class Evidence(Struct):
     estimator: Estimator
     observation: Observation  # The latest.
     p: Projection  # It holds the projection of the estimate on the piece, at the counts.
+    actions: Actions
     dependence: Dependence
     level: float  # The part of every threshold that depends on δ.
     selections: int  # It counts the changes of the leading answer, over all runs.

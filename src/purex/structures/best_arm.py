@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from purex.arrays import Floats, IntTable
 from purex.compiled import ClosedForm, Comparisons
+from purex.evidence.candidates import first_is_nearly_cheapest
 from purex.families.mixed import Families
 from purex.structures._base import Tolerant, cross_pairs, project_overtaking
 
@@ -37,6 +38,15 @@ class Best(Tolerant):
     def is_correct(self, answer: int, mu: Floats) -> bool:
         scores = self.scores(np.asarray(mu))
         return bool(scores[answer] >= scores[scores.argmax()] - self.epsilon)
+
+    @first_is_nearly_cheapest
+    def candidates(self, mu: Floats) -> Iterator[int]:
+        scores = self.scores(np.asarray(mu))
+        right = np.flatnonzero(scores >= scores.max() - self.epsilon)
+        yield from right[np.argsort(-scores[right], kind="stable")].tolist()
+
+    # Said again here, since a subclass that defines `is_correct` does not inherit this promise.
+    is_tolerant = Tolerant.is_tolerant
 
     def describe(self, answer: int, names: Sequence[str]) -> str:
         which = "lowest" if self.minimize else "best"

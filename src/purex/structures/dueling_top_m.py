@@ -146,6 +146,9 @@ class DuelingTopM(Builtin):
         member, outsider = cross_pairs(answer, self.n_items).T
         return bool((self._margins(mu)[member, outsider] >= 0).all())
 
+    def is_tolerant(self) -> bool:
+        return False
+
     def describe(self, answer: tuple[int, ...], names: Sequence[str]) -> str:
         return f"the top {self.m}: {listed(answer, self.item_names(names))}"
 

@@ -58,6 +58,9 @@ class Ranking(Tolerant):
     def is_correct(self, answer: tuple[int, ...], mu: Floats) -> bool:
         return bool((np.diff(self.scores(np.asarray(mu))[list(answer)]) <= 0).all())
 
+    # Said again here, since a subclass that defines `is_correct` does not inherit this promise.
+    is_tolerant = Tolerant.is_tolerant
+
     def describe(self, answer: tuple[int, ...], names: Sequence[str]) -> str:
         return f"from {'lowest' if self.minimize else 'highest'}: {listed(answer, names)}"
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from purex.arrays import Floats, IntTable, as_number, ints
 from purex.compiled import ClosedForm, Comparisons, Projection, kernel, move
 from purex.errors import InputError
+from purex.evidence.candidates import first_is_nearly_cheapest
 from purex.families import Family
 from purex.families.mixed import Families, Mixed
 from purex.structures._base import Tolerant, listed
@@ -52,6 +54,20 @@ class Passing(Tolerant):
             (excess if arm in chosen else -excess) >= -self.epsilon
             for arm, excess in enumerate(excesses)
         )
+
+    @first_is_nearly_cheapest
+    def candidates(self, mu: Floats) -> Iterator[tuple[int, ...]]:
+        excess = self._excess(np.asarray(mu))
+        passing = set(np.flatnonzero(excess > 0).tolist())
+        # An arm within epsilon of the threshold may change sides. The nearest do so first.
+        near = np.flatnonzero(abs(excess) <= self.epsilon)
+        free = near[np.argsort(abs(excess[near]), kind="stable")].tolist()
+        for n_changed in range(len(free) + 1):
+            for changed in itertools.combinations(free, n_changed):
+                yield tuple(sorted(passing.symmetric_difference(changed)))
+
+    # Said again here, since a subclass that defines `is_correct` does not inherit this promise.
+    is_tolerant = Tolerant.is_tolerant
 
     def describe(self, answer: tuple[int, ...], names: Sequence[str]) -> str:
         side = "below" if self.minimize else "above"

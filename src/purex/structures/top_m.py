@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from purex import limits
 from purex.arrays import Floats, IntTable, as_count
 from purex.compiled import ClosedForm, Comparisons
+from purex.evidence.candidates import first_is_nearly_cheapest
 from purex.families.mixed import Families
 from purex.structures._base import Tolerant, cross_pairs, listed, project_overtaking, top
 
@@ -41,6 +43,23 @@ class Top(Tolerant):
         scores = self.scores(np.asarray(mu))
         members = list(answer)
         return bool(scores[members].min() >= np.delete(scores, members).max() - self.epsilon)
+
+    @first_is_nearly_cheapest
+    def candidates(self, mu: Floats) -> Iterator[tuple[int, ...]]:
+        scores = self.scores(np.asarray(mu))
+        ranked = np.argsort(-scores, kind="stable").tolist()
+        yield tuple(sorted(ranked[: self.m]))
+        # Any other set has a best outsider. It holds the arms above that one, and takes the rest
+        # from those at most epsilon below it.
+        for rank in reversed(range(self.m)):
+            end = np.count_nonzero(scores >= scores[ranked[rank]] - self.epsilon)
+            if end <= self.m:
+                return
+            for rest in itertools.combinations(ranked[rank + 1 : end], self.m - rank):
+                yield tuple(sorted([*ranked[:rank], *rest]))
+
+    # Said again here, since a subclass that defines `is_correct` does not inherit this promise.
+    is_tolerant = Tolerant.is_tolerant
 
     def describe(self, answer: tuple[int, ...], names: Sequence[str]) -> str:
         which = "lowest" if self.minimize else "top"
