@@ -181,7 +181,8 @@ def sql(statement):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (sql("PRAGMA user_version = 2"), "newer purex"),
+        (sql("PRAGMA user_version = 3"), "newer purex"),
+        (sql("PRAGMA user_version = 2"), "header of another format"),
         (sql("PRAGMA application_id = 0"), "not a purex store"),
         (sql("UPDATE events SET value = 1 - value WHERE position = 4"), "damaged"),
         (sql("UPDATE events SET arm = 'x' WHERE position = 4"), "damaged"),

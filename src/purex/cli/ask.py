@@ -5,19 +5,19 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from purex.cli.output import Output, warn
 from purex.cli.targets import check_place
 from purex.errors import InputError
-from purex.files.exports import SHEET_HEADER
 from purex.files.saving import refuse_database
+from purex.files.sheets import blank_sheet
 from purex.files.tables import write_rows
 from purex.live.experiment import Experiment
 from purex.paths import shown
-from purex.printing import printable
 from purex.report.columns import columns
-from purex.report.wording import counted
-from purex.storage.tickets import Ticket
+from purex.report.wording import amount, counted
+from purex.storage.tickets import ActionTicket, Ticket
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,27 +38,43 @@ def execute(options: argparse.Namespace) -> Output:
         if not options.open and len(tickets) < wanted:
             _explain_shortfall(experiment, len(tickets))
 
-    data = [{"id": ticket.id, "arm": ticket.arm, "name": ticket.name} for ticket in tickets]
+    data = [ticket_fields(ticket) for ticket in tickets]
     if not tickets:
         return Output("", data)
     if options.out is None:
-        rows = [[str(ticket.id), ticket.name] for ticket in tickets]
-        return Output(columns(["ticket", "arm"], rows, left=2), data)
+        return Output(_listing(tickets, experiment.arms), data)
     try:
         # Another process may have made the file since it was checked.
         _check_ticket_file(options.out, options.store)
-        _write_ticket_file(options.out, tickets)
+        write_rows(options.out, *blank_sheet(tickets, experiment.arms))
     except InputError as error:
         raise InputError(f"{error} The tickets are open, and --open lists them.") from None
     return Output(f"Wrote {counted(len(tickets), 'ticket')} to {shown(options.out)}.", data)
+
+
+def ticket_fields(ticket: Ticket) -> dict[str, Any]:
+    """What a ticket asks for, as JSON."""
+    fields = {"id": ticket.id, "arm": ticket.arm, "name": ticket.name}
+    return fields | {"action": ticket.action, "arms": ticket.arms}
+
+
+def _listing(tickets: Sequence[Ticket], names: Sequence[str]) -> str:
+    """The tickets for a terminal. An action's arms are in the order of its rewards."""
+    if not isinstance(tickets[0], ActionTicket):
+        return columns(["ticket", "arm"], [[str(t.id), t.name] for t in tickets], left=2)
+    rows = [[str(t.id), str(t.action), " + ".join(names[arm] for arm in t.arms)] for t in tickets]
+    return columns(["ticket", "action", "arms"], rows, left=3)
 
 
 def _explain_shortfall(experiment: Experiment, n_tickets: int) -> None:
     """Say why there are fewer tickets than were asked for."""
     if experiment.result().decided:
         why = "there is a verdict"
-    else:
+    elif experiment.max_cost is None or experiment._state.tickets_left() == 0:
         why = f"the budget of {experiment.budget or 0:,} is spent"
+    else:
+        left, limit = amount(experiment._state.ledger.left()), amount(experiment.max_cost)
+        why = f"the next pull costs more than the {left} that is left of the cost limit of {limit}"
     got = f"Only {counted(n_tickets, 'ticket')}" if n_tickets else "No tickets"
     warn(f"{got}: {why}. See 'purex status'.", "note")
 
@@ -71,13 +87,3 @@ def _check_ticket_file(path: str, store: str) -> None:
         raise InputError(f"{shown(path)} exists, and may hold rewards. Choose another name.")
     if path.lower().endswith((".xlsx", ".xls", ".ods")):
         raise InputError("Workbooks cannot be written. End the name in .csv.")
-
-
-def _write_ticket_file(path: str, tickets: Sequence[Ticket]) -> None:
-    """Write a row for each ticket, with an empty cell for its reward."""
-    # A file with a zero byte is not text, so such a name is spelt as it is on a terminal.
-    rows = [
-        [ticket.id, printable(ticket.name) if "\0" in ticket.name else ticket.name, None]
-        for ticket in tickets
-    ]
-    write_rows(path, SHEET_HEADER, rows)

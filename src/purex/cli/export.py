@@ -9,22 +9,25 @@ import math
 import sys
 from typing import Any
 
+from purex.cli.ask import ticket_fields
 from purex.cli.output import Output, warn
 from purex.cli.targets import check_place, not_ours, present_content
 from purex.errors import InputError
-from purex.files.exports import ARMS_HEADER, TICKETS_HEADER, Origin, origin_of
+from purex.files.exports import Origin, origin_of
 from purex.files.saving import refuse_database
+from purex.files.sheets import ARMS_HEADER, TICKETS_HEADER, action_table, by_arm
 from purex.files.tables import format_rows, write_rows
+from purex.live.catalog import ActionCatalog
 from purex.live.experiment import Experiment
 from purex.paths import keep_copy, shown
 from purex.printing import printable
 from purex.report.recognition import is_own_output
 from purex.report.wording import counted
 from purex.storage.store import Store
+from purex.storage.tickets import Ticket
 
-# These keys of a row of JSON fill the columns of `ARMS_HEADER` and of `TICKETS_HEADER`.
+# These keys of a row of JSON fill the columns of `ARMS_HEADER`.
 _ARM_KEYS = ("name", "n", "mean", "sd")
-_TICKET_KEYS = ("id", "name", "reward", "state")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,17 +49,9 @@ def execute(options: argparse.Namespace) -> Output:
         check_place(file, {"store": options.store})
         refuse_database(file)
     with Experiment.open(options.store) as experiment:
-        if options.rows == "arms":
-            header = ARMS_HEADER
-            keys = _ARM_KEYS
-            data = _arms(experiment)
-        else:
-            header = TICKETS_HEADER
-            keys = _TICKET_KEYS
-            data = _tickets(experiment, options.rows)
+        header, rows, data = _table(experiment, options.rows)
         if file is not None:
             _make_way(file, experiment, options.store)
-    rows = [[row[key] for key in keys] for row in data]
     if file is not None:
         write_rows(file, header, rows)
         return Output(f"Wrote {counted(len(rows), 'row')} to {shown(file)}.", data)
@@ -86,24 +81,32 @@ def _make_way(file: str, experiment: Experiment, store_path: str) -> None:
         raise not_ours(file)
 
 
-def _tickets(experiment: Experiment, which: str) -> list[dict[str, Any]]:
-    """A row for every ticket; or, for "settled", for each reward before the first open ticket."""
+def _table(
+    experiment: Experiment, which: str
+) -> tuple[list[str], list[list[object]], list[dict[str, Any]]]:
+    """The header, the rows, and the same as JSON."""
+    if which == "arms":
+        data = _arms(experiment)
+        return ARMS_HEADER, [[row[key] for key in _ARM_KEYS] for row in data], data
+    tickets = _tickets(experiment, which)
+    data = [ticket_fields(t) | {"reward": t.reward, "state": t.state} for t in tickets]
+    if which == "tickets" and isinstance(experiment._config.catalog, ActionCatalog):
+        header, rows = action_table(tickets, experiment.arms)
+        rows = [[*row, ticket.state] for row, ticket in zip(rows, tickets, strict=True)]
+        return [*header, "state"], rows, data
+    parts = (part for ticket in tickets for part in by_arm(ticket, experiment.arms))
+    return TICKETS_HEADER, [[t.id, t.name, t.reward, t.state] for t in parts], data
+
+
+def _tickets(experiment: Experiment, which: str) -> list[Ticket]:
+    """Every ticket; or, for "settled", the told ones before the first open one."""
     tickets = experiment.tickets()
     if which == "settled":
         settled = itertools.takewhile(lambda ticket: ticket.state != "open", tickets)
         tickets = [ticket for ticket in settled if ticket.state == "told"]
     if experiment._state.tickets.n_earlier:
         warn("Earlier data has no tickets, so it is left out. --rows arms counts it.", "note")
-    return [
-        {
-            "id": ticket.id,
-            "arm": ticket.arm,
-            "name": ticket.name,
-            "reward": ticket.reward,
-            "state": ticket.state,
-        }
-        for ticket in tickets
-    ]
+    return tickets
 
 
 def _arms(experiment: Experiment) -> list[dict[str, Any]]:

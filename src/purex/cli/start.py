@@ -6,6 +6,7 @@ import argparse
 import shlex
 
 from purex import registry
+from purex.actions import count_actions
 from purex.cli.inputs import (
     add_problem_options,
     add_table_options,
@@ -22,6 +23,7 @@ from purex.live.config import require_totals
 from purex.live.experiment import Experiment
 from purex.paths import shown
 from purex.report.wording import counted, paragraph
+from purex.structure import defines_method
 
 # The command that is suggested next asks for a ticket for each arm, and for at least this many.
 _FEWEST_TICKETS_SUGGESTED = 10
@@ -31,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("problem", metavar="PROBLEM", help="a problem file")
     parser.add_argument("store", metavar="STORE", help="the file to create, such as trial.db")
     parser.add_argument("--data", metavar="FILE", help="a table of earlier rewards to start from")
-    add_shared(parser, "delta", "seed", "budget", "sampling", "stopping", "projector")
+    add_shared(parser, "delta", "seed", "budget", "max-cost", "sampling", "stopping", "projector")
     add_problem_options(parser)
     add_table_options(parser)
 
@@ -57,8 +59,10 @@ def execute(options: argparse.Namespace) -> Output:
         options.store,
         sampling=sampling,
         stopping=stopping,
-        arms=problem.items or problem.arms,
+        arms=problem.names,
         projector=options.projector,
+        costs=problem.costs,
+        max_cost=options.max_cost,
     ) as experiment:
         if rows:
             experiment._add_rows(rows)
@@ -75,6 +79,8 @@ def _text(
     """What was started, what it assumes, and what to type next."""
     store = shown(options.store)
     contents = counted(len(problem.arms), "arm")
+    if defines_method(problem.structure, "actions"):
+        contents += f" in {counted(count_actions(problem.structure), 'action')}"
     if n_earlier:
         contents += f" and {counted(n_earlier, 'earlier reward')}"
     n_tickets = max(len(problem.arms), _FEWEST_TICKETS_SUGGESTED)

@@ -10,6 +10,7 @@ from purex.cli.verdicts import check_target, present
 from purex.engine.outlook import remaining_samples
 from purex.live.experiment import Experiment
 from purex.report.verdict import Finding
+from purex.report.wording import amount
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,9 +24,17 @@ def execute(options: argparse.Namespace) -> Output:
         result = experiment.result()
         plan = experiment._state.config
         room = experiment._state.tickets_left()
+        cost_left = None if plan.max_cost is None else experiment._state.ledger.left()
     notes = []
     if not result.decided and room is not None:
         notes.append(f"The budget allows {room:,} more tickets, of {plan.budget:,}.")
+    if not result.decided and plan.max_cost is not None and cost_left is not None:
+        beyond = ", after paying for the open tickets" if result.open_tickets else ""
+        limit = amount(plan.max_cost)
+        notes.append(f"Of the cost limit of {limit}, {amount(cost_left)} is left{beyond}.")
     more = remaining_samples(plan.structure, result, plan.stopping)
-    finding = Finding(plan.structure, result, plan.arms, plan.items, more, tuple(notes))
-    return present(finding, options, budget=plan.budget)
+    has_costs = plan.costs is not None or plan.max_cost is not None
+    finding = Finding(plan.structure, result, plan.arms, plan.items, more, tuple(notes), has_costs)
+    return present(
+        finding, options, budget=plan.budget, max_cost=plan.max_cost, cost_left=cost_left
+    )

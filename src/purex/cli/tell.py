@@ -11,6 +11,9 @@ from purex.cli.inputs import add_cell_options
 from purex.cli.output import Output
 from purex.errors import InputError
 from purex.files.outcomes import Outcomes, read_outcomes
+from purex.files.sheets import UNSEEN
+from purex.files.tables import is_missing
+from purex.live.catalog import ActionCatalog
 from purex.live.experiment import Experiment
 from purex.report.verdict import Finding, headline, standing
 from purex.report.wording import counted, paragraph
@@ -20,12 +23,17 @@ _REWARD_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "purex tell STORE (TICKET REWARD | TICKET --failed | FILE) [options]"
+    parser.usage = "purex tell STORE (TICKET REWARD... | TICKET --failed | FILE) [options]"
     # By its own pattern, argparse would take a reward such as -1e-3 for an option.
     parser._negative_number_matcher = re.compile(r"-(\.?\d|inf)")
     parser.add_argument("store", metavar="STORE")
     parser.add_argument("ticket", metavar="TICKET", nargs="?", help="a ticket's number, or a file")
-    parser.add_argument("reward", metavar="REWARD", nargs="?", help="a number, yes or no")
+    parser.add_argument(
+        "rewards",
+        metavar="REWARD",
+        nargs="*",
+        help="a number, yes or no; for an action, one for each of its arms, or - if it was unseen",
+    )
     parser.add_argument("--failed", action="store_true", help="this reward will never come")
     parser.add_argument("--file", help="a table with the columns ticket and reward")
     add_cell_options(parser)
@@ -34,7 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> Output:
     file = _file(options)
     with Experiment.open(options.store) as experiment:
-        outcomes = _typed(options) if file is None else _from_file(experiment, file, options)
+        has_actions = isinstance(experiment._config.catalog, ActionCatalog)
+        if file is None:
+            outcomes = _typed(options, has_actions)
+        else:
+            outcomes = _from_file(experiment, file, options, has_actions)
         n_new = experiment.settle(outcomes.rewards, outcomes.failed)
         result = experiment.result()
     n_repeated = len(outcomes.rewards) + len(outcomes.failed) - n_new
@@ -80,7 +92,7 @@ def _verdict_so_far(finding: Finding) -> str:
 def _file(options: argparse.Namespace) -> str | None:
     """The file to read; None if the words name one outcome."""
     ticket = options.ticket
-    n_outcomes = sum([options.reward is not None, options.failed])
+    n_outcomes = sum([bool(options.rewards), options.failed])
     if options.file is not None and ticket is None and not n_outcomes:
         return str(options.file)
     if options.file is None and ticket is not None:
@@ -94,27 +106,47 @@ def _file(options: argparse.Namespace) -> str | None:
     )
 
 
-def _typed(options: argparse.Namespace) -> Outcomes:
+def _typed(options: argparse.Namespace, has_actions: bool) -> Outcomes:
     """The one outcome that is given on the command line."""
     ticket = int(options.ticket)
     if options.failed:
         return Outcomes(failed=[ticket])
-    reward: Any
+    rewards = [_reward_in(word, has_actions) for word in options.rewards]
+    if has_actions:
+        return Outcomes([(ticket, rewards)])
+    if len(rewards) > 1:
+        raise InputError(
+            f"A ticket of this experiment takes one reward; got {len(rewards)} for ticket "
+            f"{ticket}. Nothing was recorded."
+        )
+    return Outcomes([(ticket, rewards[0])])
+
+
+def _reward_in(word: str, has_actions: bool) -> Any:
+    """The reward that a word stands for; None for one of an action's that was not seen."""
     try:
-        reward = float(options.reward)
+        return float(word)
     except ValueError:
+        if has_actions and (is_missing(word) or word.lower() == UNSEEN):
+            return None
         # An unknown word is passed on as text, so that the error can name the ticket's arm.
-        reward = _REWARD_WORDS.get(options.reward.lower(), options.reward)
-    return Outcomes([(ticket, reward)])
+        return _REWARD_WORDS.get(word.lower(), word)
 
 
-def _from_file(experiment: Experiment, file: str, options: argparse.Namespace) -> Outcomes:
+def _from_file(
+    experiment: Experiment, file: str, options: argparse.Namespace, has_actions: bool
+) -> Outcomes:
     """The outcomes in a file, checked against the experiment's tickets."""
     tickets = experiment.tickets()
-    family = experiment.structure.family
     try:
         return read_outcomes(
-            file, tickets, experiment.arms, family, decimal=options.decimal, sheet=options.sheet
+            file,
+            tickets,
+            experiment.arms,
+            experiment._config.catalog.checked,
+            has_actions=has_actions,
+            decimal=options.decimal,
+            sheet=options.sheet,
         )
     except InputError as error:
         raise InputError(f"{error} Nothing was recorded.") from None

@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from purex.arrays import Floats, Ints, Matrix
+from purex import limits
+from purex.actions import Actions, count_actions
+from purex.arrays import Floats, Ints, Matrix, ints
 from purex.engine.diagnostics import Context, diagnose
 from purex.engine.intervals import intervals_of
 from purex.estimation.tally import withholds
@@ -32,8 +34,15 @@ class Result:
         The accepted answer if `decided`. Otherwise it is only the leading one, with no guarantee.
     decided
         Whether the stopping rule has accepted the answer.
-    samples, counts
-        The number of rewards, in all and for each arm.
+    samples
+        The number of pulls whose outcomes have come. Each earlier reward counts as one.
+    counts
+        The number of rewards of each arm. They sum to `samples` if each pull gives one reward.
+    pulls
+        The pulls of each action whose outcomes have come; in a live experiment, without earlier
+        data. It is None if they are not known, or if there are over 100,000 actions.
+    cost
+        What those pulls cost. Without costs, each costs one.
     means
         Each arm's sample mean; NaN for an arm with no rewards.
     intervals
@@ -51,7 +60,7 @@ class Result:
     variances
         Each arm's sample variance; NaN for an arm with fewer than two rewards.
     samples_used
-        How many of the rewards the statistic rests on. The others wait behind `blocking_ticket`, or
+        How many of the samples the statistic rests on. The others wait behind `blocking_ticket`, or
         came after the verdict.
     open_tickets
         The ids of the tickets that have been neither told nor failed.
@@ -102,6 +111,8 @@ class Result:
     warnings: tuple[str, ...] = ()
     failed_assumptions: tuple[str, ...] = ()
     withheld_arms: tuple[int, ...] = ()
+    pulls: Ints | None = None
+    cost: float = math.nan
 
 
 def result_of(
@@ -123,35 +134,65 @@ def result_of(
         reading = _on_the_scale_of_the_test(reading, monitor.tests[0].evidence.level)
         if not reading.passed:
             withheld = tuple(arm for arm in range(structure.n_arms) if withholds(tally, arm))
+    samples, pulls, cost = _spending(monitor)
     return Result(
         answer=reading.answer,
         decided=reading.passed,
-        samples=round(tally.total),
+        samples=samples,
+        pulls=pulls,
+        cost=cost,
         counts=tally.counts.round().astype(np.int64),
         means=np.where(tally.counts > 0, tally.means, np.nan),
         intervals=intervals_of(monitor, monitor.delta),
         delta=monitor.delta,
         guarantee=stopping.guarantee,
-        assumptions=_assumptions(structure, stopping),
+        assumptions=_assumptions(structure, monitor.actions, stopping),
         statistic=reading.statistic,
         threshold=reading.threshold,
         smallest_delta=reading.smallest_delta,
         sampling=sampling,
         stopping=stopping.name or type(stopping).__name__,
         variances=Totals(tally.counts, tally.means, tally.squares).variances(),
-        samples_used=round(tally.total),
+        samples_used=samples,
         warnings=tuple(sign.warning for sign in signs),
         failed_assumptions=tuple(dict.fromkeys(sign.failure for sign in signs if sign.failure)),
         withheld_arms=withheld,
     )
 
 
-def _assumptions(structure: Structure, stopping: StoppingRule) -> tuple[str, ...]:
+def _spending(monitor: Monitor) -> tuple[int, Ints | None, float]:
+    """The samples, the pulls of each action, and the cost, of a monitor that awaits no outcome."""
+    actions, tally, ledger = monitor.actions, monitor.tally, monitor.schedule.observation.ledger
+    charged = ledger.rounded + ledger.lost
+    if actions.reveal_own_arm:
+        cost = charged if ledger.pulls else float(tally.counts @ actions.cost)
+        return round(tally.total), tally.counts.round().astype(np.int64), cost
+    if not ledger.pulls and tally.total:
+        # The rewards came as totals, which do not show the pulls.
+        return round(tally.total), None, float(tally.total)
+    n_actions = count_actions(monitor.structure)
+    # A pool that has been full may have given an action's place, and its count, to another.
+    is_full_pool = actions.is_pool and actions.count >= len(actions.ids) - 1
+    if is_full_pool or n_actions > limits.MAX_ACTIONS:
+        return ledger.pulls, None, charged
+    pulls = ints(n_actions)
+    pulls[actions.ids[: actions.count]] = monitor.pulls[: actions.count].round()
+    return ledger.pulls, pulls, charged
+
+
+def _assumptions(structure: Structure, actions: Actions, stopping: StoppingRule) -> tuple[str, ...]:
     """What the guarantee rests on, in sentences."""
+    independent = "pulls" if actions.width > 1 else "rewards"
     assumptions = [
-        "Each arm's mean does not change over time, and rewards are independent.",
+        f"Each arm's mean does not change over time, and {independent} are independent.",
         structure.family.assumption(),
     ]
+    if actions.are_dependent:
+        assumptions.append("The rewards of one pull may depend on each other in any way.")
+    elif actions.width > 1:
+        assumptions.append("The rewards of one pull are independent of each other.")
+    if actions.hide_rewards:
+        assumptions.append("Whether a reward is seen depends on neither it nor those after it.")
     if structure.features is not None:
         assumptions.append("The means are exactly linear in the features.")
     if defines(structure, "domain") or defines(structure, "is_model"):

@@ -5,22 +5,25 @@ from __future__ import annotations
 import csv
 import enum
 import io
+import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from purex.files.tables.cells import spells
+from purex.files.sheets import (
+    ARMS_HEADER,
+    SHEET_HEADER,
+    TICKETS_HEADER,
+    UNSEEN,
+    action_header,
+    by_arm,
+    reward_cells,
+)
+from purex.files.tables.cells import spells, text_of
 from purex.storage.events import Event, EventKind
 from purex.storage.store import Store
-from purex.storage.tickets import Ticket
-
-#: `ask --out` writes a sheet of tickets whose rewards are to be filled in.
-SHEET_HEADER = ["ticket", "arm", "reward"]
-#: `export` writes every ticket with its outcome.
-TICKETS_HEADER = ["ticket", "arm", "reward", "state"]
-#: `export` can instead write a summary of each arm.
-ARMS_HEADER = ["arm", "n", "mean", "sd"]
+from purex.storage.tickets import ActionTicket, Ticket
 
 # Summing rewards in another order changes a mean by less than this share.
 _ROUNDING = 1e-9
@@ -50,10 +53,13 @@ def origin_of(
         if any(len(row) != len(header) for row in rows):
             return Origin.USER
         if header == SHEET_HEADER:
-            blank = all(_ticket_in(row, tickets) and not row[2] for row in rows)
+            blank = all(_ticket_in(row, tickets, arms) and not row[2] for row in rows)
             return Origin.THIS_STORE if blank else Origin.USER
         if header == TICKETS_HEADER:
-            return _origin_of_tickets(rows, tickets)
+            return _origin_of_tickets(rows, tickets, arms)
+        of_actions = action_header((len(header) - 2) // 2)
+        if header in (of_actions, [*of_actions, "state"]):
+            return _origin_of_actions(rows, len(header) > len(of_actions), tickets, arms)
         if header == ARMS_HEADER:
             return _origin_of_summary(rows, store, arms)
     except (ValueError, csv.Error):
@@ -62,17 +68,17 @@ def origin_of(
     return Origin.USER
 
 
-def _ticket_in(row: list[str], tickets: Sequence[Ticket]) -> Ticket | None:
-    """The store's ticket with this row's number and arm."""
+def _ticket_in(row: list[str], tickets: Sequence[Ticket], arms: Sequence[str]) -> Ticket | None:
+    """The store's ticket with this row's number and arm; of an action's, the part for that arm."""
     number = int(row[0])
-    if 1 <= number <= len(tickets) and spells(row[1], tickets[number - 1].name):
-        return tickets[number - 1]
-    return None
+    if not 1 <= number <= len(tickets):
+        return None
+    return next((t for t in by_arm(tickets[number - 1], arms) if spells(row[1], t.name)), None)
 
 
-def _origin_of_tickets(rows: Rows, tickets: Sequence[Ticket]) -> Origin:
+def _origin_of_tickets(rows: Rows, tickets: Sequence[Ticket], arms: Sequence[str]) -> Origin:
     """The origin of a table of tickets. An old export may show as open what is now settled."""
-    known = [ticket for row in rows if (ticket := _ticket_in(row, tickets))]
+    known = [ticket for row in rows if (ticket := _ticket_in(row, tickets, arms))]
     if len(known) < len(rows):
         return Origin.OTHER_STORE if all(map(_is_as_written, rows)) else Origin.USER
     for (_, _, reward, state), ticket in zip(rows, known, strict=True):
@@ -93,13 +99,56 @@ def _is_as_written(row: list[str]) -> bool:
     return state in ("open", "failed") and not reward
 
 
+def _origin_of_actions(
+    rows: Rows, has_states: bool, tickets: Sequence[Ticket], arms: Sequence[str]
+) -> Origin:
+    """The origin of a sheet of actions' tickets, or with `has_states` of an export of them."""
+    rewards_of_each = [row[3 : len(row) - has_states : 2] for row in rows]
+    known = [ticket for row in rows if (ticket := _action_ticket_in(row, tickets, arms))]
+    if not has_states:
+        is_blank = len(known) == len(rows) and not any(map(any, rewards_of_each))
+        return Origin.THIS_STORE if is_blank else Origin.USER
+    if len(known) < len(rows):
+        is_unedited = all(
+            _is_as_written(["", "", cell, row[-1]])
+            for row, rewards in zip(rows, rewards_of_each, strict=True)
+            for cell in rewards
+            if cell not in ("", UNSEEN)
+        )
+        return Origin.OTHER_STORE if is_unedited else Origin.USER
+    for row, rewards, ticket in zip(rows, rewards_of_each, known, strict=True):
+        if row[-1] not in ("open", ticket.state):
+            return Origin.USER
+        for cell, stored in itertools.zip_longest(rewards, reward_cells(ticket)):
+            is_known_failure = ticket.state == "failed" and cell.lower() in ("failed", "lost")
+            if cell and not (is_known_failure or cell == stored or float(cell) == stored):
+                return Origin.USER
+    return Origin.THIS_STORE
+
+
+def _action_ticket_in(
+    row: list[str], tickets: Sequence[Ticket], arms: Sequence[str]
+) -> Ticket | None:
+    """The store's ticket with this row's number, action and arms."""
+    number = int(row[0])
+    if not 1 <= number <= len(tickets):
+        return None
+    ticket = tickets[number - 1]
+    named = [cell for cell in row[2:-1:2] if cell]
+    if not (isinstance(ticket, ActionTicket) and len(named) == len(ticket.arms)):
+        return None
+    has_its_arms = all(map(spells, named, (arms[arm] for arm in ticket.arms)))
+    return ticket if has_its_arms and text_of(row[1]) == str(ticket.action) else None
+
+
 def _origin_of_summary(rows: Rows, store: Store, arms: Sequence[str]) -> Origin:
     """The origin of a summary of the arms.
 
     People keep their own data in this layout, so its numbers must be the store's.
     """
     store.rewind()
-    with_rewards = (EventKind.EARLIER, EventKind.TOLD)
+    has_actions = "actions" in store.header.get("extensions", ())
+    with_rewards = (EventKind.EARLIER, EventKind.SEEN if has_actions else EventKind.TOLD)
     pages = [page[np.isin(page["kind"], with_rewards)] for page in store.read_new_events()]
     agrees = [False] * len(rows)
     if len(rows) == len(arms):
@@ -123,9 +172,9 @@ def _was_once_true(row: list[str], events: list[Event]) -> bool:
         if count >= int(row[1]):
             break
         # Pooling two groups adds their squares, and a term for the gap between their means.
-        size = event.number if event.kind == EventKind.EARLIER else 1
+        size, own = (event.number, event.squares) if event.kind == EventKind.EARLIER else (1, 0.0)
         gap = event.value - mean
-        squares += event.squares + gap * gap * count * size / (count + size)
+        squares += own + gap * gap * count * size / (count + size)
         count += size
         mean += gap * size / count
     deviation = math.sqrt(squares / (count - 1)) if count > 1 else 0.0

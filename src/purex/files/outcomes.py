@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from purex.errors import InputError
-from purex.families import Family
+from purex.files.sheets import UNSEEN
 from purex.files.tables import Numbers, Table, find_names, is_missing, read_rows
 from purex.files.tables.cells import spells
 from purex.paths import FilePath
-from purex.storage.tickets import Ticket
+from purex.printing import printable
+from purex.storage.tickets import Reward, Ticket, outcome_in_words
 
 # These words say that a ticket's reward will never come.
 _FAILED = ("failed", "lost")
 # In a column that also has one of these words, "failed" may mean a reward of 0.
 _PASSED = ("passed", "pass", "success", "succeeded")
+# This matches what formatting adds to a whole number: zeros as decimals, and marks between groups.
+_NOT_DIGITS_OF_INDEX = re.compile(r"[.,]0{1,2}$|[.,'\s](?=\d{3})")
 
 
 @dataclass
@@ -23,7 +28,7 @@ class Outcomes:
     """What a file says about an experiment's tickets."""
 
     #: Each ticket that has a reward, as (id, reward).
-    rewards: list[tuple[int, float]] = field(default_factory=list)
+    rewards: list[tuple[int, Any]] = field(default_factory=list)
     #: The ids of the tickets that failed.
     failed: list[int] = field(default_factory=list)
     #: How many rows are not yet filled in.
@@ -32,69 +37,129 @@ class Outcomes:
     notes: tuple[str, ...] = ()
 
 
+class _Columns(NamedTuple):
+    """Where a table has each thing. The two lists have an entry for each arm of a pull."""
+
+    ticket: int
+    action: int | None
+    arms: list[int | None]
+    rewards: list[int]
+    state: int | None
+
+
 def read_outcomes(
     path: FilePath,
     tickets: Sequence[Ticket],
     arms: Sequence[str],
-    family: Family,
+    checked: Callable[[int, Any], Reward],
     *,
+    has_actions: bool = False,
     decimal: str | None = None,
     sheet: str | int | None = None,
 ) -> Outcomes:
-    """The outcomes in a table with the columns ticket and reward, and perhaps arm and state.
+    """The outcomes in a table with the columns of `files.sheets`. It needs tickets and rewards.
 
-    Each row is checked against `tickets`, which are all of the experiment's, in order.
+    Each row is checked against `tickets`, which are all of the experiment's, in order. `checked`
+    takes an action and its outcome, and raises if that cannot be.
     """
-    table = read_rows(path, expect=("reward",), sheet=sheet)
-    id_column = _required_column(table, "ticket", "id")
-    reward_column = _required_column(table, "reward", "outcome", "result", "score")
-    arm_column = _first_column(table, "name", "arm")
-    state_column = table.find("state")
-    numbers = Numbers(table, [reward_column], [id_column], decimal)
+    table = read_rows(path, expect=("reward 1" if has_actions else "reward",), sheet=sheet)
+    columns = _find_columns(table, has_actions)
+    numbers = Numbers(table, columns.rewards, [columns.ticket], decimal)
+    # An error about the outcome of an action names the arm, in place of a column.
+    blamed = None if has_actions else columns.rewards[0]
     outcomes = Outcomes()
     # This has each outcome so far, from the store or an earlier row. None means a failure.
     settled = {ticket.id: ticket.reward for ticket in tickets if ticket.state != "open"}
-    first_line_of_word: dict[str, int] = {}
+    first_use_of_word: dict[str, tuple[int, int]] = {}
     for line, cells in table.rows():
-        number = numbers.count(cells[id_column], line, id_column)
+        number = numbers.count(cells[columns.ticket], line, columns.ticket)
         if not 1 <= number <= len(tickets):
-            raise table.error(line, f"there is no ticket {number}.", id_column)
+            raise table.error(line, f"there is no ticket {number}.", columns.ticket)
         ticket = tickets[number - 1]
-        if arm_column is not None and not _is_arm(table.text(cells[arm_column]), ticket, arms):
-            cause = f"ticket {number} is for the arm {ticket.name!r}, not {cells[arm_column]!r}."
-            raise table.error(line, f"{cause} Is the file from another experiment?", arm_column)
+        _check_identity(table, line, cells, columns, ticket, arms)
 
-        word = table.text(cells[reward_column]).lower()
-        if word in _FAILED + _PASSED:
-            first_line_of_word.setdefault(word, line)
-        state = "" if state_column is None else table.text(cells[state_column]).lower()
-        if word in _FAILED or (state in _FAILED and is_missing(word)):
-            reward = None
+        words = {column: table.text(cells[column]).lower() for column in columns.rewards}
+        filled = {column: word for column, word in words.items() if not is_missing(word)}
+        for column, word in filled.items():
+            if word in _FAILED + _PASSED:
+                first_use_of_word.setdefault(word, (line, column))
+        state = "" if columns.state is None else table.text(cells[columns.state]).lower()
+        reward: Reward | None = None
+        if state in _FAILED or any(word in _FAILED for word in filled.values()):
+            if not all(word in _FAILED for word in filled.values()):
+                raise table.error(line, f"ticket {number} is marked as failed, but has a reward.")
             outcomes.failed.append(number)
-        elif state in _FAILED:
-            raise table.error(line, f"ticket {number} is marked as failed, but has a reward.")
-        elif is_missing(word):
+        elif not filled:
             outcomes.blank += 1
             continue
         else:
-            reward = numbers.value(cells[reward_column], line, reward_column)
+            values = {
+                column: numbers.value(cells[column], line, column)
+                for column, word in filled.items()
+                if not (has_actions and word == UNSEEN)
+            }
+            own = columns.rewards[: len(ticket.arms)]
+            label = f"ticket {number} (action {ticket.action}, {printable(ticket.name)})"
+            if extra := [column for column in values if column not in own]:
+                cause = f"{label} has no arm {columns.rewards.index(extra[0]) + 1}."
+                raise table.error(line, f"{cause} Leave this cell empty.", extra[0])
+            given = [values.get(column) for column in own]
             try:
-                outcomes.rewards.append((number, family.check_reward(reward, ticket.name)))
+                reward = checked(ticket.action, given if has_actions else given[0])
             except InputError as error:
-                raise table.error(line, str(error), reward_column) from None
+                cause = f"{label}: {error}" if has_actions else str(error)
+                raise table.error(line, cause, blamed) from None
+            outcomes.rewards.append((number, reward))
 
         if (known := settled.setdefault(number, reward)) != reward:
-            was = "has failed" if known is None else f"has the reward {known!r}"
-            raise table.error(line, f"ticket {number} already {was}.", reward_column)
-    if "failed" in first_line_of_word and first_line_of_word.keys() & _PASSED:
+            raise table.error(line, f"ticket {number} already {outcome_in_words(known)}.", blamed)
+    if "failed" in first_use_of_word and first_use_of_word.keys() & _PASSED:
+        line, column = first_use_of_word["failed"]
         raise table.error(
-            first_line_of_word["failed"],
+            line,
             "'failed' could be a reward of 0, or an outcome that will never come. Write 0 for "
             "the first, or 'lost' for the second.",
-            reward_column,
+            column,
         )
     outcomes.notes = tuple(table.notes.values())
     return outcomes
+
+
+def _find_columns(table: Table, has_actions: bool) -> _Columns:
+    ticket = _required_column(table, "ticket", "id")
+    if not has_actions:
+        reward = _required_column(table, "reward", "outcome", "result", "score")
+        arm = _first_column(table, "name", "arm")
+        return _Columns(ticket, None, [arm], [reward], table.find("state"))
+    rewards = [table.column("reward 1")]
+    while (column := table.find(f"reward {len(rewards) + 1}")) is not None:
+        rewards.append(column)
+    arms = [table.find(f"arm {place}") for place in range(1, len(rewards) + 1)]
+    return _Columns(ticket, table.find("action"), arms, rewards, table.find("state"))
+
+
+def _check_identity(
+    table: Table,
+    line: int,
+    cells: list[str],
+    columns: _Columns,
+    ticket: Ticket,
+    arms: Sequence[str],
+) -> None:
+    """Refuse a row that names another action or arm than its ticket's. A blank names none."""
+
+    def refusal(what: str, column: int) -> InputError:
+        cause = f"ticket {ticket.id} is for {what}, not {cells[column]!r}."
+        return table.error(line, f"{cause} Is the file from another experiment?", column)
+
+    if columns.action is not None:
+        # A spreadsheet may show a whole number with decimals, or with its thousands grouped.
+        index = _NOT_DIGITS_OF_INDEX.sub("", table.text(cells[columns.action]))
+        if index and index.lstrip("0") != str(ticket.action).lstrip("0"):
+            raise refusal(f"action {ticket.action}", columns.action)
+    for arm, column in zip(ticket.arms, columns.arms, strict=False):
+        if column is not None and not _is_arm(table.text(cells[column]), arm, arms):
+            raise refusal(f"the arm {arms[arm]!r}", column)
 
 
 def _first_column(table: Table, *names: str) -> int | None:
@@ -108,11 +173,11 @@ def _required_column(table: Table, name: str, *others: str) -> int:
     return table.column(name) if index is None else index
 
 
-def _is_arm(name: str, ticket: Ticket, arms: Sequence[str]) -> bool:
-    """Whether a row's name for the arm is blank, or means the ticket's arm."""
-    if not name or spells(name, ticket.name):
+def _is_arm(name: str, arm: int, arms: Sequence[str]) -> bool:
+    """Whether a row's name for the arm is blank, or means this one."""
+    if not name or spells(name, arms[arm]):
         return True
     try:
-        return find_names([name], arms) == [ticket.arm]
+        return find_names([name], arms) == [arm]
     except InputError:
         return False

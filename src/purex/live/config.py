@@ -10,12 +10,14 @@ import numpy as np
 
 import purex
 from purex import registry
+from purex.actions import actions_of, as_max_cost
 from purex.arrays import as_count, as_delta, brief
 from purex.engine.engine import Engine
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor
+from purex.families.mixed import Mixed
 from purex.files.problem import name_arms
-from purex.printing import printable
+from purex.live.catalog import ActionCatalog, Catalog, catalog_of
 from purex.sampling.base import SamplingRule
 from purex.stopping.base import StoppingRule
 from purex.storage.descriptions import Description, describe, is_same, restore
@@ -39,15 +41,18 @@ class ExperimentConfig:
     stopping: StoppingRule
     projector: str
     arms: tuple[str, ...]
-    #: The names of the items if the arms are duels between them; otherwise None.
+    #: The names of the items if the structure has an `arm_layout`; otherwise None.
     items: tuple[str, ...] | None
     #: If purex chose rules that cannot take earlier data, the two that then replace them.
     with_earlier_data: tuple[str, str] | None = None
+    #: The cost of each action; None if each costs one.
+    costs: tuple[float, ...] | None = None
+    max_cost: float | None = None
 
     @functools.cached_property
-    def printable_arms(self) -> tuple[str, ...]:
-        """The arms' names as error messages give them, with control characters spelt out."""
-        return tuple(map(printable, self.arms))
+    def catalog(self) -> Catalog:
+        """What can be pulled."""
+        return catalog_of(self.structure, self.arms)
 
     def for_earlier_data(self) -> ExperimentConfig:
         """The configuration once there are earlier rewards, which come before any ticket."""
@@ -57,9 +62,14 @@ class ExperimentConfig:
         return replace(self, sampling=sampling, stopping=stopping, with_earlier_data=None)
 
     def new_engine(self) -> Engine:
-        """An engine for choosing arms. A rule that does not suit the structure refuses it here."""
+        """An engine to choose pulls. A rule that does not suit the structure refuses it here."""
         return Engine(
-            self.structure, self.delta, self.sampling, self.stopping, projector=self.projector
+            self.structure,
+            self.delta,
+            self.sampling,
+            self.stopping,
+            projector=self.projector,
+            costs=self.costs,
         )
 
     def new_monitor(self) -> Monitor:
@@ -69,14 +79,16 @@ class ExperimentConfig:
             self.stopping,
             self.delta,
             projector=self.projector,
+            actions=actions_of(self.structure, self.costs),
             may_target_relaxed=self.sampling.follows_threshold,
         )
 
     def header(self) -> Description:
         """The configuration as plain data, for a store to keep."""
+        structure = describe("structure", self.structure)
         header = {
             "made_by": f"purex {purex.__version__}",
-            "structure": describe("structure", self.structure),
+            "structure": structure,
             "sampling": describe("sampling rule", self.sampling),
             "stopping": describe("stopping rule", self.stopping),
             "delta": self.delta,
@@ -88,7 +100,23 @@ class ExperimentConfig:
         }
         if self.with_earlier_data is not None:
             header["with_earlier_data"] = self.with_earlier_data
+        if extensions := self._extensions(structure["recipe"] or {}):
+            header["extensions"] = extensions
         return header
+
+    def _extensions(self, recipe: Description) -> dict[str, Any]:
+        """The settings of all that the experiment needs beyond format 1 of the store."""
+        catalog = self.catalog
+        has_families = isinstance(self.structure.family, Mixed) or isinstance(
+            recipe.get("family"), list
+        )
+        settings = {
+            "actions": catalog.fingerprint() if isinstance(catalog, ActionCatalog) else None,
+            "costs": self.costs,
+            "families": has_families or None,
+            "max_cost": self.max_cost,
+        }
+        return {name: value for name, value in settings.items() if value is not None}
 
 
 def new_config(
@@ -100,9 +128,13 @@ def new_config(
     stopping: Any,
     projector: str,
     arms: Any,
+    costs: Any,
+    max_cost: Any,
 ) -> ExperimentConfig:
     """The configuration of a new experiment, if its arguments are acceptable."""
     check_structure_type(structure)
+    if costs is not None:
+        costs = tuple(actions_of(structure, costs).cost.tolist())
     rules = registry.rules_for(structure, sampling, stopping, projector)
     may_change = sampling is None and stopping is None and rules[1].needs_blocks
     return ExperimentConfig(
@@ -114,12 +146,15 @@ def new_config(
         projector,
         *name_arms(structure, arms),
         (registry.GENERAL_SAMPLING, registry.GENERAL_STOPPING) if may_change else None,
+        costs,
+        as_max_cost(max_cost),
     )
 
 
 def stored_config(store: Store, structure: Any, sampling: Any, stopping: Any) -> ExperimentConfig:
     """The configuration in a store. Objects that are given stand in for those it names."""
-    header = store.document("experiment")
+    header = store.header
+    extensions = header.get("extensions", {})
     if structure is not None:
         check_structure_type(structure)
     if header.get("with_earlier_data") is not None:
@@ -138,13 +173,29 @@ def stored_config(store: Store, structure: Any, sampling: Any, stopping: Any) ->
         arms=tuple(header["arms"]),
         items=header["items"] and tuple(header["items"]),
         with_earlier_data=header.get("with_earlier_data"),
+        costs=tuple(extensions["costs"]) if "costs" in extensions else None,
+        max_cost=extensions.get("max_cost"),
     )
     if config.structure.n_arms != len(config.arms):
         raise InputError(
             f"{store.name} has {len(config.arms)} arms, but its structure now has "
             f"{config.structure.n_arms}."
         )
+    if not _has_actions(config.catalog, extensions.get("actions")):
+        raise InputError(
+            f"{store.name} was made when {type(config.structure).__name__} had other actions, so "
+            "its tickets would be misread. Open it with the structure as it was."
+        )
     return config
+
+
+def _has_actions(catalog: Catalog, fingerprint: dict[str, Any] | None) -> bool:
+    """Whether the catalog's actions are those that a store was made with."""
+    if not isinstance(catalog, ActionCatalog):
+        return fingerprint is None
+    if fingerprint is None or fingerprint["count"] != catalog.n_actions:
+        return False
+    return catalog.fingerprint(fingerprint["step"]) == fingerprint
 
 
 def check_rules(config: ExperimentConfig, sampling: Any, stopping: Any, store: str) -> None:

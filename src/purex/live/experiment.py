@@ -1,33 +1,29 @@
-"""Ask for arms, tell their rewards, read the verdict."""
+"""Ask for pulls, tell their rewards, read the verdict."""
 
 from __future__ import annotations
 
-import contextlib
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
-
-import numpy as np
 
 from purex import limits
 from purex.arrays import as_count, brief
 from purex.engine.result import Result
-from purex.errors import InputError, suggestion
-from purex.estimation.totals import checked_summary, stretches, stretches_with_repeats
-from purex.families import Family
+from purex.errors import InputError
 from purex.live.config import check_rules, new_config, require_totals, stored_config
-from purex.live.pulling import pull_until_done
-from purex.live.state import ExperimentState, encode_verdict
+from purex.live.earlier import Rows, rows_of_rewards, rows_of_summary
+from purex.live.keeping import StateKeeper
+from purex.live.outcomes import events_of, ticket_id, unrecorded
+from purex.live.pulling import Pull, pull_until_done
+from purex.live.state import ExperimentState
 from purex.live.tester import Verdict
 from purex.paths import FilePath
-from purex.printing import printable
-from purex.storage.events import ASKED, EARLIER, FAILED, TOLD, EventFields
+from purex.storage.events import ASKED, EARLIER, FAILED, HELD, TOLD
 from purex.storage.store import Store
 from purex.storage.tickets import Ticket
 from purex.structure import Structure
 
 
-class Experiment:
+class Experiment(StateKeeper):
     """An adaptive experiment whose loop is the caller's.
 
     Each call takes effect whole or not at all. With a `store`, it is on the disk when it returns,
@@ -52,6 +48,12 @@ class Experiment:
         A name for each arm; for duels, for each item.
     projector
         "auto"; "constraints", to ignore closed forms; or "cvxpy", to solve every piece with cvxpy.
+    costs
+        A positive cost for each action; or for each arm, if the structure defines no actions.
+        Sampling then aims at the least cost. By default each pull costs one.
+    max_cost
+        The most to spend. It is charged for open and told tickets, and like `budget` not for failed
+        ones or earlier data. Tickets end at the first pull that would go past it.
 
     Examples
     --------
@@ -77,8 +79,12 @@ class Experiment:
         stopping: Any = None,
         arms: Sequence[str] | None = None,
         projector: str = "auto",
+        costs: Any = None,
+        max_cost: float | None = None,
     ) -> None:
-        config = new_config(structure, delta, budget, seed, sampling, stopping, projector, arms)
+        config = new_config(
+            structure, delta, budget, seed, sampling, stopping, projector, arms, costs, max_cost
+        )
         state = ExperimentState(config)
         # A rule that does not suit the structure must refuse it before a file is made.
         state.sampler.prepare()
@@ -132,16 +138,6 @@ class Experiment:
             raise
         return self
 
-    def _attach(self, state: ExperimentState, store: Store | None) -> None:
-        """Set the attributes, for `__init__` and `open` alike."""
-        self._config = state.config
-        self._state = state
-        self._store = store
-        self._lock = threading.RLock()
-        # This is set before the state or the store changes, and cleared once the two agree again.
-        # If an exception comes in between, the next call rebuilds the state from the store.
-        self._state_in_doubt = False
-
     @property
     def structure(self) -> Structure:
         """The question that the experiment is to answer."""
@@ -157,6 +153,11 @@ class Experiment:
         """The most tickets to issue, not counting failed ones; None if there is no limit."""
         return self._config.budget
 
+    @property
+    def max_cost(self) -> float | None:
+        """The most to spend on open and told tickets; None if there is no limit."""
+        return self._config.max_cost
+
     def ask(self, n: int = 1) -> list[Ticket]:
         """Choose more pulls, counting open tickets as if their rewards will come.
 
@@ -168,8 +169,8 @@ class Experiment:
         Returns
         -------
         list of Ticket
-            A ticket for each pull. There are fewer than `n` at the end of the budget, and none once
-            there is a verdict.
+            A ticket for each pull. There are fewer than `n` at the end of the budget or of
+            `max_cost`, and none once there is a verdict.
         """
         n = as_count("n", n, 0, limits.MAX_BATCH)
         with self._lock:
@@ -184,15 +185,19 @@ class Experiment:
                 left = state.tickets_left()
                 count = n if left is None else min(n, left)
                 first_id = state.tickets.issued + 1
+                was_holding = state.held is not None
                 self._state_in_doubt = True
-                arms = state.issue(count).tolist() if count else []
-                names = self._config.arms
-                tickets = [Ticket(i, arm, names[arm]) for i, arm in enumerate(arms, first_id)]
+                actions = state.issue(count).tolist() if count else []
+                new_ticket = self._config.catalog.ticket
+                tickets = [new_ticket(i, action) for i, action in enumerate(actions, first_id)]
                 if self._store is not None:
-                    self._store.append([(ASKED, t.arm, t.id, 0.0, 0.0) for t in tickets])
+                    events = [(ASKED, ticket.arm, ticket.id, 0.0, 0.0) for ticket in tickets]
+                    if state.held is not None and (tickets or not was_holding):
+                        events.append((HELD, state.held, 0, 0.0, 0.0))
+                    self._store.append(events)
             return tickets
 
-    def tell(self, ticket: int | Ticket, reward: float) -> None:
+    def tell(self, ticket: int | Ticket, reward: Any) -> None:
         """Record a ticket's reward. Telling the same reward again changes nothing.
 
         Parameters
@@ -200,12 +205,13 @@ class Experiment:
         ticket
             A ticket from `ask`, or its id.
         reward
-            What the pull gave.
+            What the pull gave. If the structure defines actions, it is a sequence with a reward for
+            each of the ticket's `arms`, in that order, and None for one that was not seen.
 
         Raises
         ------
         InputError
-            If the family cannot give this reward, or the ticket already has another outcome.
+            If the pull cannot give this outcome, or the ticket already has another.
         """
         self.settle([(ticket, reward)])
 
@@ -228,7 +234,7 @@ class Experiment:
 
     def settle(
         self,
-        rewards: Mapping[Any, float] | Iterable[tuple[Any, float]] = (),
+        rewards: Mapping[Any, Any] | Iterable[tuple[Any, Any]] = (),
         failed: Iterable[int | Ticket] = (),
     ) -> int:
         """Tell and fail many tickets: all or none.
@@ -236,7 +242,7 @@ class Experiment:
         Parameters
         ----------
         rewards
-            A mapping from tickets, or their ids, to rewards; or such pairs.
+            A mapping from tickets, or their ids, to rewards as `tell` takes them; or such pairs.
         failed
             The tickets, or their ids, whose rewards will never come.
 
@@ -246,17 +252,17 @@ class Experiment:
             How many of the tickets were still open.
         """
         pairs = rewards.items() if hasattr(rewards, "items") else rewards
-        outcomes = [(_ticket_id(ticket), TOLD, reward) for ticket, reward in pairs]
-        outcomes += [(_ticket_id(ticket), FAILED, None) for ticket in failed]
+        outcomes = [(ticket_id(ticket), TOLD, reward) for ticket, reward in pairs]
+        outcomes += [(ticket_id(ticket), FAILED, None) for ticket in failed]
         with self._lock:
             with self._changing() as state:
-                events = self._unrecorded(outcomes)
-                self._write(events)
-                for kind, arm, ticket, reward, _ in events:
-                    state.tickets.settle(ticket, reward if kind == TOLD else None)
-                    state.sampler.enqueue(kind, arm, reward, ticket)
+                settled = unrecorded(outcomes, state.tickets, self._config.catalog)
+                if self._store is not None:
+                    self._write(events_of(settled, self._config.catalog))
+                for ticket, (action, reward) in settled.items():
+                    state.settle(ticket, action, reward)
             self._advance_tester()
-        return len(events)
+        return len(settled)
 
     def add(self, arms: Any, rewards: Any) -> None:
         """Start from earlier rewards. They must be added before the first ticket is asked for.
@@ -272,23 +278,7 @@ class Experiment:
             One reward or many, oldest first. They must be all that were collected, and not a part
             chosen by their values.
         """
-        rewards = list(rewards) if np.ndim(rewards) else [rewards]
-        arms = list(arms) if np.ndim(arms) else [arms] * len(rewards)
-        if len(arms) != len(rewards):
-            raise InputError(f"There are {len(arms)} arms for {len(rewards)} rewards.")
-        indices = {arm: self._arm_index(arm) for arm in dict.fromkeys(arms)}
-        arms = [indices[arm] for arm in arms]
-        family = self.structure.family
-        names = self._config.printable_arms
-        rewards = [
-            family.check_reward(reward, names[arm])
-            for arm, reward in zip(arms, rewards, strict=True)
-        ]
-        if rewards and family.estimates_variance:
-            rows = stretches_with_repeats(np.array(arms), np.array(rewards))
-        else:
-            rows = stretches(len(names), np.array(arms), np.array(rewards))
-        self._add_rows(rows.tolist())
+        self._add_rows(rows_of_rewards(self._config, arms, rewards))
 
     def add_summary(self, arm: int | str, n: int, mean: float, sd: float | None = None) -> None:
         """Start from a summary of an arm's earlier rewards, before the first ticket is asked for.
@@ -304,10 +294,7 @@ class Experiment:
         sd
             Their sample standard deviation. It is needed if the variances are unknown.
         """
-        index = self._arm_index(arm)
-        name = self._config.printable_arms[index]
-        count, mean, squares = checked_summary(self.structure.family, name, n, mean, sd)
-        self._add_rows([(index, count, mean, squares)] if count else [])
+        self._add_rows(rows_of_summary(self._config, arm, n, mean, sd))
 
     def result(self) -> Result:
         """Read the evidence. Looking costs nothing in validity.
@@ -324,8 +311,7 @@ class Experiment:
                 if not reading.passed:
                     return state.result(reading)
                 # A reading tests everything, so it can pass before the tester's next test is due.
-                samples = round(state.tester.taken().counts.sum())
-                self._record_verdict(Verdict(reading, samples))
+                self._record_verdict(Verdict(reading, state.tester.samples_taken))
                 state = self._tested_state()
             assert state.verdict is not None
             return state.result(state.verdict.reading)
@@ -349,32 +335,31 @@ class Experiment:
             log = self._current_state().tickets
             every_id = range(log.dropped + 1, log.issued + 1)
             ids = log.open_tickets().tolist() if state == "open" else every_id
-            names = self.arms
+            new_ticket = self._config.catalog.ticket
             found = []
             for ticket in ids:
-                arm, its_state, reward = log.look_up(ticket)
+                action, its_state, reward = log.look_up(ticket)
                 if state in (None, its_state):
-                    found.append(Ticket(ticket, arm, names[arm], its_state, reward))
+                    found.append(new_ticket(ticket, action, its_state, reward))
             return found
 
-    def run(
-        self, pull: Callable[[int], float], *, batch_size: int = 1, executor: Any = None
-    ) -> Result:
+    def run(self, pull: Pull, *, batch_size: int = 1, executor: Any = None) -> Result:
         """Pull the open tickets, and then new ones, until a verdict or the end of the budget.
 
         Parameters
         ----------
         pull
-            A function from the index of an arm to one reward of that arm.
+            A function from the index of an arm to one reward of that arm; or, if the structure
+            defines actions, from the index of an action to its rewards, as `tell` takes them.
         batch_size
-            How many arms are chosen at a time. A batch is always finished.
+            How many pulls are chosen at a time. A batch is always finished.
         executor
             A `concurrent.futures` executor or a Dask client, to pull each batch in parallel.
 
         Returns
         -------
         Result
-            The verdict; or, if the budget ran out first, how far the evidence had come.
+            The verdict; or, if the budget or `max_cost` ran out, how far the evidence had come.
         """
         return pull_until_done(self, pull, batch_size, executor)
 
@@ -399,100 +384,10 @@ class Experiment:
             "An Experiment cannot be pickled or copied. Give it a store, and open that."
         )
 
-    def _current_state(self) -> ExperimentState:
-        """The state, with whatever other processes have written to the store."""
-        if self._store is not None:
-            if self._state_in_doubt:
-                self._state = ExperimentState(self._config)
-                self._store.rewind()
-            self._state_in_doubt = True
-            self._state.catch_up(self._store)
-            self._state_in_doubt = False
-        return self._state
-
-    def _tested_state(self) -> ExperimentState:
-        """The current state, once the tester has taken in all that it can."""
-        self._current_state()
-        self._advance_tester()
-        return self._state
-
-    def _changing(self) -> contextlib.AbstractContextManager[ExperimentState]:
-        """A block in which to change the current state. With a store, it is a transaction."""
-        store = self._store
-        return contextlib.nullcontext(self._state) if store is None else self._transaction(store)
-
-    @contextlib.contextmanager
-    def _transaction(self, store: Store) -> Iterator[ExperimentState]:
-        """Lock the store. The block puts the state in doubt, and only a commit clears that."""
-        with store.writing():
-            yield self._current_state()
-        self._state_in_doubt = False
-
-    def _write(self, events: Sequence[EventFields]) -> None:
-        """Add events to the store, if there is one. Call this before applying them to the state."""
-        if self._store is not None:
-            self._state_in_doubt = True
-            self._store.append(events)
-
-    def _advance_tester(self) -> None:
-        """Test the newly settled tickets, and record the verdict if they give one."""
-        verdict = self._state.tester.advance(testing=self._state.verdict is None)
-        if verdict is not None:
-            self._record_verdict(verdict)
-            # The tickets after the verdict still count toward the means and the intervals.
-            self._state.tester.advance(testing=False)
-
-    def _record_verdict(self, verdict: Verdict) -> None:
-        """Make a verdict final, unless another process has recorded one first."""
-        if self._store is None or not self._store.writable:
-            self._state.verdict = verdict
-            return
-        try:
-            with self._changing() as state:
-                if state.verdict is None:
-                    self._store.append_verdict(encode_verdict(verdict))
-                    state.verdict = verdict
-        except BaseException:
-            # The tester has gone past the verdict, so a new one must find it again.
-            self._state_in_doubt = True
-            raise
-
-    def _unrecorded(self, outcomes: list[tuple[int, int, Any]]) -> list[EventFields]:
-        """An event for each (ticket, kind, reward) not yet recorded, if all are acceptable."""
-        log = self._state.tickets
-        family = self.structure.family
-        names = self._config.printable_arms
-        events: list[EventFields] = []
-        # A ticket may come twice in one call. Here as below, the reward of a failure is None.
-        settled_now: dict[int, float | None] = {}
-        for ticket, kind, given in outcomes:
-            arm, state, recorded = log.look_up(ticket)
-            recorded = settled_now.get(ticket, recorded)
-            reward = _checked_reward(family, given, names[arm], ticket) if kind == TOLD else None
-            if state == "open" and ticket not in settled_now:
-                settled_now[ticket] = reward
-                events.append((kind, arm, ticket, reward or 0.0, 0.0))
-            elif recorded != reward:
-                was = "has failed" if recorded is None else f"has the reward {recorded!r}"
-                raise InputError(
-                    f"Ticket {ticket} (arm {names[arm]}) already {was}. An outcome cannot "
-                    "be changed."
-                )
-        return events
-
-    def _arm_index(self, arm: Any) -> int:
-        """The index of an arm that is given by index or by name."""
-        if not isinstance(arm, str):
-            return as_count("An arm", arm, 0, len(self.arms) - 1)
-        if arm not in self.arms:
-            advice = printable(suggestion(arm, self.arms))
-            raise InputError(f"There is no arm {str(arm)!r}. {advice}")
-        return self.arms.index(arm)
-
-    def _add_rows(self, rows: Sequence[Sequence[float]]) -> None:
+    def _add_rows(self, rows: Rows) -> None:
         """Add earlier data as rows of (arm, count, mean, squares), which must have been checked."""
         with self._lock, self._changing() as state:
-            if state.tickets.issued:
+            if state.has_begun:
                 raise InputError("Earlier data must be added before the first ticket is asked for.")
             require_totals(state.config.for_earlier_data().stopping)
             self._write(
@@ -502,19 +397,3 @@ class Experiment:
                 ]
             )
             state.add_earlier(rows)
-
-
-def _checked_reward(family: Family, reward: Any, arm: str, ticket: int) -> float:
-    """The reward as a float, or the family's error with the ticket named too."""
-    try:
-        return family.check_reward(reward, arm)
-    except InputError as error:
-        raise InputError(f"Ticket {ticket}: {error} Nothing was recorded.") from None
-
-
-def _ticket_id(ticket: Any) -> int:
-    """The id of a ticket that is given as itself or by its id."""
-    # A plain int is the usual case and needs no checking. `isinstance` would let a bool through.
-    if type(ticket) is int:
-        return ticket
-    return ticket.id if isinstance(ticket, Ticket) else as_count("A ticket's id", ticket, 0)

@@ -12,8 +12,8 @@ from purex.engine.result import Result
 from purex.errors import InputError
 from purex.storage.tickets import Ticket
 
-#: A function from the index of an arm to one reward of that arm.
-Pull = Callable[[int], float]
+#: A function from the index of an action to its outcome. By default that is one arm's reward.
+Pull = Callable[[int], Any]
 
 
 class AskAndTell(Protocol):
@@ -21,7 +21,7 @@ class AskAndTell(Protocol):
 
     def ask(self, n: int) -> list[Ticket]: ...
 
-    def tell(self, ticket: int, reward: float) -> None: ...
+    def tell(self, ticket: int, reward: Any) -> None: ...
 
     def tickets(self, state: str) -> list[Ticket]: ...
 
@@ -63,7 +63,7 @@ def pull_until_done(experiment: AskAndTell, pull: Pull, batch_size: int, executo
 def _pull_batch(experiment: AskAndTell, pull: Pull, tickets: list[Ticket], executor: Any) -> None:
     if executor is None:
         for ticket in tickets:
-            experiment.tell(ticket.id, pull(ticket.arm))
+            experiment.tell(ticket.id, pull(ticket.action))
     else:
         _pull_in_parallel(experiment, pull, tickets, executor)
 
@@ -77,7 +77,7 @@ def _pull_in_parallel(
     futures: list[Any] = []
     try:
         for ticket in tickets:
-            futures.append(submit(pull, ticket.arm))
+            futures.append(submit(pull, ticket.action))
         # Rewards are told in the order asked and not as they finish, so that a run can be repeated.
         for ticket, future in zip(tickets, futures, strict=True):
             experiment.tell(ticket.id, future.result())

@@ -31,8 +31,10 @@ def run(
     store: FilePath | None = None,
     arms: Sequence[str] | None = None,
     projector: str = "auto",
+    costs: Any = None,
+    max_cost: float | None = None,
 ) -> Result:
-    """Call `pull(arm)` for rewards until there is a verdict, or `budget` rewards.
+    """Call `pull(arm)` for rewards until there is a verdict, or the budget is spent.
 
     An exception comes out with every reward so far in its `experiment` attribute, whose `run`
     method continues.
@@ -42,18 +44,20 @@ def run(
     structure
         The question to answer, with the number of arms and the family of their rewards.
     pull
-        A function from the index of an arm to one reward of that arm.
+        A function from the index of an arm to one reward of that arm. If the structure defines
+        actions, it takes the index of one, and returns a sequence with a reward for each of that
+        action's arms, and None for one that was not seen.
     delta
         The largest acceptable probability of a wrong answer.
     budget
-        The most rewards to ask for. Without a budget, an exact tie never ends.
+        The most pulls to make. Without a budget, an exact tie never ends.
     seed
         For sampling rules that draw at random. The default rule does not.
     sampling, stopping
         Each a registered name or a rule object. With neither, purex picks the pair that serves
         best, and the result names it.
     batch_size
-        How many arms are chosen at a time. A batch is always finished.
+        How many pulls are chosen at a time. A batch is always finished.
     executor
         A `concurrent.futures` executor or a Dask client, to pull each batch in parallel.
     store
@@ -62,11 +66,16 @@ def run(
         A name for each arm; for duels, for each item.
     projector
         "auto"; "constraints", to ignore closed forms; or "cvxpy", to solve every piece with cvxpy.
+    costs
+        A positive cost for each action; or for each arm, if the structure defines no actions.
+        Sampling then aims at the least cost. By default each pull costs one.
+    max_cost
+        The most to spend. The run ends before the first pull that would go past it.
 
     Returns
     -------
     Result
-        The verdict; or, if the budget ran out first, how far the evidence had come.
+        The verdict; or, if the budget or `max_cost` ran out, how far the evidence had come.
 
     Examples
     --------
@@ -90,6 +99,8 @@ def run(
         stopping=stopping,
         arms=arms,
         projector=projector,
+        costs=costs,
+        max_cost=max_cost,
     )
     result = experiment.run(pull, batch_size=batch_size, executor=executor)
     experiment.close()

@@ -15,15 +15,17 @@ from purex.engine.result import Result, result_of
 from purex.errors import InputError
 from purex.estimation.repeats import count_rows
 from purex.estimation.tally import record_rows
-from purex.estimation.totals import check_rewards, stretches_with_repeats, totals_of
+from purex.estimation.totals import Totals, check_rewards, stretches_with_repeats, totals_of
 from purex.evidence.owner import Reading
 from purex.live.config import ExperimentConfig
+from purex.live.ledger import Ledger
 from purex.live.sampler import LiveSampler
 from purex.live.tester import InOrderTester, Verdict
 from purex.storage.descriptions import decode_answer, encode_answer
-from purex.storage.events import ASKED, DECIDED, EARLIER, FAILED, TOLD
+from purex.storage.events import ASKED, DECIDED, EARLIER, FAILED, HELD, SEEN, TOLD
 from purex.storage.store import Store
-from purex.storage.tickets import TicketLog
+from purex.storage.ticket_log import ActionTicketLog
+from purex.storage.tickets import Reward
 
 
 class ExperimentState:
@@ -34,7 +36,11 @@ class ExperimentState:
     """
 
     def __init__(self, config: ExperimentConfig) -> None:
-        self.tickets = TicketLog()
+        self.tickets = config.catalog.new_log()
+        self.ledger = Ledger(config.costs, config.max_cost)
+        #: The next action, if it has been chosen but cannot be afforded. It keeps its turn, so that
+        #: `max_cost` only ever cuts a run short, and never changes what is pulled.
+        self.held: int | None = None
         self.verdict: Verdict | None = None
         self._sampler_interrupted = False
         self._configure(config)
@@ -50,45 +56,96 @@ class ExperimentState:
             self._configure(self.config.for_earlier_data())
         self.tickets.add_earlier(rows)
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether a pull has been chosen, after which it is too late for earlier data."""
+        return self.tickets.issued > 0 or self.held is not None
+
     @functools.cached_property
     def tester(self) -> InOrderTester:
         """The tester. It is built on first use, since listing the tickets needs no monitor."""
         return InOrderTester(self.config.new_monitor(), self.tickets)
 
     def tickets_left(self) -> int | None:
-        """How many more tickets may be issued; None if there is no limit."""
+        """How many more tickets the verdict and the budget allow; None if there is no limit."""
         if self.verdict is not None:
             return 0
         budget = self.config.budget
         return None if budget is None else budget - self.tickets.issued + self.tickets.failed
 
     def issue(self, count: int) -> Ints:
-        """Bring the sampler up to date, and add this many tickets. Returns their arms."""
-        if not count and not self.tickets.issued:
+        """Bring the sampler up to date, and add this many tickets, or as many as can be afforded.
+
+        Returns their actions.
+        """
+        if not self.has_begun and not (count and self.ledger.affords_any()):
             # Earlier data may still be added, so it is too soon to start the sampler.
             return ints(0)
         if self._sampler_interrupted:
-            self._start_sampler_over()
+            self._start_over()
         elif not self.sampler.started:
             self.sampler.start(self.tickets.earlier())
         self._sampler_interrupted = True
-        arms = self.sampler.choose(count)
-        self.tickets.issue(arms)
+        has_limit = self.ledger.max_cost is not None and count > 0
+        actions = self._choose_affordable(count) if has_limit else self.sampler.choose(count)
+        self.tickets.issue(actions)
         self._sampler_interrupted = False
-        return arms
+        return actions
 
-    def _start_sampler_over(self) -> None:
-        """Rebuild the sampler from the tester's totals, since old tickets may have been dropped."""
-        arms, rewards = self.tickets.since(self.tester.tickets_taken)
-        told = np.isfinite(rewards)
-        repeats = self.tester.repeats()
-        if self.config.structure.family.estimates_variance and told.any():
-            count_rows(repeats, stretches_with_repeats(arms[told], rewards[told]))
-        if self.sampler.in_order:
-            totals, awaited = self.tester.taken(), arms
+    def _choose_affordable(self, count: int) -> Ints:
+        """Up to this many actions, each charged. The first that cannot be afforded is held."""
+        ledger = self.ledger
+        chosen: list[int] = []
+        while len(chosen) < count and ledger.affords_any():
+            if self.held is not None:
+                if not ledger.affords(self.held):
+                    break
+                part, self.held = [self.held], None
+            elif n_sure := min(count - len(chosen), ledger.surely_affordable()):
+                part = self.sampler.choose(n_sure).tolist()
+            else:
+                [self.held] = self.sampler.choose(1).tolist()
+                continue
+            ledger.charge(part)
+            chosen += part
+        return np.array(chosen, dtype=np.int64)
+
+    def settle(self, ticket: int, action: int, reward: Reward | None) -> None:
+        """Record the outcome of an open ticket, or with None that it failed."""
+        self.tickets.settle(ticket, reward)
+        if reward is None:
+            self.ledger.refund([action])
+            self.sampler.enqueue(FAILED, action, 0.0, ticket)
         else:
-            totals, awaited = self.tester.arrived(), arms[np.isnan(rewards)]
-        self.sampler.start_over(totals, repeats, awaited, self.tickets.issued)
+            self.sampler.enqueue(TOLD, action, reward, ticket)
+
+    def _start_over(self) -> None:
+        """Rebuild the sampler and the ledger from totals, since old tickets may be dropped."""
+        tester, tickets = self.tester, self.tickets
+        actions, rewards = tickets.since(tester.tickets_taken)
+        told, still_open = actions[np.isfinite(rewards)], actions[np.isnan(rewards)]
+        arrived = tester.arrived()
+        pulls = self._pulls(arrived)
+        self.ledger.start_over(tickets.issued - tickets.failed, _plus(pulls, still_open, 1))
+
+        repeats = tester.repeats()
+        arms, values = tickets.seen(tester.tickets_taken)
+        if self.config.structure.family.estimates_variance and len(arms):
+            count_rows(repeats, stretches_with_repeats(arms, values))
+        totals, awaited = arrived, still_open
+        if self.sampler.in_order:
+            totals, pulls, awaited = tester.taken(), _plus(pulls, told, -1), actions
+        held = np.array([] if self.held is None else [self.held], dtype=np.int64)
+        awaited = np.concatenate([awaited, held])
+        self.sampler.start_over(totals, repeats, pulls, awaited, tickets.issued + len(held))
+
+    def _pulls(self, arrived: Totals) -> Ints | None:
+        """The told tickets of each action, given the totals of all the rewards."""
+        if isinstance(self.tickets, ActionTicketLog):
+            return None if self.tickets.pulls is None else self.tickets.pulls.copy()
+        arms, counts = self.tickets.earlier().T[:2]
+        earlier = np.bincount(arms.astype(np.int64), counts, len(arrived.counts))
+        return (arrived.counts - earlier).round().astype(np.int64)
 
     def result(self, reading: Reading) -> Result:
         """The result, once the tester has taken in all that it can.
@@ -98,15 +155,19 @@ class ExperimentState:
         """
         tester = self.tester
         arrived = tester.arrived()
-        samples = round(arrived.counts.sum())
-        samples_used = self.verdict.samples if self.verdict else round(tester.taken().counts.sum())
+        samples = tester.samples_arrived()
+        samples_used = self.verdict.samples if self.verdict else tester.samples_taken
         open_tickets = self.tickets.open_tickets(tester.tickets_taken)
+        pulls = self._pulls(arrived)
+        n_told = self.tickets.issued - self.tickets.failed - len(open_tickets)
         is_held_back = not self.verdict and samples > samples_used
         sampling = self.config.sampling.name or type(self.config.sampling).__name__
         context = Context(self.config.arms, tester.timeline, arrived)
         return dataclasses.replace(
             result_of(tester.monitor, sampling, reading, context),
             samples=samples,
+            pulls=pulls,
+            cost=self.ledger.cost_of(n_told, pulls),
             counts=arrived.counts.round().astype(np.int64),
             means=np.where(arrived.counts > 0, arrived.means, np.nan),
             variances=arrived.variances(),
@@ -128,26 +189,56 @@ class ExperimentState:
 
     def _apply(self, events: np.ndarray) -> None:
         """Check an array of stored events, and give them to the tickets and the sampler."""
-        config = self.config
         tickets = self.tickets
         kinds = events["kind"]
-        asked, earlier, told = (events[kinds == kind] for kind in (ASKED, EARLIER, TOLD))
+        asked, earlier, seen = (events[kinds == kind] for kind in (ASKED, EARLIER, SEEN))
         settled = events[(kinds == TOLD) | (kinds == FAILED)]
-        if events["arm"].min() < 0 or events["arm"].max() >= len(config.arms):
-            raise InputError("an event names an arm that does not exist")
-        check_rewards(config.structure.family, config.printable_arms, told["arm"], told["value"])
+        have_failed = settled["kind"] == FAILED
+        self._check_numbers(events)
 
         # A ticket is asked for before it is settled, so the log can take the events kind by kind.
         self.add_earlier(earlier[["arm", "number", "value", "squares"]].tolist())
         tickets.issue(asked["arm"])
-        ids = settled["number"]
+        ids = np.concatenate([seen["number"], settled["number"]])
         were_issued = ((ids >= 1) & (ids <= tickets.issued)).all()
         if not (were_issued and np.isnan(tickets.rewards[ids - 1]).all()):
             raise InputError("an event settles a ticket that is not open")
-        tickets.settle_all(ids, settled["value"], settled["kind"] == FAILED)
+        if isinstance(tickets, ActionTicketLog):
+            places = seen["squares"].astype(np.int64)
+            tickets.reveal_all(seen["number"], places, seen["arm"], seen["value"])
+            events = events[kinds != SEEN]
+        tickets.settle_all(settled["number"], settled["value"], have_failed)
+        if self.ledger.max_cost is not None:
+            self.ledger.charge(asked["arm"].tolist())
+            self.ledger.refund(settled["arm"][have_failed].tolist())
+            events = self._as_chosen(events)
 
         # The sampler gets them as they happened, since each choice depended on the earlier rewards.
-        self.sampler.enqueue_all(events)
+        self.sampler.enqueue_all(events, tickets)
+
+    def _check_numbers(self, events: np.ndarray) -> None:
+        """Refuse stored events with an arm, an action or a reward that cannot be."""
+        config, kinds = self.config, events["kind"]
+        names = config.catalog.printable_names
+        counts = np.where(
+            (kinds == EARLIER) | (kinds == SEEN), len(names), config.catalog.n_actions
+        )
+        if events["arm"].min() < 0 or (events["arm"] >= counts).any():
+            raise InputError("an event names an arm that does not exist")
+        told = events[kinds == (SEEN if isinstance(self.tickets, ActionTicketLog) else TOLD)]
+        check_rewards(config.structure.family, names, told["arm"], told["value"])
+
+    def _as_chosen(self, events: np.ndarray) -> np.ndarray:
+        """The events, with each pull asked for at the time when it was chosen. It sets `held`."""
+        choices = np.flatnonzero((events["kind"] == ASKED) | (events["kind"] == HELD))
+        if not len(choices):
+            return events
+        are_held = events["kind"][choices] == HELD
+        were_held = np.concatenate([[self.held is not None], are_held[:-1]])
+        self.held = int(events["arm"][choices[-1]]) if are_held[-1] else None
+        events = events.copy()
+        events["kind"][choices] = ASKED
+        return np.delete(events, choices[were_held])
 
     def _decode_verdict(self, data: dict[str, Any]) -> Verdict:
         """The verdict that `encode_verdict` wrote."""
@@ -162,19 +253,22 @@ class ExperimentState:
         return Verdict(reading, samples)
 
     def _answer_after(self, samples: int) -> Hashable:
-        """The answer on the first `samples` rewards. It stands in for one that JSON cannot hold."""
+        """The answer on the first samples. It stands in for one that JSON cannot hold."""
         earlier = self.tickets.earlier()
         earlier_counts = earlier[:, 1]
         were_used = np.cumsum(earlier_counts) <= samples
         from_tickets = samples - int(earlier_counts[were_used].sum())
-        arms, rewards = self.tickets.since(0)
-        told = np.flatnonzero(np.isfinite(rewards))[:from_tickets]
-        totals = totals_of(len(self.config.arms), arms[told], rewards[told])
+        totals = totals_of(len(self.config.arms), *self.tickets.seen(0, from_tickets))
 
         monitor = self.config.new_monitor()
         record_rows(monitor.tally, totals.rows())
         record_rows(monitor.tally, earlier[were_used])
         return monitor.conclude().answer
+
+
+def _plus(pulls: Ints | None, actions: Ints, sign: int) -> Ints | None:
+    """The pulls of each action, with these tickets added or taken away."""
+    return None if pulls is None else pulls + sign * np.bincount(actions, minlength=len(pulls))
 
 
 def encode_verdict(verdict: Verdict) -> dict[str, Any]:

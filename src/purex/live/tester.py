@@ -12,23 +12,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from purex.actions import Actions, places_of
 from purex.arrays import Floats, Ints
 from purex.engine.diagnostics.drift import Timeline, new_timeline, record, record_rows
-from purex.engine.round import (
-    observe,
-    observe_failure,
-    record_failure,
-    record_observation,
-    set_observation,
-)
+from purex.engine.round import observe, observe_failure, record_failure, record_observation
 from purex.estimation.repeats import Repeats, copy_repeats, new_repeats
 from purex.estimation.totals import Totals, totals_of
 from purex.evidence.monitor import Monitor
 from purex.evidence.owner import Reading
 from purex.evidence.schedule import Schedule
-from purex.native.kernels import kernel
+from purex.native.callbacks import call
+from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
-from purex.storage.tickets import TicketLog
+from purex.storage.ticket_log import ActionTicketLog, TicketLog
 
 # A kernel cannot be interrupted. So one call takes in at most this many tickets before Python has a
 # chance to notice Ctrl-C.
@@ -40,7 +36,7 @@ class Verdict:
     """A reading that passed. It stands, whatever rewards come after it."""
 
     reading: Reading
-    #: The number of rewards that the reading rests on.
+    #: The number of pulls and earlier rewards that the reading rests on.
     samples: int
 
 
@@ -50,35 +46,58 @@ class TesterState(Struct):
     schedule: Schedule
     timeline: Timeline
     tickets_taken: int  # Every ticket up to this one has been taken in.
+    pulls_taken: int  # So many of those were told.
     earlier_rows_taken: int
+    earlier_rewards_taken: float
+
+    # If the structure defines actions, these two are its `ActionTicketLog`'s.
+    has_actions: bool
+    starts: Ints
+    values: Floats
+
+
+@inline
+def place_for_outcome(actions: Actions, action: int) -> int:
+    """A place in the table that describes this action, even if it is not in the pool."""
+    return call(actions.visit, action) if actions.is_pool else action
 
 
 @kernel
 def _take_settled(
-    state: TesterState, arms: Ints, rewards: Floats, dropped: int, end: int, testing: bool
+    state: TesterState, actions: Ints, rewards: Floats, dropped: int, end: int, testing: bool
 ) -> bool:
     """Take in tickets up to `end`, until one is open or the stopping rule accepts (True).
 
-    `arms`, `rewards` and `dropped` are a `TicketLog`'s. There the reward of an open ticket is NaN,
-    and that of a failed one is infinite.
+    `actions`, `rewards` and `dropped` are a `TicketLog`'s. There the reward of an open ticket is
+    NaN, and that of a failed one is infinite.
     """
+    schedule = state.schedule
     while state.tickets_taken < end:
-        place = state.tickets_taken - dropped
-        arm = arms[place]
-        reward = rewards[place]
+        index = state.tickets_taken - dropped
+        reward = rewards[index]
         if math.isnan(reward):
             break
-        state.tickets_taken += 1
-        if reward < math.inf:
-            record(state.timeline, arm, 1.0, reward, 0.0)
-            set_observation(state.schedule, arm, reward)
+        if reward == math.inf:
+            state.tickets_taken += 1
             if not testing:
-                record_observation(state.schedule)
-            elif observe(state.schedule):
+                record_failure(schedule)
+            elif observe_failure(schedule):
                 return True
-        elif not testing:
-            record_failure(state.schedule)
-        elif observe_failure(state.schedule):
+            continue
+        # This may call Python and be interrupted, so the ticket counts as taken only after it.
+        place = place_for_outcome(schedule.actions, actions[index])
+        state.tickets_taken += 1
+        state.pulls_taken += 1
+        schedule.observation.action = place
+        for i, at in enumerate(places_of(schedule.actions, place)):
+            if state.has_actions:
+                reward = state.values[state.starts[index] + i]
+            schedule.observation.rewards[i] = reward
+            if not math.isnan(reward):
+                record(state.timeline, schedule.actions.arms[at], 1.0, reward, 0.0)
+        if not testing:
+            record_observation(schedule)
+        elif observe(schedule):
             return True
     return False
 
@@ -98,6 +117,16 @@ class InOrderTester:
         """How many tickets have been taken in, failed ones included."""
         return self._state.tickets_taken
 
+    @property
+    def samples_taken(self) -> int:
+        """How many pulls and earlier rewards have been taken in."""
+        return self._state.pulls_taken + round(self._state.earlier_rewards_taken)
+
+    def samples_arrived(self) -> int:
+        """The samples taken in, and the pulls that wait behind an open ticket."""
+        _, rewards = self._tickets.since(self.tickets_taken)
+        return self.samples_taken + int(np.isfinite(rewards).sum())
+
     def advance(self, testing: bool) -> Verdict | None:
         """Take in all that has settled in order; if `testing`, only as far as the first verdict."""
         if self._interrupted:
@@ -115,16 +144,25 @@ class InOrderTester:
         rows = self._tickets.earlier(self._state.earlier_rows_taken)
         self.monitor.add_rows(rows)
         self._state.earlier_rows_taken += len(rows)
+        self._state.earlier_rewards_taken += float(rows[:, 1].sum())
         record_rows(self.timeline, rows)
         return self._confirmed_verdict() if testing and self.monitor.test_now() else None
 
     def _take_tickets(self, testing: bool) -> Verdict | None:
         state = self._state
         tickets = self._tickets
+        if isinstance(tickets, ActionTicketLog):
+            state.has_actions, state.starts, state.values = True, tickets.starts, tickets.values
         while state.tickets_taken < tickets.issued:
             end = min(state.tickets_taken + _MOST_TICKETS_PER_CALL, tickets.issued)
             accepted = self.monitor.run(
-                _take_settled, state, tickets.arms, tickets.rewards, tickets.dropped, end, testing
+                _take_settled,
+                state,
+                tickets.actions,
+                tickets.rewards,
+                tickets.dropped,
+                end,
+                testing,
             )
             if accepted:
                 if (verdict := self._confirmed_verdict()) is not None:
@@ -137,7 +175,7 @@ class InOrderTester:
     def _confirmed_verdict(self) -> Verdict | None:
         """The verdict, if the test that accepted also passes when every piece is exact."""
         reading = self.monitor.conclude()
-        return Verdict(reading, round(self.monitor.tally.total)) if reading.passed else None
+        return Verdict(reading, self.samples_taken) if reading.passed else None
 
     def taken(self) -> Totals:
         """The totals of the rewards taken in."""
@@ -152,7 +190,5 @@ class InOrderTester:
 
     def arrived(self) -> Totals:
         """The totals of the rewards taken in, and of those that wait behind an open ticket."""
-        arms, rewards = self._tickets.since(self.tickets_taken)
-        told = np.isfinite(rewards)
-        waiting = totals_of(self.monitor.structure.n_arms, arms[told], rewards[told])
+        waiting = totals_of(self.monitor.structure.n_arms, *self._tickets.seen(self.tickets_taken))
         return self.taken().plus(waiting)

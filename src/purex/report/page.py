@@ -18,6 +18,8 @@ from purex.report.verdict import Finding
 
 # The table of arms is cut to this many rows, so that a browser opens the page at once.
 _MOST_ARMS_SHOWN = 2000
+# The table of actions comes before it, and is cut to this many.
+_MOST_ACTIONS_SHOWN = 50
 
 _STYLE = """
 :root { color-scheme: light dark; --ink: #1c2430; --soft: #5b6675; --line: #d9dee5; --paper: #fff;
@@ -53,8 +55,9 @@ def verdict_page(finding: Finding) -> Iterator[str]:
     body = [_tag("h1", headline, "decided" if is_sound else "")]
     body += [_tag("p", f"Warning: {warning}", "warning") for warning in result.warnings]
     body += [_tag("p", paragraph) for paragraph in verdict.explanation(finding)]
-    if finding.items is not None:
+    if finding.has_duels:
         body += _items_section(finding)
+    body += _actions_section(finding)
     body += _arms_section(finding)
     body += _small_print(finding)
     return _page(headline, body)
@@ -84,11 +87,20 @@ def _items_section(finding: Finding) -> list[str]:
     ]
 
 
+def _actions_section(finding: Finding) -> list[str]:
+    """The most pulled actions, if the structure defines any."""
+    if (actions := verdict.action_table(finding, _MOST_ACTIONS_SHOWN)) is None:
+        return []
+    table, caption = actions
+    small_print = [_tag("p", caption, "soft")] if caption else []
+    return [_tag("h2", "Actions"), *_table(table, {}), *small_print]
+
+
 def _arms_section(finding: Finding) -> list[str]:
     """The most sampled arms. Of duels, it leaves out the pairs that never met."""
     counts = finding.result.counts
     shown = largest_rows(counts, _MOST_ARMS_SHOWN)
-    if finding.items is not None:
+    if finding.has_duels:
         shown = [arm for arm in shown if counts[arm]]
     plots = _interval_plot(finding, shown) | _sample_plot(finding, shown)
     caption = verdict.intervals_caption(finding)
@@ -141,7 +153,8 @@ def _sample_plot(finding: Finding, shown: list[int]) -> dict[str, list[str]]:
         more = np.zeros(len(counts))
     longest = (counts + more).max() or 1.0
     bars = [_bar(counts[arm] / longest, more[arm] / longest) for arm in shown]
-    return {"samples taken, and needed" if more.any() else "samples taken": bars}
+    title = f"{finding.counted_by_arm} taken"
+    return {f"{title}, and needed" if more.any() else title: bars}
 
 
 def _bar(solid: float, faint: float = 0.0) -> str:

@@ -10,20 +10,26 @@ from typing import Any
 
 import numpy as np
 
+from purex.actions import arms_of
 from purex.arrays import Floats
 from purex.engine.result import Result
 from purex.errors import blaming
+from purex.files.problem import has_duels
 from purex.printing import printable
 from purex.report.columns import MOST_ROWS_IN_TERMINAL, largest_rows
 from purex.report.json import fields_of
 from purex.report.text_tables import TextTable
-from purex.report.wording import counted, paragraph, roughly
-from purex.structure import Structure
+from purex.report.wording import amount, counted, paragraph, roughly
+from purex.storage.tickets import action_name
+from purex.structure import Structure, defines_method
 
 WIN_RATES_CAPTION = (
     "A tie counts as half a win. Win rates depend on whom each item met, so the verdict does not "
     "rest on them."
 )
+
+# A terminal shows this many of the most pulled actions.
+_MOST_ACTIONS_IN_TERMINAL = 10
 
 # A forecast names at most this many arms, and only those due this share of the samples to come.
 _MOST_ARMS_NAMED = 3
@@ -49,11 +55,26 @@ class Finding:
     structure: Structure
     result: Result
     arms: tuple[str, ...]
-    #: For duels, the names of what is compared.
+    #: The names of the items, if the structure has an `arm_layout`.
     items: tuple[str, ...] | None = None
     #: The forecast of the samples still needed on each arm, if there is one.
     more: Floats | None = None
     notes: tuple[str, ...] = ()
+    #: Whether to give the cost even if it equals the number of pulls.
+    has_costs: bool = False
+
+    @property
+    def has_duels(self) -> bool:
+        return self.items is not None and has_duels(self.structure)
+
+    @property
+    def has_actions(self) -> bool:
+        return defines_method(self.structure, "actions")
+
+    @property
+    def counted_by_arm(self) -> str:
+        """What an arm's count is of. With actions, a sample is a pull and may be of many arms."""
+        return "rewards" if self.has_actions else "samples"
 
     @property
     def answer_in_words(self) -> str:
@@ -78,7 +99,9 @@ def fields(finding: Finding) -> dict[str, Any]:
     data |= {"arms": finding.arms, "description": finding.answer_in_words, "notes": finding.notes}
     data |= {"more_samples": None if more is None else more.sum(), "more_counts": more}
     if finding.items is not None:
-        data |= {"items": finding.items, "win_rates": win_rates(finding)}
+        data["items"] = finding.items
+    if finding.has_duels:
+        data["win_rates"] = win_rates(finding)
     return data
 
 
@@ -103,8 +126,8 @@ def standing(result: Result) -> str:
 
 
 def explanation(finding: Finding) -> list[str]:
-    """Paragraphs on the evidence, the tickets and what is still needed."""
-    paragraphs = (_evidence(finding.result), _tickets(finding.result), _needed(finding))
+    """Paragraphs on the evidence, its cost, the tickets and what is still needed."""
+    paragraphs = (_evidence(finding.result), _spent(finding), _tickets(finding), _needed(finding))
     return [text for text in paragraphs if text]
 
 
@@ -150,7 +173,7 @@ def arm_table(finding: Finding, shown: Sequence[int]) -> TextTable:
     result = finding.result
     more = finding.more
     number = number_format(result)
-    header = ["arm", "samples", "mean", "low", "high"]
+    header = ["arm", finding.counted_by_arm, "mean", "low", "high"]
     rows = [
         [
             finding.arms[arm],
@@ -164,6 +187,23 @@ def arm_table(finding: Finding, shown: Sequence[int]) -> TextTable:
         for arm, row in zip(shown, rows, strict=True):
             row.append(roughly(more[arm]))
     return TextTable(header, rows)
+
+
+def action_table(finding: Finding, most_rows: int) -> tuple[TextTable, str] | None:
+    """A row for each of the most pulled actions, and a caption if any is left out.
+
+    It is None if the structure defines no actions, or their pulls are not known.
+    """
+    structure, pulls = finding.structure, finding.result.pulls
+    if not finding.has_actions or pulls is None or not pulls.any():
+        return None
+    shown = [action for action in largest_rows(pulls, most_rows) if pulls[action]]
+    listing = structure.actions()
+    names = [action_name(arms_of(structure, action, listing), finding.arms) for action in shown]
+    rows = [[name, str(a), f"{pulls[a]:,}"] for name, a in zip(names, shown, strict=True)]
+    n_pulled = np.count_nonzero(pulls)
+    cut = f"These are the {len(shown):,} most pulled of the {n_pulled:,} actions that were pulled."
+    return TextTable(["arms", "action", "pulls"], rows), cut if len(shown) < n_pulled else ""
 
 
 def win_rates(finding: Finding) -> Floats:
@@ -205,12 +245,15 @@ def as_text(finding: Finding) -> str:
     blocks = [printable(headline(finding))]
     blocks += [paragraph(f"Warning: {warning}") for warning in result.warnings]
     blocks += map(paragraph, explanation(finding))
-    if finding.items is not None:
+    if finding.has_duels:
         blocks += [item_table(finding).text(), paragraph(WIN_RATES_CAPTION)]
+    if actions := action_table(finding, _MOST_ACTIONS_IN_TERMINAL):
+        table, caption = actions
+        blocks += [table.text(), paragraph(caption)] if caption else [table.text()]
 
     # Where duels have too many pairs to list, the table of items says more than some of them.
     all_fit = n_arms <= MOST_ROWS_IN_TERMINAL
-    if finding.items is None or all_fit:
+    if not finding.has_duels or all_fit:
         shown = largest_rows(result.counts, MOST_ROWS_IN_TERMINAL)
         cut = f"These are the {len(shown)} most sampled of {n_arms:,} arms; --json gives all. "
         blocks.append(arm_table(finding, shown).text())
@@ -276,9 +319,23 @@ def _decimals_to_tell_apart(first: float, second: float) -> int:
     return _EVIDENCE_DECIMALS[0]
 
 
-def _tickets(result: Result) -> str:
+def _spent(finding: Finding) -> str:
+    """What the samples were and what they cost, unless each is one reward at the cost of one."""
+    result = finding.result
+    sentences = []
+    if (n_rewards := int(result.counts.sum())) != result.samples:
+        sentences.append(f"A sample is one pull. In all there are {counted(n_rewards, 'reward')}.")
+    n_pulls = result.cost if result.pulls is None else result.pulls.sum()
+    if math.isfinite(result.cost) and (finding.has_costs or result.cost != n_pulls):
+        sentences.append(f"The pulls have cost {amount(result.cost)}.")
+    return " ".join(sentences)
+
+
+def _tickets(finding: Finding) -> str:
     """The open and failed tickets, and any rewards that the evidence leaves out."""
-    unused = counted(result.samples - result.samples_used, "reward")
+    result = finding.result
+    noun = "pull" if finding.has_actions else "reward"
+    unused = counted(result.samples - result.samples_used, noun)
     sentences = []
     if result.open_tickets or result.failed:
         sentences.append(f"Tickets: {len(result.open_tickets):,} open, {result.failed:,} failed.")
@@ -315,8 +372,9 @@ def _needed(finding: Finding) -> str:
         if more[arm] >= _LEAST_SHARE_NAMED * total
     )
     where = f"above all on {neediest}" if neediest else "spread over many arms"
-    is_near_tie = total > _NEAR_TIE_FACTOR * result.samples
+    is_near_tie = total > _NEAR_TIE_FACTOR * result.counts.sum()
     return (
-        f"If the estimates are right, roughly {roughly(total)} more samples will decide, {where}. "
-        f"Expect that figure to move as the estimates do.{advice if is_near_tie else ''}"
+        f"If the estimates are right, roughly {roughly(total)} more {finding.counted_by_arm} will "
+        f"decide, {where}. Expect that figure to move as the estimates do."
+        f"{advice if is_near_tie else ''}"
     )

@@ -34,6 +34,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def amount(cost: float) -> str:
+    """A cost, with all the figures that a person would have typed."""
+    return f"{cost:,.12g}"
+
+
 def roughly(count: float) -> str:
     """A forecast, to two significant figures."""
     rounded = float(f"{count:.2g}")

@@ -21,6 +21,7 @@ import numpy as np
 from purex import registry
 from purex.errors import InputError, PluginError, PurexError
 from purex.families import Family, Gaussian
+from purex.families.mixed import Mixed, members_of
 from purex.structure import Structure
 
 Description = dict[str, Any]
@@ -80,8 +81,18 @@ def _recipe_from_name(kind: str, name: str, arguments: Mapping[str, Any]) -> Des
     arguments = dict(arguments)
     recipe: Description = {"name": name, "package": registry.installed().find(kind, name).package}
     if (family := arguments.pop("family", None)) is not None:
-        recipe["family"] = _recipe_of("family", family)
+        recipe["family"] = _recipe_of_family(family)
     return {**recipe, "arguments": {key: _as_plain_data(value) for key, value in arguments.items()}}
+
+
+def _recipe_of_family(family: Any) -> Description | list[Description]:
+    """The recipe of a family; or a list of recipes, for a family that differs among the arms."""
+    families = family.families if isinstance(family, Mixed) else family
+    if not isinstance(families, list | tuple):
+        return _recipe_of("family", family)
+    recipes = {id(each): each for each in families}
+    recipes = {key: _recipe_of("family", each) for key, each in recipes.items()}
+    return [recipes[id(each)] for each in families]
 
 
 def _recipe_of(kind: str, thing: Any) -> Description:
@@ -126,7 +137,11 @@ def _build(kind: str, recipe: Description) -> Any:
     if kind == "family":
         return registry.make_family(name, **arguments)
     if kind == "structure":
-        family = _build("family", recipe["family"]) if "family" in recipe else None
+        family = recipe.get("family")
+        if isinstance(family, list):
+            family = [_build("family", each) for each in family]
+        elif family is not None:
+            family = _build("family", family)
         return registry.make(name, family=family, **arguments)
     rule = registry.installed().find(kind, name).load()(**arguments)
     rule.name = name
@@ -153,6 +168,9 @@ def _as_plain_data(value: Any) -> Any:
 def _traits(thing: Any) -> dict[str, str]:
     """The class's name, and a digest of each public attribute that is plain data."""
     traits: dict[str, str] = {}
+    if isinstance(thing, Mixed):
+        members = members_of(thing, len(thing.families))
+        traits["list"] = _digest([[_traits(member), arms] for member, arms in members]) or ""
     for key, value in vars(thing).items():
         if isinstance(value, Family):
             traits |= {f"family's {name}": trait for name, trait in _traits(value).items()}

@@ -13,7 +13,7 @@ class EventKind(enum.IntEnum):
 
     #: A ticket is issued.
     ASKED = 1
-    #: A ticket's reward arrives.
+    #: A ticket's reward arrives. An action's rewards are not in this event, but just before it.
     TOLD = 2
     #: A ticket's reward will never arrive.
     FAILED = 3
@@ -21,6 +21,25 @@ class EventKind(enum.IntEnum):
     EARLIER = 4
     #: The stopping rule accepts an answer, which is kept in the store's document "verdict".
     DECIDED = 5
+    #: One reward of an action's ticket. A reward that was not seen has no event.
+    SEEN = 6
+    #: The next action is chosen, but cannot be afforded. The next ticket, if any, is for it.
+    HELD = 7
+
+
+#: The kinds of event that any store may hold.
+BASIC_KINDS = frozenset(
+    {EventKind.ASKED, EventKind.TOLD, EventKind.FAILED, EventKind.EARLIER, EventKind.DECIDED}
+)
+
+#: What an experiment can need beyond format 1, each with the kinds of event that it adds. A store
+#: lists those that it uses in its header, and a release that does not know one refuses the store.
+EXTENSIONS: dict[str, frozenset[EventKind]] = {
+    "actions": frozenset({EventKind.SEEN}),
+    "costs": frozenset(),
+    "families": frozenset(),
+    "max_cost": frozenset({EventKind.HELD}),
+}
 
 
 class Event(NamedTuple):
@@ -28,12 +47,14 @@ class Event(NamedTuple):
 
     #: An `EventKind`.
     kind: int
+    #: The action that is pulled; for earlier rewards and for one that is seen, their arm.
     arm: int = 0
     #: The ticket's id; for earlier rewards, how many there are.
     number: int = 0
     #: The reward that is told; for earlier rewards, their mean.
     value: float = 0.0
-    #: For earlier rewards, the sum of their squared deviations from their mean.
+    #: For earlier rewards, the sum of their squared deviations from their mean. For one that
+    #: is seen, its place among its action's arms, from 0.
     squares: float = 0.0
 
 
@@ -51,3 +72,5 @@ TOLD = EventKind.TOLD.value
 FAILED = EventKind.FAILED.value
 EARLIER = EventKind.EARLIER.value
 DECIDED = EventKind.DECIDED.value
+SEEN = EventKind.SEEN.value
+HELD = EventKind.HELD.value

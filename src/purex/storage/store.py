@@ -2,11 +2,15 @@
 
 There are two documents. "experiment" has what is fixed at the start, and "verdict" has the accepted
 answer. Events are only ever appended, and each carries the checksum of all the events so far.
+
+Format 2 has the tables of format 1. It is for an experiment that has *extensions*: its header then
+has the key "extensions", with the settings of each under its name.
 """
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import json
 import os
 import struct
@@ -21,12 +25,19 @@ from purex.errors import InputError
 from purex.paths import FilePath, keep_copy, shown
 from purex.storage import database
 from purex.storage.connection import StoreConnection
-from purex.storage.events import EVENT_RECORD, Event, EventFields, EventKind
+from purex.storage.events import (
+    BASIC_KINDS,
+    EVENT_RECORD,
+    EXTENSIONS,
+    Event,
+    EventFields,
+    EventKind,
+)
 from purex.storage.file_format import FileFormat, is_blank, passes_integrity_check, version_of
 
 FORMAT = FileFormat(
     signature=b"PurX",
-    version=1,
+    version=2,
     tables=(
         "CREATE TABLE documents (name TEXT PRIMARY KEY, json TEXT NOT NULL, "
         "checksum INTEGER NOT NULL)",
@@ -50,6 +61,8 @@ class Store:
         What messages call the file.
     writable
         Whether this process may write to it.
+    header
+        The document "experiment".
     """
 
     def __init__(self, path: FilePath, *, create: bool) -> None:
@@ -68,6 +81,7 @@ class Store:
             raise InputError(f"{self.name} is empty: it is not a purex store, or is damaged.")
         self._connection = StoreConnection(self.path, self.name, create=create)
         self.writable = self._connection.writable
+        self.header: dict[str, Any] = {}
         self.rewind()
 
     @classmethod
@@ -97,8 +111,9 @@ class Store:
             # Another process may have made the store since the check above.
             if not is_blank(query):
                 raise already_exists
-            FORMAT.set_up(query)
+            dataclasses.replace(FORMAT, version=_format_for(header)).set_up(query)
             store._put_document("experiment", header)
+        store.header = header
         # With a write-ahead log, a commit needs one flush and readers never wait.
         query("PRAGMA journal_mode = WAL")
         return store
@@ -109,6 +124,7 @@ class Store:
         store = cls(path, create=False)
         try:
             store._verify()
+            store._read_header()
         except BaseException:
             store.close()
             raise
@@ -157,6 +173,7 @@ class Store:
             stored = query("SELECT checksum FROM events WHERE position = ?", (position,))
             if stored != [(checksum,)]:
                 raise self.damaged("its events do not match their checksum")
+            self._check_kinds(events)
             self._position = position
             self._checksum = checksum
             yield events
@@ -186,6 +203,27 @@ class Store:
         checksum = zlib.crc32(text.encode())
         self._connection.query("INSERT INTO documents VALUES (?, ?, ?)", (name, text, checksum))
 
+    def _check_kinds(self, events: np.ndarray) -> None:
+        """Refuse an event that would be passed over, since no extension of the store has it."""
+        known = BASIC_KINDS.union(*(EXTENSIONS[name] for name in self.header.get("extensions", ())))
+        if not known.issuperset(events["kind"].tolist()):
+            raise self.damaged("an event is of an unknown kind")
+
+    def _read_header(self) -> None:
+        """Read the document "experiment", if this release knows all that it asks for."""
+        self.header = self.document("experiment")
+        for name in self.header.get("extensions", ()):
+            if name not in EXTENSIONS:
+                raise InputError(
+                    f"{self.name} uses the extension {name!r}, so it is from a newer purex. "
+                    "Upgrade purex-bandits to open it."
+                )
+        if (version := version_of(self._connection.query)) != _format_for(self.header):
+            raise InputError(
+                f"{self.name} has format {version} and the header of another format, so it is from "
+                "a newer purex or is damaged."
+            )
+
     def _verify(self) -> None:
         """Check what the checksums do not cover, since it decides which rows are found at all."""
         query = self._connection.query
@@ -206,6 +244,11 @@ class Store:
         [(count, last_position)] = query("SELECT count(*), max(position) FROM events")
         if count != (last_position or 0):
             raise self.damaged("its events are not numbered in order")
+
+
+def _format_for(header: dict[str, Any]) -> int:
+    """The oldest format that can hold an experiment, so that the most releases can open it."""
+    return 2 if header.get("extensions") else 1
 
 
 def _name_of(path: FilePath) -> str:

@@ -1,29 +1,21 @@
-"""The tickets of an experiment, and what has become of each."""
+"""A ticket: the request for one pull, as its holder sees it."""
 
 from __future__ import annotations
 
-import math
-from array import array
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
+#: What a pull gave. Where actions are defined it is a tuple, with None for a reward that is unseen.
+Reward = float | tuple[float | None, ...]
 
-from purex.arrays import Floats, Ints, Matrix, ints
-from purex.errors import InputError
-
-# A reward is always finite, so these two values can stand in its place to mark a ticket's state.
-_OPEN = math.nan
-_FAILED = math.inf
-# A new `TicketLog` has room for this many tickets. It grows as needed.
-_INITIAL_CAPACITY = 64
-# A summary of earlier rewards is four numbers: the arm, the count, the mean and the squares.
-_SUMMARY_LENGTH = 4
+# An action's name lists at most this many of its arms.
+_MOST_ARMS_NAMED = 10
 
 
 @dataclass(frozen=True, slots=True)
 class Ticket:
-    """A request for one reward of one arm.
+    """A request for one pull: of an arm, or of an action if the structure defines those.
 
     `Experiment.ask` issues tickets, and `Experiment.tell` takes a ticket or its id. A ticket shows
     the state at the time when it was returned; `Experiment.tickets` gives the present one.
@@ -33,13 +25,17 @@ class Ticket:
     id : int
         The ticket's number. An experiment numbers its tickets from 1.
     arm : int
-        The index of the arm to pull.
+        The index of the arm to pull. Where actions are defined, it is the same as `action`.
     name : str
-        The name of that arm.
+        The name of that arm; for an action, the names of its arms.
     state : str
         "open" until there is an outcome, and then "told" or "failed".
-    reward : float or None
-        The reward, if it was told.
+    reward : float or tuple or None
+        The reward, if it was told. An action has a tuple, with None for a reward that was unseen.
+    action : int
+        The index of the action in `Structure.actions()`. By default action k pulls arm k.
+    arms : tuple of int
+        The arms that the pull reveals, in the order in which their rewards are told.
 
     Examples
     --------
@@ -57,107 +53,41 @@ class Ticket:
     arm: int
     name: str
     state: str = "open"
-    reward: float | None = None
-
-
-class TicketLog:
-    """The arm and the outcome of each ticket, in arrays that kernels can read.
-
-    Attributes
-    ----------
-    arms, rewards
-        Ticket i is at index i − 1 − `dropped`. Its reward is NaN while it is open, and infinite if
-        it failed. Only the first `size` entries are in use.
-    issued
-        How many tickets there have been, which is also the id of the last.
-    dropped
-        How many of the first tickets have been forgotten, to save memory.
-    failed
-        How many tickets have failed.
-    """
-
-    def __init__(self) -> None:
-        self.arms = ints(_INITIAL_CAPACITY)
-        self.rewards = np.zeros(_INITIAL_CAPACITY)
-        self.issued = 0
-        self.dropped = 0
-        self.failed = 0
-        self._earlier = array("d")
+    reward: Any = None
 
     @property
-    def size(self) -> int:
-        """How many tickets are held."""
-        return self.issued - self.dropped
+    def action(self) -> int:
+        """The index of the action to pull."""
+        return self.arm
 
     @property
-    def n_earlier(self) -> int:
-        """How many summaries of earlier rewards there are."""
-        return len(self._earlier) // _SUMMARY_LENGTH
+    def arms(self) -> tuple[int, ...]:
+        """The arms that the pull reveals."""
+        return (self.arm,)
 
-    def earlier(self, start: int = 0) -> Matrix:
-        """The summaries of earlier rewards from `start`, as rows of (arm, count, mean, squares)."""
-        return np.array(self._earlier[_SUMMARY_LENGTH * start :]).reshape(-1, _SUMMARY_LENGTH)
 
-    def add_earlier(self, rows: Iterable[Iterable[float]]) -> None:
-        """Add summaries of earlier rewards, as rows of (arm, count, mean, squares)."""
-        self._earlier.extend([value for row in rows for value in row])
+@dataclass(frozen=True, slots=True, repr=False)
+class ActionTicket(Ticket):
+    """The ticket of a structure that defines actions."""
 
-    def issue(self, arms: Ints) -> None:
-        """Add an open ticket for each of these arms."""
-        start = self.size
-        end = start + len(arms)
-        if end > len(self.arms):
-            # Doubling keeps the cost of copying constant for each ticket. Both arrays are made
-            # before either is replaced, so that an interruption leaves them equally long.
-            longer_arms = np.resize(self.arms, 2 * end)
-            longer_rewards = np.resize(self.rewards, 2 * end)
-            self.arms = longer_arms
-            self.rewards = longer_rewards
-        self.arms[start:end] = arms
-        self.rewards[start:end] = _OPEN
-        self.issued += len(arms)
+    arms: tuple[int, ...] = field(kw_only=True)
 
-    def settle(self, ticket: int, reward: float | None) -> None:
-        """Record the reward of an open ticket, or with None that it failed."""
-        self.rewards[ticket - 1 - self.dropped] = _FAILED if reward is None else reward
-        self.failed += reward is None
+    def __repr__(self) -> str:
+        return (
+            f"Ticket(id={self.id}, action={self.action}, arms={self.arms}, name={self.name!r}, "
+            f"state={self.state!r}, reward={self.reward!r})"
+        )
 
-    def settle_all(self, tickets: Ints, rewards: Floats, failed: np.ndarray) -> None:
-        """Settle many open tickets. Where `failed` is true, the reward is ignored."""
-        self.rewards[tickets - 1 - self.dropped] = np.where(failed, _FAILED, rewards)
-        self.failed += int(failed.sum())
 
-    def look_up(self, ticket: int) -> tuple[int, str, float | None]:
-        """The ticket's arm, state and reward."""
-        if not 1 <= ticket <= self.issued:
-            so_far = f"They run from 1 to {self.issued}." if self.issued else "None was asked for."
-            raise InputError(f"There is no ticket {ticket}. {so_far}")
-        if ticket <= self.dropped:
-            raise InputError(f"Ticket {ticket} is already settled.")
-        index = ticket - 1 - self.dropped
-        arm = self.arms.item(index)
-        reward = self.rewards.item(index)
-        if math.isfinite(reward):
-            return arm, "told", reward
-        return arm, "failed" if reward == _FAILED else "open", None
+def action_name(arms: Sequence[int], names: Sequence[str]) -> str:
+    """What people call the action that reveals these arms."""
+    name = " + ".join(names[arm] for arm in arms[:_MOST_ARMS_NAMED])
+    others = len(arms) - _MOST_ARMS_NAMED
+    return f"{name} + {others:,} more" if others > 0 else name
 
-    def open_tickets(self, after: int = 0) -> Ints:
-        """The ids of the open tickets that are greater than `after`."""
-        start = max(after - self.dropped, 0)
-        indices = start + np.flatnonzero(np.isnan(self.rewards[start : self.size]))
-        return indices + self.dropped + 1
 
-    def since(self, ticket: int) -> tuple[Ints, Floats]:
-        """The arms and rewards of the tickets after this one."""
-        indices = slice(ticket - self.dropped, self.size)
-        return self.arms[indices], self.rewards[indices]
-
-    def drop(self, ticket: int) -> None:
-        """Forget the tickets up to and including this one."""
-        arms, rewards = self.since(ticket)
-        kept_arms = arms.copy()
-        kept_rewards = rewards.copy()
-        # Both copies are made first, so that an interruption leaves the tickets as they were.
-        self.arms = kept_arms
-        self.rewards = kept_rewards
-        self.dropped = ticket
+def outcome_in_words(reward: Reward | None) -> str:
+    """What a settled ticket has, to follow "already". None stands for a failure."""
+    if reward is None:
+        return "has failed"
+    return f"has the reward{'s' if isinstance(reward, tuple) else ''} {reward!r}"

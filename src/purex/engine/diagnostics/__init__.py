@@ -64,7 +64,8 @@ def _drift_warnings(monitor: Monitor, context: Context) -> tuple[str, ...]:
     if context.timeline is None:
         return ()
     caveat = " (This takes the rows to be in order of time.)" if context.order_is_assumed else ""
-    warnings = drift_warnings(context.timeline, monitor.structure.family, context.names)
+    family, are_dependent = monitor.structure.family, monitor.actions.are_dependent
+    warnings = drift_warnings(context.timeline, family, context.names, are_dependent)
     return tuple(warning + caveat for warning in warnings)
 
 

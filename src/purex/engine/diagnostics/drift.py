@@ -16,6 +16,7 @@ from purex.engine.diagnostics.digits import digits_to_tell_apart
 from purex.estimation.moments import added_squares
 from purex.estimation.totals import Totals
 from purex.families import Family
+from purex.families.distributions import distribution_of
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -109,9 +110,14 @@ def _merge_spans_in_pairs(timeline: Timeline) -> None:
     timeline.span_length = timeline.total / (_SPANS // 2)
 
 
-def drift_warnings(timeline: Timeline, family: Family, names: Sequence[str]) -> tuple[str, ...]:
-    """A sentence if the means seem to have changed; otherwise nothing."""
-    change = _strongest_change(timeline, family)
+def drift_warnings(
+    timeline: Timeline, family: Family, names: Sequence[str], are_dependent: bool = False
+) -> tuple[str, ...]:
+    """A sentence if the means seem to have changed; otherwise nothing.
+
+    `are_dependent` says that the rewards of different arms may depend on each other.
+    """
+    change = _strongest_change(timeline, family, are_dependent)
     if change is None:
         return ()
     arm, early, late = change
@@ -124,7 +130,7 @@ def drift_warnings(timeline: Timeline, family: Family, names: Sequence[str]) -> 
     )
 
 
-def _strongest_change(timeline: Timeline, family: Family) -> _Change | None:
+def _strongest_change(timeline: Timeline, family: Family, are_dependent: bool) -> _Change | None:
     """The change whose test is furthest past its critical value; None if no test is past it."""
     # SciPy is slow to import, and only a result needs it. This is the upper quantile of χ².
     from scipy.special import chdtri
@@ -143,7 +149,9 @@ def _strongest_change(timeline: Timeline, family: Family) -> _Change | None:
         single = np.array([ratios.argmax()])
         for arms, level in ((pooled, _LEVEL), (single, _LEVEL / (_SINGLE_ARM_CAUTION * n_tested))):
             # With no drift, twice the sum of the ratios is about χ², with a degree for each arm.
-            strength = 2 * ratios[arms].sum() / chdtri(len(arms), level)
+            # But arms that move together may all repeat the evidence of one.
+            critical = len(arms) * chdtri(1, level) if are_dependent else chdtri(len(arms), level)
+            strength = 2 * ratios[arms].sum() / critical
             if strength > greatest_strength:
                 greatest_strength = strength
                 strongest = _Change(arms[ratios[arms].argmax()], early, late)
@@ -178,7 +186,7 @@ def _log_likelihood_ratios(family: Family, early: Totals, late: Totals) -> Float
             ratios = (whole.counts - _FITTED_PARAMETERS) / 2 * np.log(whole.squares / within)
         else:
             # The divergence needs a mean in the family's range even for an arm with no rewards.
-            stand_in = whole.means[whole.counts.argmax()]
+            stand_in = np.clip(1.0, *distribution_of(family).ranges(len(testable)))
             early_mean, late_mean, mean = (
                 np.where(testable, totals.means, stand_in) for totals in (early, late, whole)
             )

@@ -30,6 +30,7 @@ def spread_warnings(totals: Totals, family: Family, names: Sequence[str]) -> tup
     with np.errstate(all="ignore"):
         excess = variances / allowed / (_TOLERATED_RATIO + _NOISE_ALLOWANCE / np.sqrt(informative))
     too_wide = (informative >= _FEWEST_REWARDS) & (excess > 1)
+    too_wide &= [not distribution.of_arm(arm).limits_variance for arm in range(len(names))]
     if not too_wide.any():
         return ()
     arm = int(np.where(too_wide, excess, 0).argmax())

@@ -1,0 +1,74 @@
+"""The tables of tickets that purex writes: sheets to fill in, and exports.
+
+The ticket of an arm has the columns ticket, arm and reward. That of an action has ticket, action,
+and then "arm 1", "reward 1", "arm 2" and so on, for as many arms as the largest action has.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from purex.printing import printable
+from purex.storage.tickets import ActionTicket, Ticket
+
+#: `ask --out` writes a sheet of tickets whose rewards are to be filled in.
+SHEET_HEADER = ["ticket", "arm", "reward"]
+#: `export` writes every ticket with its outcome.
+TICKETS_HEADER = ["ticket", "arm", "reward", "state"]
+#: `export` can instead write a summary of each arm.
+ARMS_HEADER = ["arm", "n", "mean", "sd"]
+
+#: This word stands for a reward that was not seen, where blanks alone would leave a ticket open.
+UNSEEN = "unseen"
+
+
+def action_header(width: int) -> list[str]:
+    """The header for actions of up to this many arms."""
+    pairs = [f"{word} {place}" for place in range(1, width + 1) for word in ("arm", "reward")]
+    return ["ticket", "action", *pairs]
+
+
+def reward_cells(ticket: Ticket) -> list[float | str | None]:
+    """A cell for each of the arms of an action's ticket. None is a blank."""
+    if ticket.reward is None:
+        return [None] * len(ticket.arms)
+    if all(reward is None for reward in ticket.reward):
+        return [UNSEEN] * len(ticket.arms)
+    return list(ticket.reward)
+
+
+def action_table(
+    tickets: Sequence[Ticket], names: Sequence[str]
+) -> tuple[list[str], list[list[object]]]:
+    """The header and the rows for tickets of actions, with any rewards that they have."""
+    header = action_header(max((len(ticket.arms) for ticket in tickets), default=1))
+    rows = []
+    for ticket in tickets:
+        # The index goes as text, so that a spreadsheet cannot round a long one.
+        row: list[object] = [ticket.id, str(ticket.action)]
+        for arm, cell in zip(ticket.arms, reward_cells(ticket), strict=True):
+            row += [names[arm], cell]
+        rows.append(row + [None] * (len(header) - len(row)))
+    return header, rows
+
+
+def blank_sheet(
+    tickets: Sequence[Ticket], names: Sequence[str]
+) -> tuple[list[str], list[list[object]]]:
+    """The header and the rows for open tickets, with an empty cell for each reward."""
+    # A file with a zero byte is not text, so such a name is spelt as it is on a terminal.
+    names = [printable(name) if "\0" in name else name for name in names]
+    if isinstance(tickets[0], ActionTicket):
+        return action_table(tickets, names)
+    return SHEET_HEADER, [[ticket.id, names[ticket.arm], None] for ticket in tickets]
+
+
+def by_arm(ticket: Ticket, names: Sequence[str]) -> list[Ticket]:
+    """A told ticket as one ticket of an arm for each reward that was seen."""
+    if not isinstance(ticket, ActionTicket):
+        return [ticket]
+    return [
+        Ticket(ticket.id, arm, names[arm], ticket.state, reward)
+        for arm, reward in zip(ticket.arms, ticket.reward or (), strict=False)
+        if reward is not None
+    ]
