@@ -67,6 +67,15 @@ def passes(test: AnswerTest) -> bool:
     return not test.leader.on_demand or _unlisted_pieces_pass(test)
 
 
+@inline
+def some_answer_passes(test: AnswerTest) -> bool:
+    """Whether the leading answer passes; or, if a review is due, another that is right."""
+    if passes(test):
+        return True
+    is_due = test.fit.estimator.ready and test.evidence.tally.total >= test.leader.review_at
+    return bool(is_due and call(test.leader.review, 0))
+
+
 @kernel
 def _unlisted_pieces_pass(test: AnswerTest) -> bool:
     """With pieces on demand, list more until those that are left are sure to pass."""
@@ -157,12 +166,13 @@ def update_leader(test: AnswerTest) -> bool:
     """Select the leading answer again, and take up its pieces if it is new. True if it is."""
     if not reselect(test.leader):
         return False
-    _take_up_pieces(test)
+    take_up_pieces(test)
     return True
 
 
 @kernel
-def _take_up_pieces(test: AnswerTest) -> None:
+def take_up_pieces(test: AnswerTest) -> None:
+    """Start afresh on the pieces of a new leading answer."""
     if test.leader.on_demand:
         set_inputs_at_counts(test.fit.estimator, True)
         call(test.leader.generate, 0)

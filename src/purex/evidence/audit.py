@@ -31,6 +31,8 @@ _FEWEST_FAR_POINTS = 48
 # Evaluating constraints is slow. It is done at one point in this many, and for this many pieces.
 _POINTS_PER_EVALUATION = 8
 _MOST_PIECES = 2000
+# This many of the right answers are read at one point.
+_MOST_CANDIDATES = 1000
 # An equality, or a constraint that a solver had to complete, holds if it is met to this fraction.
 _TOLERANCE = 1e-10
 
@@ -51,10 +53,14 @@ class Claim:
     #: The model to search around and, with features, its covariance. Both only guide the search.
     centre: Floats
     covariance: Matrix
+    #: Whether the answer was chosen from the structure's `candidates`.
+    has_candidates: bool = False
 
 
 def audit(claim: Claim, n_points: int) -> None:
     """Raise if one of `n_points` simple points refutes the claim."""
+    if claim.has_candidates and defines(claim.structure, "is_correct"):
+        _require_right_at_centre(claim)
     distances: Sequence[float] = [_CLEARLY_NEARER * claim.distance]
     if claim.distance == math.inf:
         distances = _FAR
@@ -64,6 +70,21 @@ def audit(claim: Claim, n_points: int) -> None:
         suspects = (point for point in points if _is_wrong_at(claim, point))
         for point in itertools.islice(suspects, 1 + n_points // _POINTS_PER_EVALUATION):
             _examine(claim, point)
+
+
+def _require_right_at_centre(claim: Claim) -> None:
+    """Raise if `candidates` lists an answer that `is_correct` rejects, and no piece objects."""
+    structure, centre = claim.structure, claim.centre
+    if not (_is_wrong_at(claim, centre.copy()) and structure.is_model(centre.copy())):
+        return
+    _examine(claim, centre.copy())
+    if not defines(structure, "domain") or _satisfies(structure.domain, centre):
+        name = type(structure).__name__
+        raise StructureError(
+            f"{name}.candidates lists the answer {claim.answer!r} if the means are "
+            f"{brief(centre.tolist())}, but {name}.is_correct rejects it there. So there is no "
+            "verdict. The two must agree."
+        )
 
 
 def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Floats]:
@@ -141,8 +162,15 @@ def _distance_to(claim: Claim, point: Floats) -> float:
 
 
 def _is_wrong_at(claim: Claim, point: Floats) -> bool:
+    structure = claim.structure
     try:
-        return not claim.structure.is_correct(claim.answer, point)
+        if claim.has_candidates and not defines(structure, "is_correct"):
+            # The list may be too long to read to its end, and a part of it cannot rule one out.
+            for place, answer in enumerate(structure.candidates(point)):
+                if answer == claim.answer or place == _MOST_CANDIDATES:
+                    return False
+            return True
+        return not structure.is_correct(claim.answer, point)
     except Exception:  # It need only take models, and the point may not be one.
         return True
 

@@ -59,6 +59,9 @@ class LeadingAnswer(Struct):
     # With a tolerance or a domain, a better answer can appear while no value is zero. So the answer
     # is also selected again whenever all the pieces are evaluated.
     can_be_overtaken: bool
+    # With several right answers, `Pursuit.review` is due at this many rewards. Otherwise never.
+    review_at: float
+    review: Callback
 
     on_demand: bool  # The structure has too many pieces to list, so only some are known.
     generate: Callback  # Adds pieces until they include the hardest. Given 1, it solves anywhere.

@@ -18,6 +18,7 @@ from purex.estimation.domain_fit import refit
 from purex.estimation.repeats import Repeats, copy_repeats
 from purex.estimation.tally import clear_tally, new_tally, record_rows
 from purex.estimation.totals import Totals
+from purex.evidence.leading_answer import select_answer
 from purex.evidence.objective import Objective, find_for_callback
 from purex.evidence.owner import AnswerTestOwner, Reading
 from purex.evidence.pulls import pulls_within
@@ -173,6 +174,13 @@ class Monitor:
         """F for one of `tests`, at weights on the arms that the caller owns."""
         return self._owners[test].add_objective(weights, per_threshold)
 
+    def answer_to_pursue(self, model: Floats) -> Hashable:
+        """The answer to sample for under this model, which need not be the present fit."""
+        pursuit = self._owners[0].pursuit
+        if pursuit is None or not pursuit.pursued:
+            return select_answer(self.structure, model)
+        return pursuit.answer_at(model)
+
     def free_objective(self) -> Objective:
         """F for the main test, with weights of its own, ready for `find_hardest` and the like."""
         objective = self.objective(np.zeros(self.structure.n_arms))
@@ -207,6 +215,9 @@ class Monitor:
 
     def _count_as_pulled(self, counts: Floats) -> None:
         """Add to `pulls` for rewards that came as totals, which do not say what was pulled."""
+        for owner in self._owners:
+            if owner.pursuit is not None:
+                owner.pursuit.take_totals()
         if self._has_own_arms:
             self.pulls += counts
             return
@@ -247,7 +258,7 @@ class Monitor:
         self.run(evaluate_both, self.schedule, True)
         if not self.estimator.ready and self.tally.unseen == 0:
             raise InputError("The features are too near collinear to fit. Centre and rescale them.")
-        readings = [owner.reading() for owner in self._owners]
+        readings = [self.run(owner.reading) for owner in self._owners]
         return min(readings, key=lambda reading: (not reading.passed, reading.smallest_delta))
 
     def read(self) -> Reading:

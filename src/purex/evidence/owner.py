@@ -15,9 +15,11 @@ from purex.estimation.linear import shortest_theta
 from purex.estimation.tally import Tally
 from purex.evidence.answer_test import AnswerTest, PieceStatus, passes
 from purex.evidence.audit import Claim, audit
+from purex.evidence.candidates import has_candidates
 from purex.evidence.leading_answer import LeadingAnswer, select_answer
 from purex.evidence.objective import Objective, new_objective
 from purex.evidence.piece_test import PieceTest
+from purex.evidence.pursuit import Pursuit
 from purex.evidence.screening import drop_witness, new_screen
 from purex.native.callbacks import bind_python
 from purex.projection.dependence import new_dependence
@@ -105,6 +107,12 @@ class AnswerTestOwner:
         self._evidence = evidence
         self._fitted_model = self.estimator.fitted_model
         self._reserve(structure.n_arms)
+        #: It is None unless the structure lists several right answers.
+        self.pursuit: Pursuit | None = None
+        if has_candidates(structure):
+            self.pursuit = Pursuit(self.test, projector, self._lead, self._model)
+            self._leader.review = bind_python(self.pursuit.review)
+            self._leader.can_be_overtaken = True
 
     def _choose_projections(self, piece_test: PieceTest) -> None:
         projector = self.projector
@@ -126,6 +134,7 @@ class AnswerTestOwner:
             estimator=self.estimator,
             select=bind_python(self._select),
             can_be_overtaken=restricted or structure.is_tolerant(),
+            review_at=math.inf,
         )
         if self.projector.on_demand:
             leader.on_demand = True
@@ -135,16 +144,24 @@ class AnswerTestOwner:
         return leader
 
     def _select(self, _: int) -> None:
-        projector = self.projector
-        leader = self._leader
+        projector, pursuit = self.projector, self.pursuit
+        model = self._model() if self._fills_unseen else self._fitted_model
+        if pursuit is not None and (pursuit.pursued or pursuit.is_trying):
+            answer = pursuit.select(model)
+        else:
+            answer = select_answer(projector.structure, model)
+        if self._leader.id == 0 or answer != projector.answer:
+            self._lead(answer)
+
+    def _lead(self, answer: Hashable) -> None:
+        self._set_n_pieces(self.projector.load(answer))
+        self._leader.id += 1
+        self._evidence.selections += 1
+
+    def _model(self) -> Floats:
+        """The fit, as the structure's hooks take it."""
         model = self._fitted_model
-        if self._fills_unseen:
-            model = projector.fill_unseen(model.copy())
-        answer = select_answer(projector.structure, model)
-        if leader.id == 0 or answer != projector.answer:
-            self._set_n_pieces(projector.load(answer))
-            leader.id += 1
-            self._evidence.selections += 1
+        return self.projector.fill_unseen(model.copy()) if self._fills_unseen else model
 
     def _generate(self, anywhere: int) -> None:
         piece_test = self.test.piece_test
@@ -190,6 +207,8 @@ class AnswerTestOwner:
         self.estimator.ready = False
         drop_witness(self.test.screen)
         self.projector.forget()
+        if self.pursuit is not None:
+            self.pursuit.restart()
 
     def audit(self, n_points: int = _MOST_AUDIT_POINTS) -> None:
         """Raise if a simple point refutes the test that has just passed."""
@@ -203,12 +222,19 @@ class AnswerTestOwner:
             means=estimator.means,
             centre=estimator.fitted_model,
             covariance=estimator.inverse,
+            has_candidates=self.pursuit is not None,
         )
         audit(claim, min(n_points, _MOST_AUDIT_POINTS, _MOST_AUDIT_ENTRIES // structure.n_arms))
 
     def reading(self) -> Reading:
         """The status of the pieces, which must have just been evaluated exactly."""
         status = self.test.status
+        if self.pursuit is not None and self.estimator.ready:
+            self._evidence.for_report = True
+            try:
+                self.pursuit.lead_for_reading()
+            finally:
+                self._evidence.for_report = False
         answer = self.projector.answer
         if not self.estimator.ready:
             answer = select_answer(self.projector.structure, shortest_theta(self.estimator.tally))

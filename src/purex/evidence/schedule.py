@@ -12,7 +12,7 @@ from purex.actions import Actions, Observation
 from purex.arrays import Ints
 from purex.estimation.domain_fit import update
 from purex.estimation.tally import Tally, estimate_scales
-from purex.evidence.answer_test import AnswerTest, evaluate_all_pieces, passes
+from purex.evidence.answer_test import AnswerTest, evaluate_all_pieces, passes, some_answer_passes
 from purex.evidence.screening import cannot_pass_yet
 from purex.native.callbacks import Callback, call
 from purex.native.kernels import inline, kernel
@@ -104,9 +104,9 @@ def run_full_test(schedule: Schedule, _: int) -> int:
             growth = _FULL_TEST_GROWTH_NEAR_STOP
     schedule.full_test_at = schedule.tally.total * (1.0 + growth)
     schedule.accepted_by = NEITHER
-    if passes(schedule.main):
+    if some_answer_passes(schedule.main):
         schedule.accepted_by = MAIN
-    elif schedule.has_relaxed and passes(schedule.relaxed):
+    elif schedule.has_relaxed and some_answer_passes(schedule.relaxed):
         schedule.accepted_by = RELAXED
     return schedule.accepted_by
 
