@@ -8,7 +8,10 @@ import gc
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from purex import registry
+from purex.arrays import Floats
 from purex.cli.inputs import add_problem_options, add_table_options, read_inputs
 from purex.cli.options import add_shared
 from purex.cli.output import Output, progress, warn
@@ -21,13 +24,14 @@ from purex.engine.result import result_of
 from purex.errors import InputError
 from purex.estimation.repeats import count_rows, new_repeats
 from purex.evidence.monitor import Monitor
-from purex.files.matching import history_in, match, totals_in
+from purex.files.matching import history_in, impossible_spreads, match, totals_in
 from purex.files.tables import Dataset
 from purex.report.groups import Verdicts
 from purex.report.json import JsonList
 from purex.report.page import group_page
 from purex.report.spool import Spool
 from purex.report.verdict import Finding, fields
+from purex.stopping.mixture.spread import MixtureWithSpread, can_follow_spread
 
 # Building a test's problem leaves some 30 kB of garbage in a few objects that refer to each other.
 # The collector counts objects, not bytes, and a command lets it wait long.
@@ -55,7 +59,10 @@ def execute(options: argparse.Namespace) -> Output:
     if options.by is not None:
         return _analyze_each(analyst, tests, options)
     finding = analyst.finding(tests[None])
-    more = remaining_samples(finding.structure, finding.result, options.stopping)
+    stopping = options.stopping
+    if analyst.variances is not None:
+        stopping = MixtureWithSpread(analyst.variances)
+    more = remaining_samples(finding.structure, finding.result, stopping)
     return present(dataclasses.replace(finding, more=more), options)
 
 
@@ -69,7 +76,9 @@ class _Analyst:
         self._description = description
         self._source = source
         self._options = options
-        self._monitors: dict[int, Monitor] = {}
+        self._monitors: dict[tuple[int, int], Monitor] = {}
+        #: The variances that the last test paid for, if it followed the spread of its rewards.
+        self.variances: Floats | None = None
 
     def finding(self, data: Dataset) -> Finding:
         """The verdict on one test, with no forecast."""
@@ -79,9 +88,13 @@ class _Analyst:
         n_arms = structure.n_arms
         family = structure.family
         totals = totals_in(data)
-        if n_arms not in self._monitors:
-            rule = registry.stopping_rule(options.stopping)
-            self._monitors[n_arms] = Monitor(
+        follows_spread = options.stopping is None and can_follow_spread(structure)
+        size = n_arms, len(problem.items or ())
+        if size not in self._monitors:
+            rule = (
+                MixtureWithSpread() if follows_spread else registry.stopping_rule(options.stopping)
+            )
+            self._monitors[size] = Monitor(
                 structure, rule, options.delta, projector=options.projector, for_reading=True
             )
 
@@ -100,10 +113,18 @@ class _Analyst:
             if data.layout == "summaries":
                 notes += (_UNSEEN_IN_SUMMARIES,)
 
-        monitor = self._monitors[n_arms]
-        monitor.load(totals, repeats)
+        tested = totals
+        if follows_spread:
+            if data.most_squares is not None:
+                tested = totals._replace(squares=data.most_squares)
+                notes += impossible_spreads(totals, structure, problem.arms)
+            self.variances = tested.squares / np.maximum(tested.counts, 1)
+
+        monitor = self._monitors[size]
+        monitor.load(tested, repeats)
         context = Context(problem.arms, timeline, order_is_assumed=True)
         result = result_of(monitor, sampling="", context=context)
+        result = dataclasses.replace(result, variances=totals.variances())
         return Finding(structure, result, problem.arms, problem.items, notes=notes)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from purex.errors import InputError
+from purex.files.pulls import outcomes_of
 from purex.files.tables import LAYOUTS, Dataset, read_data
 from purex.files.toml import read_toml
 from purex.paths import shown
@@ -89,6 +90,7 @@ def read_inputs(
         decimal=options.decimal,
         sheet=options.sheet,
         names=map(str, names) if isinstance(names, list) else (),
+        outcomes=outcomes_of(description, source),
     )
     _complete(description, tests, options.data, has_problem_file=bool(source))
     return description, source, tests

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from purex.arrays import Matrix
 from purex.evidence.monitor import Monitor
+from purex.stopping.mixture import Mixture
 
 
 def intervals_of(monitor: Monitor, delta: float) -> Matrix:
@@ -14,6 +15,10 @@ def intervals_of(monitor: Monitor, delta: float) -> Matrix:
         from purex.stopping.mixture import student
 
         return student.intervals(tally, delta)
+    if isinstance(monitor.stopping, Mixture) and monitor.stopping.follows_spread:
+        from purex.stopping.mixture import spread
+
+        return spread.intervals(monitor.structure, tally, delta)
     from purex.stopping.intervals import intervals
 
     return intervals(tally.family, tally.counts, tally.means, delta)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,12 @@ import numpy as np
 from purex.arrays import Matrix
 from purex.errors import InputError
 from purex.estimation.totals import Totals, check_rewards, checked_summary, stretches
-from purex.families.mixed import Mixed
+from purex.families.distributions import distribution_of
+from purex.families.mixed import Mixed, members_of
 from purex.files.problem import Problem, as_names, build_problem, is_dueling
+from purex.files.pulls import match_outcomes
 from purex.files.tables import Dataset
+from purex.structure import Structure
 from purex.structures.best_arm import BestArm
 from purex.structures.ranking import Ranking
 from purex.structures.threshold import Threshold
@@ -22,6 +26,8 @@ from purex.structures.top_m import TopM
 _ORDER_FREE = (BestArm, TopM, Ranking, Threshold)
 # A note on the order of the arms shows this many of them.
 _ARMS_IN_NOTE = 5
+# Up to this multiple of the largest possible variance is put down to rounding.
+_ROUNDED_SPREAD = 1.25
 
 
 def match(description: dict[str, Any], source: str, data: Dataset) -> tuple[Problem, Dataset]:
@@ -32,7 +38,9 @@ def match(description: dict[str, Any], source: str, data: Dataset) -> tuple[Prob
             if data.items is not None
             else "The problem is of duels, so the data needs the columns left, right and winner."
         )
-    if "arms" in description:
+    if (placed := match_outcomes(description, source, data)) is not None:
+        problem, data = placed
+    elif "arms" in description:
         problem = build_problem(description, source)
         data = data.arranged(problem.names)
     else:
@@ -53,6 +61,24 @@ def history_in(data: Dataset) -> Matrix | None:
     if data.layout == "wide" or data.row_arms is None or data.row_rewards is None:
         return data.batches
     return stretches(len(data.arms), data.row_arms, data.row_rewards)
+
+
+def impossible_spreads(
+    totals: Totals, structure: Structure, names: Sequence[str]
+) -> tuple[str, ...]:
+    """A note if some arm's summary has more spread than bounded rewards of its mean can have."""
+    family, n_arms = structure.family, structure.n_arms
+    most = np.full(n_arms, np.inf)
+    for member, arms in members_of(family, n_arms):
+        if (distribution := distribution_of(member)).limits_variance:
+            most[arms] = totals.counts[arms] * distribution.variance(totals.means[arms])
+    too_wide = np.flatnonzero(totals.squares > _ROUNDED_SPREAD * most.clip(0))
+    return tuple(
+        f"Rewards in this range cannot have both the mean and the sd of arm {names[arm]}, so its "
+        "spread was taken to be the largest possible. Unless that is due to rounding, the range is "
+        "wrong, and the guarantee does not hold."
+        for arm in too_wide[:1]
+    )
 
 
 def _in_order(description: dict[str, Any], source: str, data: Dataset) -> Dataset:
@@ -99,11 +125,26 @@ def _check_order(problem: Problem, data: Dataset) -> Dataset:
     return dataclasses.replace(data, notes=(*data.notes, note))
 
 
+def _name_the_line(problem: Problem, data: Dataset) -> None:
+    """Raise for the first reward that the family cannot give, if the data knows its line."""
+    if data.row_lines is None or data.row_arms is None or data.row_rewards is None:
+        return
+    for line, arm, reward in zip(data.row_lines, data.row_arms, data.row_rewards, strict=True):
+        try:
+            problem.structure.family.of_arm(arm).check_reward(float(reward), problem.arms[arm])
+        except InputError as error:
+            raise InputError(f"Line {line} of the data: {error}") from None
+
+
 def _check_family(problem: Problem, data: Dataset) -> None:
     """Raise if the problem's family could not have given these rewards."""
     family = problem.structure.family
     if data.row_arms is not None and data.row_rewards is not None:
-        check_rewards(family, problem.arms, data.row_arms, data.row_rewards)
+        try:
+            check_rewards(family, problem.arms, data.row_arms, data.row_rewards)
+        except InputError:
+            _name_the_line(problem, data)
+            raise
         return
     for arm, (count, mean) in enumerate(zip(data.counts.tolist(), data.means, strict=True)):
         name, own = problem.arms[arm], family.of_arm(arm)

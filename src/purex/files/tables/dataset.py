@@ -28,10 +28,11 @@ class Dataset:
     Attributes
     ----------
     layout
-        "log", "counts", "summaries", "wide" or "duels".
+        "log", "counts", "summaries", "wide", "duels" or "pulls".
     arms
         The names. For duels, "a vs b" for every pair of `items` with a < b, in lexicographic
-        order; such an arm's reward is 1 if a wins and 0.5 for a tie.
+        order; such an arm's reward is 1 if a wins and 0.5 for a tie. For pulls, "a: x" for
+        everything that was pulled and every outcome, in that order.
     counts, means, squares
         For each arm: the number of rewards, their mean (NaN if there are none), and the sum of
         their squared deviations from it.
@@ -42,9 +43,14 @@ class Dataset:
         smallest and largest mean, which the rewards at least reach.
     row_arms, row_rewards
         Each reward and its arm's index, in the order of the file. None for counts and summaries.
+    row_lines
+        For pulls, the line of each reward. Otherwise None.
     batches
         For counts and summaries with several rows for an arm: (arm, count, mean, squares) for each,
         batch by batch. Otherwise None.
+    most_squares
+        For summaries, the most that `squares` can be, since a standard deviation may be rounded.
+        Otherwise None.
     items
         For duels, the names of what is compared. Otherwise None.
     notes
@@ -65,6 +71,8 @@ class Dataset:
     items: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
     batches: Floats | None = None
+    most_squares: Floats | None = None
+    row_lines: NDArray[np.int32] | None = None
 
     @property
     def sums(self) -> Floats:
@@ -105,6 +113,7 @@ class Dataset:
             counts=spread(self.counts, 0),
             means=spread(self.means, np.nan),
             squares=spread(self.squares, 0),
+            most_squares=None if self.most_squares is None else spread(self.most_squares, 0),
             row_arms=None if self.row_arms is None else places[self.row_arms],
         )
 

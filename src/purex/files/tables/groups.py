@@ -1,6 +1,6 @@
 """Splitting a table's rows, in memory, into the tests that its `by` column names.
 
-Wide tables and duels are read in this way. The other layouts go through `spooling`.
+Wide tables, pulls and duels are read in this way. The other layouts go through `spooling`.
 """
 
 from __future__ import annotations

@@ -11,7 +11,11 @@ from purex.files.tables.table import Table
 
 #: A log has a row for each reward, and duels have one for each comparison. Counts and summaries
 #: have a row for each arm, or for each arm and batch. A wide table has a column for each arm.
-LAYOUTS = ("log", "counts", "summaries", "wide", "duels")
+#: Pulls have a row for each pull, and a column for each of its outcomes.
+LAYOUTS = ("log", "counts", "summaries", "wide", "duels", "pulls")
+
+#: This comes between an item and an objective, in the name of an arm.
+JOIN = ": "
 
 #: The heading that the caller gives for a role; or several, for the roles of a wide table.
 Columns = Mapping[str, str | Sequence[str]]
@@ -76,6 +80,10 @@ _FORMS = (
 )
 # In a wide table the caller may name the columns that label the rows, or those that are arms.
 _WIDE_ROLES = ("id", "arms")
+# In a table of pulls, "arm" is the column that names what was pulled.
+_PULL_ROLES = ("arm", "outcomes")
+# These roles may have several columns.
+_PLURAL_ROLES = (*_WIDE_ROLES, "outcomes")
 # A header with one of these is an incomplete table of another layout, and not a wide one.
 _NOT_WIDE = frozenset[str]().union(
     *_TIERS["arm"][:3],
@@ -85,6 +93,18 @@ _NOT_WIDE = frozenset[str]().union(
     *_TIERS["sd"],
     *_TIERS["winner"][:1],
 ) - {"total", "n"}
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """What a problem whose pulls have several outcomes says about them."""
+
+    #: Whether a pull is of an item, and its outcomes are that item's objectives.
+    are_objectives: bool
+    #: The objectives' names, if they have any.
+    names: tuple[str, ...] = ()
+    #: Whether the user chose those names, so that a table must have them.
+    are_required: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,17 +120,24 @@ class Request:
     decimal: str | None
     #: The names of arms that are known to exist.
     names: frozenset[str]
+    #: None if a pull gives one reward.
+    outcomes: Outcomes | None = None
 
     def __post_init__(self) -> None:
         if self.layout is not None and self.layout not in LAYOUTS:
             raise InputError(f"There is no layout {self.layout!r}. {hint(self.layout, LAYOUTS)}")
         for role, name in self.columns.items():
-            if role not in _USUAL_NAMES and role not in _WIDE_ROLES:
-                roles = [*_USUAL_NAMES, *_WIDE_ROLES]
+            if role not in _USUAL_NAMES and role not in _PLURAL_ROLES:
+                roles = [*_USUAL_NAMES, *_PLURAL_ROLES]
                 raise InputError(f"There is no column role {role!r}. {hint(role, roles)}")
-            if role not in _WIDE_ROLES and not isinstance(name, str):
+            if role not in _PLURAL_ROLES and not isinstance(name, str):
                 raise InputError(f"The role {role!r} takes the name of one column, not {name!r}.")
-        if not self.forms() and not self.may_be_wide():
+        if self.outcomes is None and (self.layout == "pulls" or "outcomes" in self.columns):
+            raise InputError(
+                "A table of pulls needs a problem whose pulls have several outcomes, such as "
+                'structure = "pareto-set". To analyse one outcome, use --columns reward=NAME.'
+            )
+        if not (self.forms() or self.may_be_wide() or self.may_be_pulls()):
             which = f"The {self.layout} layout does not have" if self.layout else "No layout has"
             raise InputError(f"{which} the column roles {listed(self.columns)}.")
 
@@ -127,6 +154,11 @@ class Request:
         """Whether the request allows a wide table."""
         return self.layout in (None, "wide") and set(self.columns) <= set(_WIDE_ROLES)
 
+    def may_be_pulls(self) -> bool:
+        """Whether the request allows a table of pulls."""
+        allowed = self.layout in (None, "pulls") and set(self.columns) <= set(_PULL_ROLES)
+        return allowed and self.outcomes is not None
+
     def named(self, role: str) -> list[str]:
         """The names of the columns that the caller gave a role."""
         names = self.columns.get(role, ())
@@ -135,6 +167,8 @@ class Request:
     def recognises(self, header: list[str]) -> bool:
         """Whether a row has a name for every role of some layout."""
         words = {keyword(name) for name in header}
+        if self.names_outcomes(header):
+            return True
         return any(
             all(
                 keyword(self.named(role)[0]) in words
@@ -145,10 +179,22 @@ class Request:
             for _, roles in self.forms()
         )
 
+    def names_outcomes(self, header: list[str]) -> bool:
+        """Whether a row has a name for every outcome of a pull."""
+        names = self.named("outcomes") or (self.outcomes.names if self.outcomes else ())
+        found = {*map(keyword, names)} <= {*map(keyword, header)}
+        return bool(names) and found and self.may_be_pulls()
+
 
 def _optional_roles(layout: str) -> tuple[str, ...]:
     """The roles that a layout may have beside those that it needs."""
     return ("batch",) if layout in ("counts", "summaries") else ()
+
+
+def _names_arms_of_items(table: Table) -> bool:
+    """Whether the header or the first row has a name such as "red: latency"."""
+    first = next(iter(table.rows()), (0, []))[1]
+    return any(JOIN in cell for cell in (*table.header, *first))
 
 
 def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
@@ -173,6 +219,26 @@ def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
 
     forms = request.forms()
     complete = [(layout, roles) for layout, roles in forms if all(map(candidates, roles))]
+    if request.may_be_pulls():
+        called = {word: [i for i in free if free[i] == word] for word in ("action", "item", "arm")}
+        assert request.outcomes is not None
+        usual = candidates("arm") if request.outcomes.are_objectives or "arm" in given else []
+        pulled = usual or called["action"] or called["item"] * request.outcomes.are_objectives
+        # An outcome may well be called "score", but a table of pulls has no column of arms.
+        is_other = any(layout != "log" or called["arm"] for layout, _ in complete)
+        insists = request.layout or "outcomes" in request.columns
+        if (
+            insists
+            or request.names_outcomes(table.header)
+            or (pulled and not is_other and not _names_arms_of_items(table))
+        ):
+            if len(pulled) != 1:
+                raise table.error(
+                    table.header_line,
+                    f"which of {listed(table.header)} says what was pulled? Name it with "
+                    "--columns arm=NAME.",
+                )
+            return "pulls", {"arm": pulled[0]}
     if not complete:
         insists = request.layout or request.columns
         words = set(free.values())

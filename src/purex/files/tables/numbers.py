@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from purex.errors import InputError
@@ -29,6 +30,16 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 def is_missing(cell: str) -> bool:
     """Whether a cell is empty or says that there is no value."""
     return text_of(cell).lower() in _MISSING
+
+
+def last_place(cell: str, value: float) -> float:
+    """What one in the last written digit of a cell is worth, given the cell's value."""
+    mantissa, *exponent = re.split(r"(?<=[\d.,])[eE]([-+]?\d+)", cell)
+    digits = re.sub(r"\D", "", mantissa) or "1"
+    if value and float(digits):
+        return abs(value) / float(digits)
+    # A zero shows no scale but its own digits, of which the first is taken for the units.
+    return min(0.1 ** (len(digits) - 1) * float(f"1e{exponent[0]}" if exponent else 1), LARGEST)
 
 
 class Numbers:

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from purex.files.tables.cells import listed
 from purex.files.tables.dataset import Dataset
 from purex.files.tables.duels import read_duels
-from purex.files.tables.layouts import Columns, Request, assign_roles
+from purex.files.tables.layouts import Columns, Outcomes, Request, assign_roles
 from purex.files.tables.log import read_log
+from purex.files.tables.pulls import read_pulls
 from purex.files.tables.table import Table
 from purex.files.tables.totals import read_totals
 from purex.files.tables.wide import read_wide
@@ -24,6 +25,7 @@ _READERS: dict[str, _Reader] = {
     "summaries": read_totals,
     "wide": read_wide,
     "duels": read_duels,
+    "pulls": read_pulls,
 }
 
 
@@ -36,6 +38,7 @@ def read_data(
     decimal: str | None = None,
     sheet: str | int | None = None,
     names: Iterable[str] = (),
+    outcomes: Outcomes | None = None,
 ) -> Mapping[str | None, Dataset]:
     """Read the rewards in a CSV, TSV or xlsx file.
 
@@ -44,7 +47,8 @@ def read_data(
     path
         The file.
     layout
-        "log", "counts", "summaries", "wide" or "duels". By default the column names decide.
+        "log", "counts", "summaries", "wide", "duels" or "pulls". By default the column names
+        decide.
     columns
         The column for each role whose name is not a usual one, as in ``{"reward": "latency"}``.
     by
@@ -56,6 +60,8 @@ def read_data(
     names
         Names known to be arms, such as a problem's. They are not questioned for differing only in
         case, or for looking like a total or a row label.
+    outcomes
+        What the problem says about the outcomes of a pull, if there are several.
 
     Returns
     -------
@@ -68,13 +74,13 @@ def read_data(
     InputError
         If anything cannot be read, or can be read in two ways. It gives the line and the cause.
     """
-    request = Request(layout, dict(columns or {}), by, decimal, frozenset(names))
+    request = Request(layout, dict(columns or {}), by, decimal, frozenset(names), outcomes)
     table = Table(path, sheet, request.recognises)
     layout, roles = assign_roles(table, request)
     datasets = _READERS[layout](table, request, roles)
 
-    # A wide table has no roles, and says for itself which columns it did not take as arms.
-    if roles:
+    # These two layouts say for themselves which columns they did not take.
+    if layout not in ("wide", "pulls"):
         used = {*roles.values(), None if by is None else table.column(by)}
         unused = [name for column, name in enumerate(table.header) if name and column not in used]
         if unused:

@@ -15,7 +15,7 @@ from purex.files.tables.cells import folded, quoted, text_of
 from purex.files.tables.dataset import Dataset
 from purex.files.tables.layouts import Request
 from purex.files.tables.names import Names, is_total, numeric_order
-from purex.files.tables.numbers import LARGEST_COUNT, Numbers, is_missing
+from purex.files.tables.numbers import LARGEST_COUNT, Numbers, is_missing, last_place
 from purex.files.tables.spooling import read_tests
 from purex.files.tables.table import Table
 
@@ -29,13 +29,15 @@ class _Part(NamedTuple):
     mean: float = 0.0
     #: The sum of the squared deviations from the mean.
     squares: float = 0.0
+    #: The most that this sum can have been, before the standard deviation was rounded.
+    most_squares: float = 0.0
 
 
 #: The parts of one test, by the arm's name and then by the batch's.
 _Arms = dict[str, dict[str, _Part]]
 
 #: A row's line, the cell that names its arm, its batch, and the other fields of its `_Part`.
-_Record = tuple[int, str, str, int, int, float, float]
+_Record = tuple[int, str, str, int, int, float, float, float]
 
 
 def read_totals(
@@ -64,9 +66,9 @@ def _records(
         except InputError:
             # If the row's names are wrong too, as in a footnote, that says more. So the row is
             # handed over to have them checked first.
-            yield cells, (line, arm_cell, batch, 0, 0, 0.0, 0.0)
+            yield cells, (line, arm_cell, batch, 0, 0, 0.0, 0.0, 0.0)
             raise
-        yield cells, (line, arm_cell, batch, part.size, part.successes, part.mean, part.squares)
+        yield cells, (line, arm_cell, batch, *part[1:])
 
 
 class _TotalsBuilder:
@@ -80,7 +82,7 @@ class _TotalsBuilder:
         self._arms: _Arms = {}
 
     def add(self, record: _Record) -> None:
-        line, arm_cell, batch, size, successes, mean, squares = record
+        line, arm_cell, batch = record[:3]
         name = self._names.names[self._names.index(arm_cell, line, self._roles["arm"])]
         parts = self._arms.setdefault(name, {})
         if batch in parts:
@@ -90,7 +92,7 @@ class _TotalsBuilder:
                 "several tests, name their column with --by. If the rows are to be added "
                 "up, name the column that tells them apart with --columns batch=NAME.",
             )
-        parts[batch] = _Part(line, size, successes, mean, squares)
+        parts[batch] = _Part(line, *record[3:])
 
     def dataset(self) -> Dataset:
         for name in list(self._arms):
@@ -129,7 +131,9 @@ def _read_summary(
     sd = statistic("sd", needed_from=2)
     if sd < 0:
         raise table.error(line, "a standard deviation cannot be negative.", roles["sd"])
-    return _Part(line, count, mean=mean, squares=max(count - 1, 0) * sd**2)
+    # The sum may also have been divided by n, and not by n − 1.
+    most = count * (sd + last_place(cells[roles["sd"]], sd) / 2) ** 2 if count > 1 else 0.0
+    return _Part(line, count, mean=mean, squares=max(count - 1, 0) * sd**2, most_squares=most)
 
 
 def _remove_total(table: Table, arms: _Arms, name: str) -> None:
@@ -200,6 +204,7 @@ def _dataset(table: Table, arms: _Arms, is_counts: bool) -> Dataset:
         # Some reward is 0 unless every mean is 1, and some reward is 1 unless every mean is 0.
         low = float(low == 1)
         high = float(high > 0)
+    hidden = [sum(part.most_squares - part.squares for part in parts) for parts in rows]
     return Dataset(
         layout="counts" if is_counts else "summaries",
         arms=tuple(names),
@@ -211,6 +216,7 @@ def _dataset(table: Table, arms: _Arms, is_counts: bool) -> Dataset:
         high=high,
         integral=is_counts,
         batches=_batches(arms, names, is_counts),
+        most_squares=None if is_counts else np.add(squares, hidden),
     )
 
 

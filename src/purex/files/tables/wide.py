@@ -94,7 +94,7 @@ def _split_columns(table: Table, request: Request, by: int | None) -> tuple[list
         name = header[column]
         if name in request.names:
             continue
-        if _has_label_name(name) or (not name and column == others[0]):
+        if has_label_name(name) or (not name and column == others[0]):
             after_arms = any(other < column and other not in labels for other in others)
             _refuse_scores(table, column, head, after_arms)
             labels.append(column)
@@ -108,7 +108,7 @@ def _split_columns(table: Table, request: Request, by: int | None) -> tuple[list
         table.notes["labels"] = f"Taken as labels of the rows, not as arms: {named}."
 
     if request.layout is None and not request.columns:
-        named_label = any(not header[i] or _has_label_name(header[i]) for i in labels)
+        named_label = any(not header[i] or has_label_name(header[i]) for i in labels)
         if columns and not named_label and all(is_number(header[column]) for column in columns):
             raise table.error(
                 line,
@@ -124,7 +124,7 @@ def _split_columns(table: Table, request: Request, by: int | None) -> tuple[list
     return labels, columns
 
 
-def _has_label_name(name: str) -> bool:
+def has_label_name(name: str) -> bool:
     """Whether a heading is one that people give to the labels of the rows."""
     return bool(keyword(name) and _ID_WORDS.fullmatch(keyword(name)))
 

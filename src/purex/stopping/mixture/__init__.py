@@ -13,6 +13,8 @@ class Mixture(StoppingRule):
     guarantee = "proven"
     subtracts_misfit = False
     uses_relaxation = True
+    #: Whether the variances of bounded rewards count, and not only their range. See spread.py.
+    follows_spread = False
 
     def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
         # These are imported here so that a run loads only the construction that it uses.
