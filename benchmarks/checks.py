@@ -24,6 +24,10 @@ PLUGINS = {
     "spectral-best-arm": {"edges": [[0, 1], [1, 2], [2, 3], [3, 4], [0, 2]], "smoothness": 0.1},
     "best-set": {"sets": [[0, 1], [2, 3], [0, 3, 4], [1, 2, 4]]},
     "best-path": {"edges": [[0, 1], [0, 2], [1, 2], [1, 3], [2, 3]]},
+    "semi-bandit-best-set": {"sets": [[0, 1], [2, 3], [0, 3, 4], [1, 2, 4]]},
+    "cascading-top-m": {"m": 2},
+    "any-good-arm": {"threshold": 0.4},
+    "all-good-arms": {"epsilon": 0.1},
 }
 
 

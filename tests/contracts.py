@@ -8,6 +8,7 @@ import threading
 import cvxpy as cp
 import numpy as np
 from problems import ListedBestArm, OnePiece, PlainBestArm
+from with_actions import Cascade, Listed, PooledCascade
 
 import purex
 from purex.compiled import ClosedForm, Comparisons, kernel, move, swap
@@ -43,6 +44,15 @@ _BUILT_IN = {
     },
     "monotone-threshold": {"threshold": 0.4},
     "dueling-top-m": {"n_items": 4, "m": 2},
+    "pareto-set": {"n_items": 3, "n_objectives": 2},
+    "pareto-set/epsilon": {
+        "n_items": 3,
+        "n_objectives": 2,
+        "epsilon": [0.1, 0.05],
+        "minimize": [True, False],
+    },
+    "safe-best-arm": {"n_items": 3, "cap": 0.4},
+    "cheapest-good-arm": {"prices": [3, 1, 2, 1, 5], "epsilon": 0.1},
 }
 
 
@@ -53,6 +63,8 @@ def sound(variants=_BUILT_IN, only=None):
         for label, family in FAMILIES.items():
             if only not in (None, f"{variant} {label}"):
                 continue
+            if label == "gaussian" and arguments.get("n_items") == 3:
+                family = purex.Gaussian([1, 4, 0.25, 1, 2, 0.5])
             n_arms = None if "n_items" in arguments else 5
             try:
                 structure = purex.make(variant.split("/")[0], n_arms, family, **arguments)
@@ -65,7 +77,9 @@ def sound(variants=_BUILT_IN, only=None):
 
 def _takes_unknown_variances(structure):
     try:
-        purex.simulate(structure, np.linspace(0.3, 0.34, 5), runs=1, budget=50, seed=0)
+        purex.simulate(
+            structure, np.linspace(0.3, 0.34, structure.n_arms), runs=1, budget=50, seed=0
+        )
     except purex.InputError:
         return False
     return True
@@ -525,6 +539,108 @@ class PoolsInIndexOrder(PlainBestArm):
         return pooled(answer, rival, pull, mu)
 
 
+class NearlyBest(PlainBestArm):
+    """Any arm within 0.5 of the best. It is sound, and those that follow are not."""
+
+    def candidates(self, mu):
+        return [arm for arm in np.argsort(-mu, kind="stable").tolist() if self.is_correct(arm, mu)]
+
+    def is_correct(self, answer, mu):
+        return mu[answer] >= mu.max() - 0.5
+
+    def constraints(self, answer, rival, lam):
+        return [lam[rival] >= lam[answer] + 0.5]
+
+
+class OffersAWrongAnswer(NearlyBest):
+    def candidates(self, mu):
+        return np.flatnonzero(mu >= mu.max() - 0.7).tolist()
+
+
+class OffersOnlyTwo(NearlyBest):
+    def candidates(self, mu):
+        return super().candidates(mu)[:2]
+
+
+class OffersOnlyOthers(NearlyBest):
+    def candidates(self, mu):
+        return super().candidates(mu)[-1:]
+
+
+class OffersADraw(NearlyBest):
+    """Has a candidate that `answer` never gives: that arms 0 and 1 are close."""
+
+    def candidates(self, mu):
+        return super().candidates(mu) + ["draw"] * self.is_correct("draw", mu)
+
+    def is_correct(self, answer, mu):
+        return bool(abs(mu[0] - mu[1]) <= 1) if answer == "draw" else super().is_correct(answer, mu)
+
+    def pieces(self, answer):
+        return [0, 1] if answer == "draw" else super().pieces(answer)
+
+    def constraints(self, answer, piece, lam):
+        if answer == "draw":
+            return [lam[piece] >= lam[1 - piece] + 1]
+        return super().constraints(answer, piece, lam)
+
+
+class DrawsOneWay(OffersADraw):
+    def pieces(self, answer):
+        return [0] if answer == "draw" else super().pieces(answer)
+
+
+class ListsNoDraw(OffersADraw):
+    def answers(self):
+        return range(self.n_arms)
+
+
+class ShufflesActions(Listed):
+    def actions(self):
+        return random.sample(self.sets, len(self.sets))
+
+
+class HidesWithoutChances(Listed):
+    def are_seen(self, action, rewards):
+        return np.cumsum(rewards) - rewards == 0
+
+
+class DependentCascade(Cascade):
+    independent = False
+
+
+class GreedyCascade(PooledCascade):
+    def best_action(self, gains, means):
+        return self.sets.index(tuple(np.argsort(-gains, kind="stable")[:2].tolist()))
+
+
+class ForgetsTheFirstClick(Cascade):
+    def chances_seen(self, action, means):
+        return [1.0, *super().chances_seen(action, means)[:-1]]
+
+
+class HidesTheClick(Cascade):
+    def are_seen(self, action, rewards):
+        return np.cumsum(rewards) == 0
+
+
+class ReadsUpward(Cascade):
+    def are_seen(self, action, rewards):
+        return super().are_seen(action, rewards[::-1])[::-1]
+
+
+def pareto_on_demand(kind=purex.ParetoSet):
+    structure = kind(3, 2, purex.Bernoulli())
+    structure.pieces_are_few = False
+    return structure
+
+
+class RowsOfTheWrongItem(purex.ParetoSet):
+    def _row(self, answer, piece):
+        item, arms = piece
+        return super()._row(answer, ((item + 1) % self.n_items, arms))
+
+
 _COVER = "pieces_cover_alternative"
 _ANSWERS = "answers_keep_their_promises"
 _FEW = "comparisons_are_few"
@@ -536,6 +652,9 @@ UNUSUAL = {
     "clusters bernoulli": Clusters(4, purex.Bernoulli()),
     "rank-one bernoulli": SampledGrid(3, 4),
     "weighted-rates bernoulli": WeightedRates(),
+    "draws gaussian": OffersADraw(3),
+    "cascade bernoulli": PooledCascade(3, 2),
+    "pareto-on-demand bernoulli": pareto_on_demand(),
 }
 
 #: Each broken structure, and a check that it must fail.
@@ -595,4 +714,19 @@ BROKEN = {
     "fixed search range": (SearchesAFixedRange(4), "shortcuts_ignore_units"),
     "drops far rivals": (DropsFarRivals(4), "shortcuts_ignore_units"),
     "assumes an order": (PoolsInIndexOrder(4), "arm_order_does_not_matter"),
+    "wrong candidate": (OffersAWrongAnswer(4), "candidates_are_right"),
+    "candidate left out": (OffersOnlyTwo(4), "candidates_are_right"),
+    "answer is no candidate": (OffersOnlyOthers(4), "candidates_are_right"),
+    "candidate's piece missing": (DrawsOneWay(3), "pieces_cover_for_candidates"),
+    "candidate not listed": (ListsNoDraw(3), _ANSWERS),
+    "arm never revealed": (Listed([[0, 2], [2]]), "actions_are_valid"),
+    "arm revealed twice": (Listed([[0, 1, 1], [2]]), "actions_are_valid"),
+    "random actions": (ShufflesActions([[0], [1], [2], [0, 1], [1, 2]]), "actions_are_valid"),
+    "no chances": (HidesWithoutChances([[0, 1], [1, 0]]), "actions_are_valid"),
+    "hides dependent rewards": (DependentCascade(3, 2), "actions_are_valid"),
+    "greedy list": (GreedyCascade(5, 2), "best_action_is_best"),
+    "chances off by one": (ForgetsTheFirstClick(3, 2), "chances_match_what_is_seen"),
+    "hidden by its own value": (HidesTheClick(3, 2), "seeing_ignores_the_reward"),
+    "hidden by a later reward": (ReadsUpward(3, 2), "seeing_ignores_the_reward"),
+    "wrong row on demand": (pareto_on_demand(RowsOfTheWrongItem), "projection_is_feasible"),
 }

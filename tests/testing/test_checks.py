@@ -22,6 +22,9 @@ SOUND = [
     "lipschitz-best-arm bounded",
     "monotone-threshold bernoulli",
     "dueling-top-m bernoulli",
+    "pareto-set/epsilon gaussian",
+    "safe-best-arm bernoulli",
+    "cheapest-good-arm poisson",
 ]
 
 

@@ -21,8 +21,9 @@ from purex.families import Gaussian
 from purex.projection.constraints.canonical import collect
 from purex.projection.constraints.compiler import name_piece
 from purex.projection.inputs import closest_point
+from purex.projection.pieces import is_on_demand
 from purex.projection.projector import Projected, Projector
-from purex.structure import Structure, defines, shortcut_applies
+from purex.structure import Structure, defines
 
 #: A point this many lengths from a piece, or nearer, counts as in it.
 INSIDE = 1e-8
@@ -90,7 +91,7 @@ class Geometry:
         self.structure = structure
         #: A weight of one for each arm.
         self.even = np.ones(structure.n_arms)
-        self.on_demand = shortcut_applies(structure, "pieces_within")
+        self.on_demand = is_on_demand(structure)
         self._labels: dict[Hashable, tuple[list[Hashable], bool]] = {}
         self._projectors: dict[tuple[str, bool, bool], Projector] = {}
         family = structure.family

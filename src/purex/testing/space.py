@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from scipy import special
 
 from purex.arrays import Floats
 from purex.errors import PurexError
-from purex.structure import Structure, defines
+from purex.structure import Structure, defines, defines_method
 from purex.testing.findings import NoExample
 from purex.testing.geometry import Geometry
 
@@ -31,6 +32,7 @@ _MIN_DEPTH = 1e-3
 # Where a target is not a model, these fractions of the way to it are tried.
 _PARTIAL_STEPS = (0.5, 0.1, 0.01)
 _LANDMARK_PROJECTIONS = 12
+_MOST_CANDIDATES = 32
 # A step across a piece overshoots its closest point by these fractions of the distance to it.
 _OVERSHOOTS = (0.01, 0.3, 1.5)
 
@@ -44,6 +46,7 @@ class Space:
         self.geometry = Geometry(structure)
         #: Whether `is_model` may refuse a point of the domain.
         self.selective = defines(structure, "is_model")
+        self._has_candidates = defines_method(structure, "candidates")
 
     def is_model(self, mu: Floats) -> bool:
         """Whether a point of the domain is a model."""
@@ -55,6 +58,19 @@ class Space:
 
     def answer(self, mu: Floats) -> Any:
         return self.structure.answer(mu.copy())
+
+    def candidates(self, mu: Floats) -> list[Any]:
+        """What a run may test at these means: the answer, then some other candidates."""
+        answer = self.answer(mu)
+        if not self._has_candidates:
+            return [answer]
+        others = itertools.islice(self.structure.candidates(mu.copy()), _MOST_CANDIDATES)
+        return list(dict.fromkeys([answer, *others]))
+
+    def candidate(self, mu: Floats, choice: int) -> Any:
+        """One of the `candidates`. The choice 0 gives the answer."""
+        candidates = self.candidates(mu)
+        return candidates[choice % len(candidates)]
 
     def is_correct(self, answer: Any, mu: Floats) -> bool:
         return bool(self.structure.is_correct(answer, mu.copy()))

@@ -110,7 +110,7 @@ class Subject:
 
         def each(mu: Floats, weights: Floats, total: float, other: int, first: int) -> bool:
             stale = other >= (_QUESTIONS_PER_STALE_ONE - 1) * len(models)
-            answer = self.space.answer(models[other % len(models)] if stale else mu)
+            answer = self.space.candidate(models[other % len(models)] if stale else mu, other)
             labels = self.geometry.labels(answer, mu)
             chosen = [labels[(first + i) % len(labels)] for i in range(min(pieces, len(labels)))]
             applied = [attempt(Question(answer, piece, total * weights, mu)) for piece in chosen]
@@ -151,6 +151,8 @@ class Subject:
 
     def by_kernel(self, question: Question, cutoff: float | None = None) -> Projected:
         projector = self.load_rows(question.answer)
+        if projector.on_demand and question.piece not in projector.labels():
+            projector.extend([question.piece])
         projector.set_inputs(question.weights, question.mu)
         if cutoff is not None:
             projector.p.cutoff = cutoff

@@ -32,14 +32,14 @@ def answers_keep_their_promises(subject: Subject) -> str:
     )
 
     def place_of(mu: Floats) -> int:
-        answer = space.answer(mu)
-        if answer not in places:
+        candidates = space.candidates(mu)
+        if unlisted := [answer for answer in candidates if answer not in places]:
             raise Violation(
-                f"These means have the answer {brief(answer)}, which answers does not list.",
+                f"These means have the answer {brief(unlisted[0])}, which answers does not list.",
                 "the list leaves out a rare answer, or gives it in another form than answer does.",
                 mu=mu,
             )
-        return places[answer]
+        return places[candidates[0]]
 
     def test_model(mu: Floats, first: int) -> None:
         place = place_of(mu)

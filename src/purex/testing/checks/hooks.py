@@ -50,9 +50,9 @@ def answers_are_hashable(subject: Subject) -> str:
                 "answer also gets estimates, which may tie or lie outside the domain.",
                 mu=mu,
             ) from error
-        _require_label("answer", answer, mu=mu)
+        require_label("answer", answer, mu=mu)
         for piece in subject.geometry.labels(answer, mu):
-            _require_label("pieces", piece, answer=answer)
+            require_label("pieces", piece, answer=answer)
         return True
 
     # The strategies themselves call these hooks, so they are first tried without.
@@ -62,7 +62,8 @@ def answers_are_hashable(subject: Subject) -> str:
     return subject.search(holds, subject.estimates, examples=40, wanted="an estimate")
 
 
-def _require_label(hook: str, label: Any, **example: Any) -> None:
+def require_label(hook: str, label: Any, **example: Any) -> None:
+    """Require what a hook gave to be usable as the key of a dictionary."""
     try:
         twin = copy.deepcopy(label)
         usable = hash(label) == hash(twin) and bool(label == twin)
@@ -147,15 +148,15 @@ def hooks_are_pure(subject: Subject) -> str:
 
     def holds(question: Question) -> bool:
         answer, piece, weights, mu = vars(question).values()
-        _repeat("answer", structure.answer, mu=mu)
-        _repeat("is_model", structure.is_model, mu=mu)
-        _repeat("is_correct", structure.is_correct, answer=answer, mu=mu)
+        require_pure("answer", structure.answer, mu=mu)
+        require_pure("is_model", structure.is_model, mu=mu)
+        require_pure("is_correct", structure.is_correct, answer=answer, mu=mu)
         if geometry.on_demand:
-            _repeat("pieces_within", within, answer=answer, weights=weights, mu=mu)
+            require_pure("pieces_within", within, answer=answer, weights=weights, mu=mu)
         else:
-            _repeat("pieces", lambda answer: list(structure.pieces(answer)), answer=answer)
+            require_pure("pieces", lambda answer: list(structure.pieces(answer)), answer=answer)
         if "project" in subject.shortcuts:
-            _repeat("project", structure.project, **vars(question))
+            require_pure("project", structure.project, **vars(question))
         if "closed_form" in subject.shortcuts:
             first = subject.by_kernel(question)
             p = subject.compiled.p
@@ -168,7 +169,7 @@ def hooks_are_pure(subject: Subject) -> str:
                     **vars(question),
                 )
         if (answer, piece) not in compiled and len(compiled) < _REPEATED_CONSTRAINTS:
-            _repeat(
+            require_pure(
                 "constraints",
                 lambda answer, piece: matrices(geometry.constraints(answer, piece, lam)),
                 answer=answer,
@@ -177,11 +178,12 @@ def hooks_are_pure(subject: Subject) -> str:
             compiled.add((answer, piece))
         return True
 
-    _repeat("domain", lambda: matrices(geometry.domain(lam)) if geometry.domain(lam) else [])
+    require_pure("domain", lambda: matrices(geometry.domain(lam)) if geometry.domain(lam) else [])
     return subject.ask(holds, examples=30, pieces=2)
 
 
-def _repeat(name: str, hook: Callable[..., Any], **arguments: Any) -> None:
+def require_pure(name: str, hook: Callable[..., Any], **arguments: Any) -> None:
+    """Require a hook to give the same reply each time, and to leave its arguments alone."""
     replies = []
     for _ in range(_REPEATS):
         given = copy.deepcopy(arguments)

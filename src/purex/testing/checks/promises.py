@@ -18,9 +18,10 @@ from purex.projection.closed_form import ClosedForm
 from purex.projection.constraints.canonical import canonicalise
 from purex.projection.constraints.elimination import to_rows
 from purex.projection.constraints.rows import Rows
+from purex.structure import shortcut_applies
 from purex.testing.findings import NotApplicable, Violation
 from purex.testing.geometry import INSIDE
-from purex.testing.subject import Question, Subject, totals
+from purex.testing.subject import Question, Subject, choices, totals
 
 #: No more than this many pieces are read from one call of `pieces_within`.
 MAX_YIELDED = 20_000
@@ -199,7 +200,9 @@ def comparisons_are_few(subject: Subject) -> str:
     lam = cp.Variable(subject.structure.dimension)
     starts = space.landmarks * (1 + _POINTS_FOR_ANSWERS // len(space.landmarks))
     scattered = [space.shift(mu, 2 * rng.standard_normal(len(mu))) for mu in starts]
-    by_answer = {space.answer(mu): mu for mu in (*subject.pool.models, *scattered)}
+    by_answer = {
+        answer: mu for mu in (*subject.pool.models, *scattered) for answer in space.candidates(mu)
+    }
     seen = dict(itertools.islice(by_answer.items(), _COMPARED_ANSWERS))
     # This holds one piece for each distinct comparison.
     known: dict[Hashable, tuple[Any, Any]] = {}
@@ -276,11 +279,11 @@ def pieces_within_is_complete(subject: Subject) -> str:
     """pieces_within yields every piece whose value is below the limit."""
     geometry = subject.geometry
     structure = subject.structure
-    if not geometry.on_demand:
+    if not shortcut_applies(structure, "pieces_within"):
         raise NotApplicable("there is no pieces_within")
 
-    def holds(mu: Floats, weights: Floats, total: float, stale: bool) -> bool:
-        answer = subject.space.answer(subject.pool.models[0] if stale else mu)
+    def holds(mu: Floats, weights: Floats, total: float, stale: bool, choice: int) -> bool:
+        answer = subject.space.candidate(subject.pool.models[0] if stale else mu, choice)
         weights = total * weights
         values = {
             piece: geometry.project(answer, piece, weights, mu).value
@@ -308,5 +311,5 @@ def pieces_within_is_complete(subject: Subject) -> str:
 
     stale = st.sampled_from([False, False, False, True])
     wanted = "an answer with a piece that is not empty"
-    drawn = (subject.estimates, subject.allocations, totals, stale)
+    drawn = (subject.estimates, subject.allocations, totals, stale, choices)
     return subject.search(holds, *drawn, examples=60, wanted=wanted)
