@@ -226,6 +226,13 @@ def test_earlier_data_goes_by_arm_and_is_not_charged(path):
     assert 9 - max(COSTS) < result.cost <= 9
 
 
+def test_an_action_with_much_earlier_data_is_left_alone():
+    experiment = purex.Experiment(Listed([(0, 1), (2, 3)]), **GENERAL)
+    for arm, (n, mean) in enumerate([(1000, 0.2), (1000, 0.0), (3, 0.0), (3, 0.0)]):
+        experiment.add_summary(arm, n, mean)
+    assert [ticket.action for ticket in experiment.ask(20)] == [1] * 20
+
+
 @both_rules
 @pytest.mark.parametrize("batch_size", [1, 7])
 @pytest.mark.parametrize("name", ["costs", "sets"])

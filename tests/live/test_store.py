@@ -20,6 +20,7 @@ from problems import BERNOULLI, PlainBestArm
 import purex
 from purex import registry
 from purex.files.problem import read_problem
+from purex.structure import defines_method
 
 ROOT = Path(__file__).parent.parent.parent
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -97,11 +98,13 @@ def test_reopening_in_a_new_process_continues_exactly(path, sampling):
 def test_every_structure_reopens_with_its_verdict(path, file):
     problem, rng = read_problem(file), np.random.default_rng(0)
     structure, means = problem.structure, problem.structure.arm_means(problem.truth)
-    with purex.Experiment(structure, 0.1, 50_000, store=path) as experiment:
+    has_actions = defines_method(structure, "actions")
+    with purex.Experiment(structure, 0.1, 50_000, store=path, costs=problem.costs) as experiment:
         while tickets := experiment.ask(200):
-            arms = np.array([ticket.arm for ticket in tickets])
+            arms = np.array([ticket.arms for ticket in tickets]).ravel()
             rewards = structure.family.sample(rng, arms, means[arms])
-            experiment.settle(zip(tickets, rewards, strict=True))
+            outcomes = rewards.reshape(len(tickets), -1) if has_actions else rewards
+            experiment.settle(zip(tickets, outcomes, strict=True))
         before = experiment.result()
     assert before.decided and structure.is_correct(before.answer, problem.truth)
     after = purex.Experiment.open(path).result()
@@ -147,6 +150,29 @@ def test_unregistered_objects_are_asked_for(path):
             purex.Experiment.open(path, structure=other, sampling=rule)
     opened = purex.Experiment.open(path, structure=Boxed(3), sampling=rule)
     assert opened.result().answer == Winner(1)
+
+
+class EitherBoxed(Boxed):
+    """Any arm within 1 of the best is right."""
+
+    order = 1
+
+    def candidates(self, mu):
+        return [Winner(int(arm)) for arm in np.flatnonzero(mu >= mu.max() - 1)[:: self.order]]
+
+    def constraints(self, answer, rival, lam):
+        return [lam[rival] >= lam[answer.arm] + 1]
+
+
+def test_of_several_right_answers_the_one_that_was_certified_reopens(path, monkeypatch):
+    found = purex.run(EitherBoxed(3), lambda arm: [2, 2, -3][arm], store=path, batch_size=30)
+    for order in (1, -1):
+        monkeypatch.setattr(EitherBoxed, "order", order)
+        with purex.Experiment.open(path, structure=EitherBoxed(3)) as opened:
+            assert opened.result().answer == found.answer
+    monkeypatch.setattr(Winner, "__repr__", object.__repr__)
+    with pytest.raises(purex.InputError, match="no candidate of EitherBoxed prints like that"):
+        purex.Experiment.open(path, structure=EitherBoxed(3))
 
 
 def test_a_structure_changed_after_it_was_made_is_not_rebuilt_wrongly(path):

@@ -13,6 +13,7 @@ from purex.errors import InputError
 from purex.files.saving import refuse_database
 from purex.files.sheets import blank_sheet
 from purex.files.tables import write_rows
+from purex.live.catalog import ActionCatalog
 from purex.live.experiment import Experiment
 from purex.paths import shown
 from purex.report.columns import columns
@@ -38,7 +39,7 @@ def execute(options: argparse.Namespace) -> Output:
         if not options.open and len(tickets) < wanted:
             _explain_shortfall(experiment, len(tickets))
 
-    data = [ticket_fields(ticket) for ticket in tickets]
+    data = ticket_fields(tickets, experiment)
     if not tickets:
         return Output("", data)
     if options.out is None:
@@ -52,10 +53,15 @@ def execute(options: argparse.Namespace) -> Output:
     return Output(f"Wrote {counted(len(tickets), 'ticket')} to {shown(options.out)}.", data)
 
 
-def ticket_fields(ticket: Ticket) -> dict[str, Any]:
-    """What a ticket asks for, as JSON."""
-    fields = {"id": ticket.id, "arm": ticket.arm, "name": ticket.name}
-    return fields | {"action": ticket.action, "arms": ticket.arms}
+def ticket_fields(tickets: Sequence[Ticket], experiment: Experiment) -> list[dict[str, Any]]:
+    """What each ticket asks for, as JSON. Only actions or costs bring the last two fields."""
+    config = experiment._config
+    is_plain = config.costs is None and not isinstance(config.catalog, ActionCatalog)
+    return [
+        {"id": ticket.id, "arm": ticket.arm, "name": ticket.name}
+        | ({} if is_plain else {"action": ticket.action, "arms": ticket.arms})
+        for ticket in tickets
+    ]
 
 
 def _listing(tickets: Sequence[Ticket], names: Sequence[str]) -> str:

@@ -89,7 +89,9 @@ def _table(
         data = _arms(experiment)
         return ARMS_HEADER, [[row[key] for key in _ARM_KEYS] for row in data], data
     tickets = _tickets(experiment, which)
-    data = [ticket_fields(t) | {"reward": t.reward, "state": t.state} for t in tickets]
+    data = ticket_fields(tickets, experiment)
+    for fields, ticket in zip(data, tickets, strict=True):
+        fields |= {"reward": ticket.reward, "state": ticket.state}
     if which == "tickets" and isinstance(experiment._config.catalog, ActionCatalog):
         header, rows = action_table(tickets, experiment.arms)
         rows = [[*row, ticket.state] for row, ticket in zip(rows, tickets, strict=True)]

@@ -11,7 +11,7 @@ the tickets before the first open one.
 - `experiment` is the public class, and `keeping` keeps its state in step with the store.
 - `outcomes` and `earlier` check what the caller tells, against the `catalog` of what can be pulled.
 - `config` is what is fixed at the start, and `state` is what follows from the events since.
-- `ledger` is the part of the state that adds up costs.
+- `replay` builds the state from a store, and `ledger` is the part of it that adds up costs.
 - `sampler` and `tester` are the two parts of the state that do statistics.
 - `pulling` and `run` drive an experiment with a function that gives rewards.
 """

@@ -6,7 +6,8 @@ import contextlib
 import threading
 from collections.abc import Iterator, Sequence
 
-from purex.live.state import ExperimentState, encode_verdict
+from purex.live.replay import catch_up, encode_verdict
+from purex.live.state import ExperimentState
 from purex.live.tester import Verdict
 from purex.storage.events import EventFields
 from purex.storage.store import Store
@@ -32,7 +33,7 @@ class StateKeeper:
                 self._state = ExperimentState(self._config)
                 self._store.rewind()
             self._state_in_doubt = True
-            self._state.catch_up(self._store)
+            catch_up(self._state, self._store)
             self._state_in_doubt = False
         return self._state
 

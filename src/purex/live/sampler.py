@@ -20,6 +20,7 @@ from purex.engine.round import Loop, ask, observe, observe_failure, set_observat
 from purex.estimation.repeats import Repeats, copy_repeats
 from purex.estimation.tally import record_rows
 from purex.estimation.totals import Totals
+from purex.evidence.pulls import pulls_within
 from purex.live.tester import place_for_outcome
 from purex.native.callbacks import call
 from purex.native.kernels import kernel
@@ -133,8 +134,10 @@ class LiveSampler:
         engine.restart(self._seed)
         # These rows go past `Monitor.add_rows`, which may refuse totals. No verdict rests on them.
         record_rows(engine.monitor.tally, earlier)
-        if engine.monitor.actions.reveal_own_arm:
-            engine.monitor.pulls[:] = engine.monitor.tally.counts
+        actions, counts = engine.monitor.actions, engine.monitor.tally.counts
+        engine.monitor.pulls[:] = (
+            counts if actions.reveal_own_arm else pulls_within(actions, counts)
+        )
         # A full test settles which test, and which thresholds, the sampling rule aims at.
         engine.monitor.test_now()
         self._engine = engine
@@ -155,6 +158,8 @@ class LiveSampler:
         copy_repeats(repeats, monitor.tally.repeats)
         counted = Counter(awaited.tolist())
         if pulls is not None and not monitor.actions.reveal_own_arm:
+            # These are exact, where `start` could only guess them from the totals.
+            monitor.pulls[:] = 0.0
             counted += Counter(dict(enumerate(pulls.tolist())))
         for action, count in counted.items():
             monitor.pulls[place_of(monitor.actions, monitor.structure, action)] += count

@@ -4,26 +4,21 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from purex.arrays import Ints, ints
 from purex.engine.diagnostics import Context
 from purex.engine.result import Result, result_of
-from purex.errors import InputError
 from purex.estimation.repeats import count_rows
-from purex.estimation.tally import record_rows
-from purex.estimation.totals import Totals, check_rewards, stretches_with_repeats, totals_of
+from purex.estimation.totals import Totals, stretches_with_repeats
 from purex.evidence.owner import Reading
 from purex.live.config import ExperimentConfig
 from purex.live.ledger import Ledger
 from purex.live.sampler import LiveSampler
 from purex.live.tester import InOrderTester, Verdict
-from purex.storage.descriptions import decode_answer, encode_answer
-from purex.storage.events import ASKED, DECIDED, EARLIER, FAILED, HELD, SEEN, TOLD
-from purex.storage.store import Store
+from purex.storage.events import FAILED, TOLD
 from purex.storage.ticket_log import ActionTicketLog
 from purex.storage.tickets import Reward
 
@@ -32,7 +27,7 @@ class ExperimentState:
     """The tickets and the verdict of an experiment, with the sampler and the tester that read them.
 
     It holds nothing that is not in the events. So if there is a store, a state that is in doubt can
-    be thrown away, and another built by `catch_up`.
+    be thrown away, and another built by `replay.catch_up`.
     """
 
     def __init__(self, config: ExperimentConfig) -> None:
@@ -177,107 +172,7 @@ class ExperimentState:
             failed=self.tickets.failed,
         )
 
-    def catch_up(self, store: Store) -> None:
-        """Take in the events that the store has gained since it was last read."""
-        for events in store.read_new_events():
-            try:
-                self._apply(events)
-            except InputError as error:
-                raise store.damaged(str(error).rstrip(".")) from None
-            if (events["kind"] == DECIDED).any():
-                self.verdict = self._decode_verdict(store.document("verdict"))
-
-    def _apply(self, events: np.ndarray) -> None:
-        """Check an array of stored events, and give them to the tickets and the sampler."""
-        tickets = self.tickets
-        kinds = events["kind"]
-        asked, earlier, seen = (events[kinds == kind] for kind in (ASKED, EARLIER, SEEN))
-        settled = events[(kinds == TOLD) | (kinds == FAILED)]
-        have_failed = settled["kind"] == FAILED
-        self._check_numbers(events)
-
-        # A ticket is asked for before it is settled, so the log can take the events kind by kind.
-        self.add_earlier(earlier[["arm", "number", "value", "squares"]].tolist())
-        tickets.issue(asked["arm"])
-        ids = np.concatenate([seen["number"], settled["number"]])
-        were_issued = ((ids >= 1) & (ids <= tickets.issued)).all()
-        if not (were_issued and np.isnan(tickets.rewards[ids - 1]).all()):
-            raise InputError("an event settles a ticket that is not open")
-        if isinstance(tickets, ActionTicketLog):
-            places = seen["squares"].astype(np.int64)
-            tickets.reveal_all(seen["number"], places, seen["arm"], seen["value"])
-            events = events[kinds != SEEN]
-        tickets.settle_all(settled["number"], settled["value"], have_failed)
-        if self.ledger.max_cost is not None:
-            self.ledger.charge(asked["arm"].tolist())
-            self.ledger.refund(settled["arm"][have_failed].tolist())
-            events = self._as_chosen(events)
-
-        # The sampler gets them as they happened, since each choice depended on the earlier rewards.
-        self.sampler.enqueue_all(events, tickets)
-
-    def _check_numbers(self, events: np.ndarray) -> None:
-        """Refuse stored events with an arm, an action or a reward that cannot be."""
-        config, kinds = self.config, events["kind"]
-        names = config.catalog.printable_names
-        counts = np.where(
-            (kinds == EARLIER) | (kinds == SEEN), len(names), config.catalog.n_actions
-        )
-        if events["arm"].min() < 0 or (events["arm"] >= counts).any():
-            raise InputError("an event names an arm that does not exist")
-        told = events[kinds == (SEEN if isinstance(self.tickets, ActionTicketLog) else TOLD)]
-        check_rewards(config.structure.family, names, told["arm"], told["value"])
-
-    def _as_chosen(self, events: np.ndarray) -> np.ndarray:
-        """The events, with each pull asked for at the time when it was chosen. It sets `held`."""
-        choices = np.flatnonzero((events["kind"] == ASKED) | (events["kind"] == HELD))
-        if not len(choices):
-            return events
-        are_held = events["kind"][choices] == HELD
-        were_held = np.concatenate([[self.held is not None], are_held[:-1]])
-        self.held = int(events["arm"][choices[-1]]) if are_held[-1] else None
-        events = events.copy()
-        events["kind"][choices] = ASKED
-        return np.delete(events, choices[were_held])
-
-    def _decode_verdict(self, data: dict[str, Any]) -> Verdict:
-        """The verdict that `encode_verdict` wrote."""
-        samples = data["samples"]
-        reading = Reading(
-            answer=decode_answer(data["answer"], lambda: self._answer_after(samples)),
-            passed=True,
-            statistic=float(data["statistic"]),
-            threshold=float(data["threshold"]),
-            smallest_delta=float(data["smallest_delta"]),
-        )
-        return Verdict(reading, samples)
-
-    def _answer_after(self, samples: int) -> Hashable:
-        """The answer on the first samples. It stands in for one that JSON cannot hold."""
-        earlier = self.tickets.earlier()
-        earlier_counts = earlier[:, 1]
-        were_used = np.cumsum(earlier_counts) <= samples
-        from_tickets = samples - int(earlier_counts[were_used].sum())
-        totals = totals_of(len(self.config.arms), *self.tickets.seen(0, from_tickets))
-
-        monitor = self.config.new_monitor()
-        record_rows(monitor.tally, totals.rows())
-        record_rows(monitor.tally, earlier[were_used])
-        return monitor.conclude().answer
-
 
 def _plus(pulls: Ints | None, actions: Ints, sign: int) -> Ints | None:
     """The pulls of each action, with these tickets added or taken away."""
     return None if pulls is None else pulls + sign * np.bincount(actions, minlength=len(pulls))
-
-
-def encode_verdict(verdict: Verdict) -> dict[str, Any]:
-    """A verdict as plain data. Its numbers are text, because a statistic may be infinite."""
-    reading = verdict.reading
-    return {
-        "answer": encode_answer(reading.answer),
-        "statistic": repr(float(reading.statistic)),
-        "threshold": repr(float(reading.threshold)),
-        "smallest_delta": repr(float(reading.smallest_delta)),
-        "samples": verdict.samples,
-    }
