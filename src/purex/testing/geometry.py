@@ -18,6 +18,8 @@ from purex import limits
 from purex.arrays import Floats
 from purex.errors import InputError
 from purex.families import Gaussian
+from purex.families.distributions import distribution_of
+from purex.families.distributions.mixed import MIXED
 from purex.projection.constraints.canonical import collect
 from purex.projection.constraints.compiler import name_piece
 from purex.projection.inputs import closest_point
@@ -55,10 +57,14 @@ class _Pair(NamedTuple):
 class _Chosen(Structure):
     """The constraints of another structure, with each (answer, piece) as an answer of one piece."""
 
-    def __init__(self, original: Structure, with_domain: bool, euclidean: bool) -> None:
-        self.fenced = euclidean and original.family.divergence_name != "gaussian"
-        family = Gaussian() if self.fenced else original.family
-        super().__init__(original.n_arms, family, original.features)
+    def __init__(self, geometry: Geometry, with_domain: bool, euclidean: bool) -> None:
+        original = geometry.structure
+        self.fenced = euclidean and geometry.kind != "gaussian"
+        self.range = geometry.low, geometry.high
+        plain = Gaussian(geometry.unit**2 if geometry.kind == MIXED else 1.0)
+        super().__init__(
+            original.n_arms, plain if self.fenced else original.family, original.features
+        )
         self.original = original
         self.with_domain = with_domain
 
@@ -74,10 +80,9 @@ class _Chosen(Structure):
         own = collect(lambda: self.original.domain(lam), where) if self.with_domain else []
         if own and self.fenced:
             # Least squares knows nothing of the family's range, so the domain must state it.
-            family = self.original.family
-            own.append(lam >= (family.low if family.low > -math.inf else 0.0))
-            if family.high < math.inf:
-                own.append(lam <= family.high)
+            for sign, ends in zip((-1, 1), self.range, strict=True):
+                if len(finite := np.flatnonzero(np.isfinite(ends))):
+                    own.append(sign * lam[finite] <= sign * ends[finite])
         return own
 
 
@@ -95,27 +100,44 @@ class Geometry:
         self._labels: dict[Hashable, tuple[list[Hashable], bool]] = {}
         self._projectors: dict[tuple[str, bool, bool], Projector] = {}
         family = structure.family
-        self.kind = family.divergence_name
-        ranges = {"gaussian": (-math.inf, math.inf), "bernoulli": (family.low, family.high)}
-        self.low, self.high = ranges.get(self.kind, (0.0, math.inf))
-        #: The ends of the range that an estimate can reach.
-        self.ends = {"bernoulli": [self.low, self.high], "poisson": [0.0]}.get(self.kind, [])
+        size = structure.dimension
+        # With features the coordinates are not the arms, but all the arms are Gaussian.
+        arms = np.arange(size) if structure.features is None else np.zeros(size, dtype=int)
+        #: Each coordinate's range.
+        self.low, self.high = (
+            end[arms] for end in distribution_of(family).ranges(structure.n_arms)
+        )
+        alike: dict[tuple[str, float, float], list[int]] = {}
+        for k, arm in enumerate(arms):
+            key = family.of_arm(arm).divergence_name, self.low[k], self.high[k]
+            alike.setdefault(key, []).append(k)
+        #: The coordinates that share a distribution, with its name.
+        self.groups = [(name, np.array(own)) for (name, _, _), own in alike.items()]
+        self.kind = self.groups[0][0] if len(self.groups) == 1 else MIXED
+        #: For each coordinate, the ends of its range that an estimate can reach.
+        self.ends = [distribution_of(family.of_arm(arm)).ends for arm in arms]
         #: For each coordinate, a change that one reward might reveal.
-        self.unit: Floats = np.full(structure.dimension, 1.0)
-        if self.kind == "gaussian":
-            self.unit /= math.sqrt(np.median(family.scales(structure.n_arms)))
-        elif self.kind == "bernoulli":
-            self.unit *= self.high - self.low
+        self.unit: Floats = np.full(size, 1.0)
+        scales = family.scales(structure.n_arms)
+        for kind, own in self.groups:
+            if kind == "gaussian":
+                self.unit[own] /= np.sqrt(scales[own] if self.kind == MIXED else np.median(scales))
+            elif kind == "bernoulli":
+                self.unit[own] = (self.high - self.low)[own]
         if structure.features is not None:
             reach = np.abs(structure.features).max(axis=0)
             self.unit /= np.where(reach > 0, reach, 1.0)
 
     def length(self, mu: Floats) -> Floats:
         """The scale on which each coordinate matters near `mu`, and is not lost in rounding."""
-        if self.kind in ("poisson", "exponential"):
-            return np.full(len(mu), mu.max() or 1.0)
-        largest = np.abs(mu / self.unit).max()
-        return np.asarray(self.unit * (1 + _MIN_RELATIVE_LENGTH * largest))
+        length = np.empty(len(mu))
+        for kind, own in self.groups:
+            if kind in ("poisson", "exponential"):
+                length[own] = mu[own].max() or 1.0
+            else:
+                largest = np.abs(mu[own] / self.unit[own]).max()
+                length[own] = self.unit[own] * (1 + _MIN_RELATIVE_LENGTH * largest)
+        return length
 
     def apart(self, mu: Floats, lam: Floats | None) -> float:
         """The largest difference of two models, in lengths."""
@@ -188,7 +210,7 @@ class Geometry:
         if key not in self._projectors:
             # Errors name the class, so it takes the name of the author's.
             named = type(type(self.structure).__name__, (_Chosen,), {})
-            self._projectors[key] = Projector(named(self.structure, with_domain, euclidean), method)
+            self._projectors[key] = Projector(named(self, with_domain, euclidean), method)
         return self._projectors[key]
 
     def project(
@@ -231,7 +253,7 @@ class Geometry:
 
     def in_range(self, mu: Floats) -> bool:
         """Whether the means are strictly inside the family's range."""
-        return bool(self.low < mu.min() and mu.max() < self.high)
+        return bool(((self.low < mu) & (mu < self.high)).all())
 
     def _snap(self, mu: Floats) -> Floats:
         """The point without its last digits, so that means equal but for rounding are equal."""

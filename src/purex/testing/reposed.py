@@ -9,6 +9,7 @@ import numpy as np
 
 from purex.arrays import Floats, Ints
 from purex.families import Family
+from purex.families.mixed import members_of
 from purex.structure import Structure
 
 # Multiplying the rewards by c multiplies each divergence by c to this power. A divergence on an
@@ -39,7 +40,11 @@ class Reposed(Structure):
 
     def __init__(self, original: Structure, factor: float, offset: float, order: Ints) -> None:
         features = None if original.features is None else original.features[order]
-        family = _ConvertedFamily(original.family, factor, offset, order)
+        converted = {
+            id(member): _ConvertedFamily(member, factor, offset, order)
+            for member, _ in members_of(original.family, original.n_arms)
+        }
+        family = [converted[id(original.family.of_arm(arm))] for arm in order]
         super().__init__(original.n_arms, family, features)
         self._original = original
         self._factor = factor

@@ -78,17 +78,10 @@ class Space:
     def shift(self, mu: Floats, noise: Floats) -> Floats:
         """Means moved by `noise`, on a scale where they cannot leave the family's range."""
         geometry = self.geometry
-        if geometry.kind == "gaussian":
-            return mu + geometry.unit * noise
-        softened = np.arcsinh(noise)
-        if geometry.kind == "bernoulli":
-            rate = np.clip((mu - geometry.low) / geometry.unit, _MIN_RATE, 1 - _MIN_RATE)
-            start = special.logit(rate)
-            edge = np.maximum(_MAX_LOGIT, np.abs(start))
-            moved = special.expit(np.clip(start + softened, -edge, edge))
-            return np.asarray(geometry.low + geometry.unit * moved)
-        least = _MIN_FRACTION_OF_LARGEST * (mu.max() or 1.0)
-        return np.asarray(np.maximum(mu, least) * np.exp(softened))
+        moved = np.empty(len(mu))
+        for kind, own in geometry.groups:
+            moved[own] = _shifted(kind, mu[own], noise[own], geometry.low[own], geometry.unit[own])
+        return moved
 
     def scatter(self, mu: Floats, rng: np.random.Generator, spread: float = 1.0) -> Floats:
         """A random point of the domain around `mu`."""
@@ -147,10 +140,13 @@ class Space:
 
     @functools.cached_property
     def origin(self) -> Floats:
-        """Equal means in the thick of the family's range."""
+        """Means in the thick of their ranges, which are equal if the arms are alike."""
         geometry = self.geometry
-        level = {"gaussian": 0.0, "bernoulli": geometry.low + geometry.unit[0] / 2}
-        return np.full(self.structure.dimension, level.get(geometry.kind, 1.0))
+        origin = np.empty(self.structure.dimension)
+        for kind, own in geometry.groups:
+            level = {"gaussian": 0.0, "bernoulli": geometry.low[own] + geometry.unit[own] / 2}
+            origin[own] = level.get(kind, 1.0)
+        return origin
 
     @functools.cached_property
     def middle(self) -> Floats:
@@ -178,8 +174,10 @@ class Space:
                         found.append(point)
                     # The coordinates of θ have different units, so they share no level.
                     if point is not None and self.structure.features is None:
-                        level = point[np.argmax(np.abs(point - mu))]
-                        found.append(np.full(len(mu), level))
+                        furthest = np.argmax(np.abs(point - mu) / self.geometry.unit)
+                        alike = next(own for _, own in self.geometry.groups if furthest in own)
+                        found.append(point.copy())
+                        found[-1][alike] = point[furthest]
         return found
 
     def _fit(self, mu: Floats) -> Floats:
@@ -187,6 +185,19 @@ class Space:
         if fitted is None:
             raise NoExample("No valid example was found: no means obey the domain.")
         return fitted
+
+
+def _shifted(kind: str, mu: Floats, noise: Floats, low: Floats, unit: Floats) -> Floats:
+    """`Space.shift`, for means that share a distribution."""
+    if kind == "gaussian":
+        return mu + unit * noise
+    softened = np.arcsinh(noise)
+    if kind == "bernoulli":
+        start = special.logit(np.clip((mu - low) / unit, _MIN_RATE, 1 - _MIN_RATE))
+        edge = np.maximum(_MAX_LOGIT, np.abs(start))
+        return np.asarray(low + unit * special.expit(np.clip(start + softened, -edge, edge)))
+    least = _MIN_FRACTION_OF_LARGEST * (mu.max() or 1.0)
+    return np.asarray(np.maximum(mu, least) * np.exp(softened))
 
 
 def last_true(holds: Callable[[float], bool], start: float, end: float, within: float) -> float:

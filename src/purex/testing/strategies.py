@@ -189,9 +189,9 @@ def estimates_in(draw: st.DrawFn, pool: Pool) -> Floats:
     """Points of the family's range, some with an arm or two at an end of it."""
     geometry = pool.space.geometry
     mu = draw(_points(pool))
-    if geometry.ends:
-        for arm in draw(st.lists(st.integers(0, len(mu) - 1), max_size=2)):
-            mu[arm] = draw(st.sampled_from(geometry.ends))
+    if with_ends := [arm for arm, ends in enumerate(geometry.ends) if ends]:
+        for place in draw(st.lists(st.integers(0, len(with_ends) - 1), max_size=2)):
+            mu[with_ends[place]] = draw(st.sampled_from(geometry.ends[with_ends[place]]))
     return mu
 
 

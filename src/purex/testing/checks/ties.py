@@ -53,13 +53,16 @@ def ties_are_never_decided(subject: Subject) -> str:
 def _discrete_estimates(subject: Subject, mu: Floats, rng: np.random.Generator) -> Iterator[Floats]:
     """Points of the domain with equal or round means, as a few discrete rewards give."""
     geometry = subject.geometry
-    levelled = np.minimum(mu, np.sort(mu)[-2:][0])
+    has_ends = np.array([bool(ends) for ends in geometry.ends])
     grain = rng.choice(_GRAINS) * geometry.unit
-    origin = geometry.low if geometry.ends else 0.0
+    origin = np.where(has_ends, geometry.low, 0.0)
     rounded = origin + np.round((mu - origin) / grain) * grain
-    constant = np.full(len(mu), rng.choice([*geometry.ends, mu[0]]))
+    levelled, constant = np.empty((2, len(mu)))
+    for _, own in geometry.groups:
+        levelled[own] = np.minimum(mu[own], np.sort(mu[own])[-2:][0])
+        constant[own] = rng.choice([*geometry.ends[own[0]], mu[own[0]]])
     for estimate in (levelled, np.clip(rounded, geometry.low, geometry.high), constant):
-        possible = geometry.ends or geometry.in_range(estimate)
+        possible = (has_ends | ((geometry.low < estimate) & (estimate < geometry.high))).all()
         if possible and geometry.apart(estimate, geometry.fit(estimate)) <= _HAIR:
             yield estimate
 

@@ -21,6 +21,7 @@ from scipy import sparse
 
 from purex.arrays import Floats, Ints
 from purex.errors import SolverError
+from purex.families.distributions.mixed import MIXED
 from purex.projection.constraints.canonical import canonicalise
 from purex.testing.checks.promises import MAX_YIELDED
 from purex.testing.findings import NotApplicable, Violation
@@ -148,6 +149,8 @@ def shortcuts_ignore_units(subject: Subject) -> str:
         raise NotApplicable("there is no project, closed_form or pieces_within")
     if subject.geometry.kind == "bernoulli":
         raise NotApplicable("the range of the rewards fixes their unit")
+    if subject.geometry.kind == MIXED:
+        raise NotApplicable("arms of different families do not share a unit")
     compared = 0
 
     @functools.cache
