@@ -1,4 +1,4 @@
-"""The largest mean under a cap, from the three required hooks."""
+"""The largest mean under a cap, from constraints alone."""
 
 import numbers
 
@@ -20,6 +20,9 @@ class CappedBestArm(purex.Structure):
     def answer(self, mu):
         under = np.flatnonzero(np.asarray(mu) < self.cap)
         return int(max(under, key=lambda arm: mu[arm])) if len(under) else None
+
+    def answers(self):
+        return [*range(self.n_arms), None]
 
     def pieces(self, answer):
         return range(self.n_arms)

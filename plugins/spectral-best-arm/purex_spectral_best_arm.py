@@ -26,7 +26,11 @@ class SpectralBestArm(purex.Structure):
     def answer(self, mu):
         return int(np.argmax(mu))
 
+    def answers(self):
+        return range(self.n_arms)
+
     def pieces(self, answer):
+        # With `answers`, these labels promise that a piece holds every model of its rival.
         return [rival for rival in range(self.n_arms) if rival != answer]
 
     def constraints(self, answer, piece, lam):
@@ -44,6 +48,9 @@ class SpectralBestArm(purex.Structure):
 
     def relaxation(self):
         return purex.BestArm(self.n_arms, self.family)
+
+    def is_tolerant(self):
+        return False
 
     def describe(self, answer, names):
         return f"{names[answer]} is best"

@@ -18,6 +18,10 @@ STRUCTURES = {
         4, 2, BERNOULLI, epsilon=[0.1, 0.25], minimize=[False, True]
     ),
     "pareto poisson": lambda: purex.ParetoSet(3, 2, POISSON, epsilon=0.1, minimize=[False, True]),
+    "pareto by objective": lambda: purex.ParetoSet(3, 2, [BERNOULLI, GAUSSIAN], epsilon=0.1),
+    "pareto by arm": lambda: purex.ParetoSet(
+        3, 2, [BERNOULLI, POISSON, GAUSSIAN] * 2, minimize=[False, True]
+    ),
     "safe": lambda: purex.SafeBestArm(3, 0.5, BERNOULLI),
     "cheapest": lambda: purex.CheapestGoodArm([3, 1, 2, 1, 5], 0.25, GAUSSIAN),
     "cheapest bernoulli": lambda: purex.CheapestGoodArm([4, 1, 2, 3], 0.1, BERNOULLI),

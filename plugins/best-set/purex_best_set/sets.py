@@ -26,7 +26,11 @@ class BestSet(purex.Structure):
     def answer(self, mu):
         return int(np.argmax(self._members @ mu))
 
+    def answers(self):
+        return range(len(self.sets))
+
     def pieces(self, answer):
+        # With `answers`, these labels promise that a piece holds every model of its rival.
         return [rival for rival in range(len(self.sets)) if rival != answer]
 
     def constraints(self, answer, piece, lam):
@@ -35,6 +39,9 @@ class BestSet(purex.Structure):
     def is_correct(self, answer, mu):
         totals = self._members @ mu
         return bool(totals[answer] == totals.max())
+
+    def is_tolerant(self):
+        return False
 
     def describe(self, answer, names):
         return f"set {answer} is best: {', '.join(names[arm] for arm in self.sets[answer])}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from purex.errors import InputError
 from purex.families.divergence import (
     are_alike,
     derivatives,
@@ -22,6 +23,10 @@ _SETTLED_STEP = 1e-9
 _SETTLED_BRACKET = 1e-15
 # Bisection alone would get there in 50 steps, so this limit is only a safeguard.
 _MOST_STEPS = 200
+_RATES_APART = (
+    "An exponential arm can be compared only with another, and with no margin: otherwise the "
+    "projection is not convex."
+)
 
 
 @kernel
@@ -160,7 +165,7 @@ def _searched_level(
         rival = int(rivals[i])
         if rival != arm and _mark(p, rival, margin, sign) > sign * p.mu[arm]:
             if in_rates(p.model, arm) or in_rates(p.model, rival):
-                raise ValueError("an exponential arm can only be ordered against another")
+                raise InputError(_RATES_APART)
             floor = max(floor, _signed_range(p, rival, sign)[0] + margin)
     if floor > ceiling:
         return math.inf

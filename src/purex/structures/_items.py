@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from purex import limits
@@ -11,6 +9,7 @@ from purex.arrays import Floats, Matrix, as_count, as_flag
 from purex.errors import InputError
 from purex.families import Family
 from purex.families.distributions import distribution_of
+from purex.families.mixed import Families
 from purex.structures._base import Builtin
 
 
@@ -23,7 +22,7 @@ class Items(Builtin):
         self,
         n_items: int,
         n_objectives: int,
-        family: Family | Sequence[Family] | None,
+        family: Families,
         independent: bool,
     ) -> None:
         self.n_objectives = as_count("n_objectives", n_objectives, 2, limits.MAX_ACTION_SIZE)

@@ -9,7 +9,7 @@ import numpy as np
 
 from purex.arrays import Floats, as_array
 from purex.compiled import ClosedForm, Projection, kernel, surpass
-from purex.families import Family
+from purex.families.mixed import Families
 from purex.structures._base import Tolerant
 
 Piece = tuple[str, int]
@@ -44,8 +44,8 @@ class CheapestGoodArm(Tolerant):
         are not the costs of sampling: give those to a run, as `costs`.
     epsilon : float
         How far below the best mean a good arm may be.
-    family : Family, optional
-        The distribution of the rewards; by default `Gaussian()`, of variance 1.
+    family : Family or list of Family, optional
+        The distribution of the rewards, or one for each arm; by default `Gaussian()`.
     minimize : bool, default False
         Whether smaller means are better, as for error rates.
 
@@ -60,7 +60,7 @@ class CheapestGoodArm(Tolerant):
     mixes_families = True
 
     def __init__(
-        self, prices: Any, epsilon: float, family: Family | None = None, *, minimize: bool = False
+        self, prices: Any, epsilon: float, family: Families = None, *, minimize: bool = False
     ) -> None:
         self.prices = as_array("prices", prices, 1)
         super().__init__(len(self.prices), family, None, epsilon, minimize)

@@ -12,8 +12,8 @@ from purex import limits
 from purex.arrays import Floats, Matrix, as_flag, as_number
 from purex.compiled import ClosedForm, Projection, kernel, surpass
 from purex.errors import InputError
-from purex.families import Family
 from purex.families.distributions import distribution_of
+from purex.families.mixed import Families
 from purex.projection.inputs import set_inputs, workspace_for
 from purex.structures._base import listed
 from purex.structures._items import Items
@@ -81,7 +81,7 @@ class ParetoSet(Items):
         self,
         n_items: int,
         n_objectives: int,
-        family: Family | Sequence[Family] | None = None,
+        family: Families = None,
         *,
         epsilon: float | Sequence[float] = 0.0,
         minimize: bool | Sequence[bool] = False,

@@ -10,7 +10,7 @@ import numpy as np
 from purex.arrays import Floats, as_number
 from purex.compiled import ClosedForm, Projection, kernel, move, swap
 from purex.errors import InputError
-from purex.families import Family
+from purex.families.mixed import Families
 from purex.structures._items import Items
 
 Piece = tuple[str, int]
@@ -68,7 +68,7 @@ class SafeBestArm(Items):
         self,
         n_items: int,
         cap: float,
-        family: Family | Sequence[Family] | None = None,
+        family: Families = None,
         *,
         independent: bool = False,
     ) -> None:
