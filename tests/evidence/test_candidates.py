@@ -131,7 +131,7 @@ def test_a_reading_tries_every_answer():
 def test_a_tolerance_accepts_an_arm_that_is_not_the_highest():
     structure = purex.BestArm(3, epsilon=0.5)
     reading = loaded(structure, [400, 1e5, 400], [0.02, 0, 0.01]).read()
-    assert loaded(structure, [100, 1e5, 100], [0.02, 0, 0.01]).read().answer == 1
+    assert loaded(structure, [120, 1000, 120], [0.02, 0, 0.01]).read().answer == 1
     assert reading.passed and reading.answer == 0
     # While nothing passes, the highest leads.
     assert loaded(structure, [20, 1e5, 20], [0.02, 0, 0.01]).read().answer == 0
