@@ -1,11 +1,13 @@
 """T* with costs, actions and several right answers, and the bounds that follow from it."""
 
 import itertools
+import json
 import math
 
 import cvxpy as cp
 import numpy as np
 import pytest
+from problems import SHARED
 from scipy.optimize import brentq
 from scipy.special import rel_entr
 from scipy.stats import norm
@@ -15,6 +17,7 @@ from with_actions import Cascade, Listed, PooledCascade, PooledSubsets
 import purex
 from purex.bound import fewest_samples
 from purex.bound.information import least_spent
+from purex.files.problem import build_problem
 
 
 def best_arm_time(means, yields):
@@ -29,6 +32,16 @@ def best_arm_time(means, yields):
 
 def reveals(structure):
     return np.array([np.isin(range(structure.n_arms), arms) for arms in structure.actions()]) * 1.0
+
+
+@pytest.mark.parametrize("place", range(7))
+def test_matches_the_reference(place):
+    if not (path := SHARED / "action-times.json").exists():
+        pytest.skip("no reference figures here")
+    entry = json.loads(path.read_text())[place]
+    problem = build_problem(entry["problem"])
+    bound = purex.lower_bound(problem.structure, problem.truth, costs=problem.costs)
+    assert bound.characteristic_time == pytest.approx(entry["characteristic_time"], rel=1e-5)
 
 
 def test_costs_give_a_bound_on_cost_and_another_on_pulls():

@@ -31,6 +31,7 @@ from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.native.vectors import fill
 from purex.projection.calls import project
+from purex.projection.dependence import overlap_of_reply
 from purex.projection.workspace import list_arms
 
 # There is room for two active pieces an arm and this many more, and for this many dense gradients.
@@ -161,8 +162,13 @@ def _visit(objective: Objective, piece: int, slack: float) -> None:
     test, active = objective.test, objective.active
     p = test.evidence.p
     factor = 1.0
+    widest = test.evidence.dependence.widest
+    divides = False  # Dependent rewards count for less. A piece's threshold has that in it already.
     if objective.per_threshold and test.status.has_thresholds:
         factor = test.evidence.level / test.status.thresholds[piece]
+    elif widest > 1:
+        factor = 1.0 / widest
+        divides = True
     p.cutoff = math.inf
     if test.screen.enabled:
         p.cutoff = (objective.least + slack) / factor * _CUTOFF_MARGIN
@@ -173,6 +179,9 @@ def _visit(objective: Objective, piece: int, slack: float) -> None:
         mask |= _mask_of(p.arms[i])
     objective.masks[piece] = mask
     objective.root_lower_bounds[piece] = math.sqrt(value) * _BOUND_MARGIN
+    if divides and not test.leader.on_demand:
+        factor = 1.0 / overlap_of_reply(test.evidence.dependence, p)
+        value = p.value * factor
     if value > objective.least + slack or value == math.inf:
         return
     if value < objective.least:

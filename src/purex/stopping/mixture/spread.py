@@ -29,10 +29,10 @@ from purex.stopping.base import CompiledStoppingRule, Evidence, set_overhead
 from purex.stopping.intervals import intervals as intervals_by_range
 from purex.stopping.mixture import Mixture
 from purex.stopping.mixture.tilts import (
-    _OPPOSED_PAIRS_WEIGHT,
-    _OTHER_SETS_WEIGHT,
-    _SINGLE_ARMS_WEIGHT,
     INFINITE_TILT_MASS,
+    OPPOSED_PAIRS_WEIGHT,
+    OTHER_SETS_WEIGHT,
+    SINGLE_ARMS_WEIGHT,
     ZERO_TILT_MASS,
     size_cost,
 )
@@ -297,11 +297,11 @@ def _set_cost(rule: Chords) -> float:
     n_arms = len(rule.ranges)
     s = rule.space.size
     if s == 1:
-        return math.log(2 * n_arms / _SINGLE_ARMS_WEIGHT)
+        return math.log(2 * n_arms / SINGLE_ARMS_WEIGHT)
     if s == 2 and rule.space.signs[0] != rule.space.signs[1]:
-        return math.log(n_arms * (n_arms - 1) / _OPPOSED_PAIRS_WEIGHT)
+        return math.log(n_arms * (n_arms - 1) / OPPOSED_PAIRS_WEIGHT)
     log_n_sets = math.lgamma(n_arms + 1) - math.lgamma(s + 1) - math.lgamma(n_arms - s + 1)
-    return s * math.log(2.0) + log_n_sets + math.log(s * (s - 1) / _OTHER_SETS_WEIGHT)
+    return s * math.log(2.0) + log_n_sets + math.log(s * (s - 1) / OTHER_SETS_WEIGHT)
 
 
 @kernel
