@@ -97,6 +97,7 @@ def test_a_sheet_has_each_arm_beside_its_reward_and_is_told_as_it_fills(shell):
     [
         ({"reward 2": ""}, "(action 0, =tea + <b>): The reward for arm <b> is missing"),
         ({"reward 2": "x"}, "column 'reward 2': 'x' is not a number"),
+        ({"reward 2": "NaN"}, "has a NaN"),
         ({"reward 3": "1"}, "has no arm 3"),
         ({"reward 2": "lost"}, "marked as failed, but has a reward"),
         ({"action": "1"}, "is for action 0, not '1'"),
@@ -157,20 +158,20 @@ def test_settled_rewards_are_exported_by_arm_for_analysis(shell):
 
 
 def test_status_gives_the_cost_spent_and_left(shell):
-    start(shell, options="--max-cost 10")
+    start(shell, options="--max-cost 10.125")
     listed = shell("ask t.db -n 100")
-    assert "that is left of the cost limit of 10" in listed
+    assert "that is left of the cost limit of 10.125" in listed
     first, *others = json.loads(shell("ask t.db --open --json"))
     shell(f"tell t.db {first['id']} {' 0' * len(first['arms'])}")
     spent, *promised = ([1, 2.5, 0.25][ticket["action"]] for ticket in (first, *others))
-    left = 10 - spent - sum(promised)
+    left = 10.125 - spent - sum(promised)
 
     status = json.loads(shell("status t.db --json"))
-    assert (status["cost"], status["max_cost"], status["cost_left"]) == (spent, 10, left)
+    assert (status["cost"], status["max_cost"], status["cost_left"]) == (spent, 10.125, left)
     assert status["pulls"] == [int(action == first["action"]) for action in range(3)]
     text = shell("status t.db --report page.html")
     page = Path("page.html").read_text(encoding="utf-8")
-    for said in (f"The pulls have cost {spent:g}.", f"limit of 10, {left:g} is left"):
+    for said in (f"The pulls have cost {spent:g}.", f"limit of 10.125, {left:g} is left"):
         assert said in text and said in page
     assert "<h2>Actions</h2>" in page and "<b>" not in page
 

@@ -78,6 +78,8 @@ def _explain_shortfall(experiment: Experiment, n_tickets: int) -> None:
         why = "there is a verdict"
     elif experiment.max_cost is None or experiment._state.tickets_left() == 0:
         why = f"the budget of {experiment.budget or 0:,} is spent"
+    elif not experiment._state.ledger.left():
+        why = f"the cost limit of {amount(experiment.max_cost)} is spent"
     else:
         left, limit = amount(experiment._state.ledger.left()), amount(experiment.max_cost)
         why = f"the next pull costs more than the {left} that is left of the cost limit of {limit}"

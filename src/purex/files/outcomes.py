@@ -103,6 +103,10 @@ def read_outcomes(
             if extra := [column for column in values if column not in own]:
                 cause = f"{label} has no arm {columns.rewards.index(extra[0]) + 1}."
                 raise table.error(line, f"{cause} Leave this cell empty.", extra[0])
+            if undefined := [column for column in own if words[column] == "nan"]:
+                # It may come from a failed computation, and an outcome cannot be changed.
+                cause = f"{label} has a NaN. For a reward that was not seen, leave the cell empty."
+                raise table.error(line, cause, undefined[0])
             given = [values.get(column) for column in own]
             try:
                 reward = checked(ticket.action, given if has_actions else given[0])
