@@ -118,6 +118,29 @@ def test_a_piece_that_is_no_comparison_pays_for_its_set_of_arms():
     assert exact - 1 < bound <= exact
 
 
+class EitherIsLarge(Slanted):
+    """Whether some mean is over 0.3 of its own range. Only the answer yes is tested."""
+
+    def answer(self, mu):
+        return bool(mu[0] > 0.3 or mu[1] > 30)
+
+    def constraints(self, answer, piece, lam):
+        return [lam[0] <= 0.3, lam[1] <= 30]
+
+
+@pytest.mark.parametrize("second", [0.34, 0.4])
+def test_a_box_with_a_range_for_each_arm_takes_its_best_set_of_arms(second):
+    arms = np.repeat([0.0, 0.4], [15, 285]), np.repeat([0.0, second], [15, 285])
+    monitor = monitor_for(EitherIsLarge(2, [UNIT, purex.Bounded(0, 100)]))
+    bound = log_evidence(monitor, totals(arms[0], 100 * arms[1]))
+    # Every mixture falls as a mean rises, so each is least at the box's corner.
+    factors = [log_chords(rewards, 0.3) for rewards in arms]
+    alone = log_mixture(factors[0]) + math.log(0.11 / 4)
+    exact = max(alone, log_mixture(*factors) + math.log(0.11 / 2 / 4))
+    # The half-space holds more than the box, which loses a little.
+    assert 0.9 * exact < bound <= exact
+
+
 def test_dependent_rewards_count_as_half():
     upper, lower = samples()["worst"]
     bound = log_evidence(monitor_for(Together(2, UNIT)), totals(upper, lower))

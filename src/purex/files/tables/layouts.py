@@ -199,6 +199,12 @@ def _names_arms_of_items(table: Table) -> bool:
 
 def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
     """The table's layout and the column of each role. A wide table has no fixed roles."""
+    if [*map(keyword, table.header[:3])] == ["ticket", "action", "arm1"]:
+        raise table.error(
+            table.header_line,
+            "this is a table of tickets, of which some may be open or have failed. Write the "
+            "rewards that count with 'purex export --rows settled'.",
+        )
     given = {
         role: table.column(request.named(role)[0])
         for role in request.columns
@@ -226,9 +232,9 @@ def assign_roles(table: Table, request: Request) -> tuple[str, dict[str, int]]:
         pulled = usual or called["action"] or called["item"] * request.outcomes.are_objectives
         # An outcome may well be called "score", but a table of pulls has no column of arms.
         is_other = any(layout != "log" or called["arm"] for layout, _ in complete)
-        insists = request.layout or "outcomes" in request.columns
+        is_asked_for = request.layout or "outcomes" in request.columns
         if (
-            insists
+            is_asked_for
             or request.names_outcomes(table.header)
             or (pulled and not is_other and not _names_arms_of_items(table))
         ):

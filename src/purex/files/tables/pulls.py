@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from array import array
 
 import numpy as np
 
 from purex import limits
-from purex.files.tables.cells import listed, quoted, text_of
+from purex.files.tables.cells import keyword, listed, quoted, text_of
 from purex.files.tables.dataset import Dataset, from_rewards
 from purex.files.tables.groups import Groups
+from purex.files.tables.header import HEAD_ROWS
 from purex.files.tables.layouts import JOIN, Request
 from purex.files.tables.names import Names, is_total, numeric_order
+from purex.files.tables.notation import is_value
 from purex.files.tables.numbers import Numbers, is_missing
 from purex.files.tables.table import Table
 from purex.files.tables.wide import has_label_name, read_wide
@@ -59,24 +62,53 @@ def read_pulls(table: Table, request: Request, roles: dict[str, int]) -> dict[st
         if not arms:
             where = "" if key is None else f" for {quoted(key)}"
             raise table.error(table.header_line, f"there are no outcomes{where}.")
-        for name, line in zip(names.names, names.lines, strict=True):
-            if is_total(name) and name not in request.names:
-                cause = f"{quoted(name)} seems to sum up the other rows. Delete it or rename it."
-                raise table.error(line, cause)
         data = from_rewards(
             "pulls",
             _arm_names(names.names, list(outcomes)),
             np.frombuffer(arms, np.int32),
             np.frombuffer(rewards, np.float64),
         )
+        _refuse_strays(table, request, names, data)
         if order := numeric_order(names.names):
             data = data.arranged(_arm_names([names.names[i] for i in order], list(outcomes)))
         datasets[key] = dataclasses.replace(data, row_lines=np.frombuffer(lines, np.int32))
     return datasets
 
 
+def _refuse_strays(table: Table, request: Request, names: Names, data: Dataset) -> None:
+    """A total or a footnote must not pass for something that was pulled."""
+    assert request.outcomes is not None
+    counts = data.counts.reshape(len(names.names), -1)
+    for name, line, own in zip(names.names, names.lines, counts, strict=True):
+        if name in request.names:
+            continue
+        if is_total(name):
+            cause = f"{quoted(name)} seems to sum up the other rows. Delete it or rename it."
+            raise table.error(line, cause)
+        if request.outcomes.are_objectives and not own.any():
+            raise table.error(
+                line,
+                f"{quoted(name)} has no outcomes. Delete it, or name the items in the problem.",
+            )
+
+
 def _arm_names(pulled: list[str], outcomes: list[str]) -> list[str]:
     return [name + JOIN + outcome for name in pulled for outcome in outcomes]
+
+
+def _is_label(table: Table, column: int) -> bool:
+    """Whether a column only describes the rows. If in doubt, raise."""
+    name = table.header[column]
+    if not (has_label_name(name) or keyword(name) == "ticket"):
+        return False
+    if any(is_value(cells[column]) for _, cells in itertools.islice(table.rows(), HEAD_ROWS)):
+        raise table.error(
+            table.header_line,
+            "it may be an outcome, or only describe the row. List the outcomes in order, each with "
+            "--columns outcomes=NAME.",
+            column,
+        )
+    return True
 
 
 def _outcome_columns(table: Table, request: Request, pulled: int) -> dict[str, int]:
@@ -91,16 +123,8 @@ def _outcome_columns(table: Table, request: Request, pulled: int) -> dict[str, i
     if names:
         columns = [table.column(name) for name in names]
     else:
-        columns = others
+        columns = [column for column in others if not _is_label(table, column)]
         names = [text_of(header[column]) for column in columns]
-        for column in columns:
-            if has_label_name(header[column]) or header[column].lower() == "ticket":
-                raise table.error(
-                    line,
-                    "it may be an outcome, or only describe the row. List the outcomes in order, "
-                    "each with --columns outcomes=NAME.",
-                    column,
-                )
     if known.are_required:
         if len(known.names) != len(columns):
             raise table.error(
