@@ -10,6 +10,7 @@ from scipy import optimize, special, stats
 import purex
 from purex.families.mixed import Mixed
 from purex.simulation.fingerprint import digest
+from purex.testing import check_structure
 
 BERNOULLI, POISSON, REVENUE = purex.Bernoulli(), purex.Poisson(), purex.Bounded(0, 500)
 FOUR = [BERNOULLI, REVENUE, purex.Gaussian(4), POISSON]
@@ -171,8 +172,8 @@ def test_a_stored_experiment_checks_each_reward_and_reopens_with_its_families(tm
         purex.Experiment.open(path, structure=checkout([purex.Bounded(0, 501), BERNOULLI]))
     with purex.Experiment.open(path) as experiment:
         assert experiment.structure.family == checkout().family
-        while not experiment.done:
-            for ticket in experiment.ask(30):
+        while tickets := experiment.ask(30):
+            for ticket in tickets:
                 revenue, failures = CHECKOUT[2 * ticket.action : 2 * ticket.action + 2]
                 experiment.tell(ticket, [revenue + rng.uniform(-90, 90), rng.random() < failures])
         result = experiment.result()
@@ -181,3 +182,19 @@ def test_a_stored_experiment_checks_each_reward_and_reopens_with_its_families(tm
     assert ((low <= CHECKOUT) & (high >= CHECKOUT)).all()
     assert (low >= 0).all()
     assert (high <= np.tile([500, 1], 3)).all()
+
+
+def test_the_checks_pass_and_catch_a_false_promise_to_mix_families():
+    class Pooled(purex.BestArm):
+        mixes_families = True
+
+        def project(self, answer, piece, weights, mu):
+            lam, pair = mu.copy(), [answer, piece]
+            if mu[answer] > mu[piece]:
+                lam[pair] = np.clip(np.average(mu[pair], weights=weights[pair] + 1e-300), 0, 1)
+            return lam
+
+    checks = ["projection_is_optimal", "arm_order_does_not_matter"]
+    check_structure(checkout(), checks=checks, effort=0.3)
+    with pytest.raises(AssertionError, match="projection_is_optimal"):
+        check_structure(Pooled(2, [BERNOULLI, POISSON]), checks=checks, effort=0.3)

@@ -32,7 +32,7 @@ class Mixed(Family):
 
     def __init__(self, families: Sequence[Family]) -> None:
         self._members, self._member_of = _distinct(families)
-        self.families = tuple(self._members[member] for member in self._member_of)
+        self.families = tuple(self._members[int(member)] for member in self._member_of)
         self.low = min(member.low for member in self._members)
         self.high = max(member.high for member in self._members)
         self.integral = all(member.integral for member in self._members)
@@ -79,6 +79,9 @@ class Mixed(Family):
         self._check_count(len(means))
         for arm, mean in enumerate(means.tolist()):
             self.families[arm]._check_mean(mean, arm)
+        # A user's family may refuse more than its range does.
+        for member, arms in members_of(self, len(means)):
+            member.check_means(means[arms])
 
     def _check_count(self, n_arms: int) -> None:
         if n_arms != len(self.families):

@@ -157,8 +157,9 @@ def _grid(
             counts[key] = as_count(key, arguments[key])
     if "objectives" in own:
         objectives["objectives"] = len(as_names(own["objectives"], "objectives"))
-    if has_objectives and getattr(factory, "objective_names", ()):
-        objectives["the structure"] = len(factory.objective_names)
+    fixed = getattr(factory, "objective_names", ())
+    if has_objectives and fixed:
+        objectives["the structure"] = len(fixed)
     n_items, n_objectives = _agreed("items", items), _agreed("objectives", objectives)
     n_arms = _count_arms(own, True)
     if n_items is None and n_arms and n_objectives:

@@ -39,7 +39,7 @@ class MixedDistribution(Distribution):
         raise AttributeError(name)
 
     def of_arm(self, arm: int) -> Distribution:
-        return self.kinds[self.kind_of[arm]]
+        return self.kinds[int(self.kind_of[arm])]
 
     def ranges(self, n_arms: int) -> tuple[Floats, Floats]:
         lows, highs = np.array([(kind.low, kind.high) for kind in self.kinds], dtype=np.float64).T
