@@ -89,7 +89,7 @@ def test_a_sweep_that_could_not_start_does_not_claim_the_folder(tmp_path):
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 2", "format 2.*Upgrade purex"),
+        ("PRAGMA user_version = 3", "format 3.*Upgrade purex"),
         ("PRAGMA application_id = 0", "another program's"),
         ("UPDATE batches SET data = substr(data, 1, 20)", "is damaged"),
         ("UPDATE batches SET first = -3", "is damaged"),

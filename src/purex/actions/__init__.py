@@ -45,6 +45,7 @@ __all__ = [
     "best_place",
     "checked_arms",
     "count_actions",
+    "count_listed_actions",
     "find_place",
     "gain_of",
     "hides_rewards",
@@ -68,6 +69,12 @@ def uses_pool(structure: Structure) -> bool:
     """Whether the structure's actions come from `best_action`, and are never listed."""
     generates = defines_method(structure, "actions") and defines_method(structure, "best_action")
     return generates and count_actions(structure) > _MOST_LISTED_BY_CHOICE
+
+
+def count_listed_actions(structure: Structure) -> int:
+    """How many actions the structure lists; zero if it defines none, or they make a pool."""
+    lists = defines_method(structure, "actions") and not uses_pool(structure)
+    return count_actions(structure) if lists else 0
 
 
 def actions_of(structure: Structure, costs: Any = None, *, room: int | None = None) -> Actions:

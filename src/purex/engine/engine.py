@@ -84,7 +84,8 @@ class Engine:
     @property
     def cost(self) -> float:
         """What those pulls have cost."""
-        return cost_spent(self.monitor.schedule, 0.0)
+        schedule = self.monitor.schedule
+        return schedule.tally.total if schedule.actions.are_the_arms else cost_spent(schedule, 0.0)
 
     def restart(self, seed: int) -> None:
         """Begin a new run. `seed`, below 2⁶³, is for sampling rules that draw at random."""

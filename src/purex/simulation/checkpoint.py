@@ -4,6 +4,10 @@ Format 1. `sweep` has one row, a JSON object. `jobs` has a name and a JSON descr
 `batches` has the runs of a job from `first`: zlib of one signed byte for each run and δ (0
 undecided, 1 correct, 2 wrong), then a little-endian 64-bit count for each run, δ and arm.
 
+Format 2 is written only for jobs with actions, costs or a limit on cost. The counts are followed by
+a record for each run and δ: its pulls, their cost as a double, and the pulls of each action if the
+structure lists its own. Each number has 64 bits, and is little-endian.
+
 zlib's checksum covers the runs, but not their job or their numbers. The format leaves SQLite's row
 ids free, so the low half of a batch's row id is a checksum of those. A row that SQLite numbered by
 itself, as in release 0.1, has none.
@@ -12,6 +16,7 @@ itself, as in release 0.1, has none.
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import json
 import os
 import sqlite3
@@ -37,8 +42,11 @@ FORMAT = FileFormat(
         "CREATE TABLE batches (job TEXT NOT NULL, first INTEGER NOT NULL, data BLOB NOT NULL)",
     ),
 )
+FORMAT_WITH_SPENDING = dataclasses.replace(FORMAT, version=2)
+# A description has these keys only if they are set.
+_OPTIONAL_KEYS = ("list of costs", "max_cost")
 # A message may quote these parts of a description. The others are digests.
-_READABLE_KEYS = ("delta", "seed", "budget", "projector", "kind")
+_READABLE_KEYS = ("delta", "seed", "budget", "max_cost", "projector", "kind")
 # This many low bits of a batch's row id are a checksum. The bits above them count the batches.
 _CHECKSUM_BITS = 32
 # Each count of samples is kept in this form.
@@ -84,12 +92,14 @@ class Checkpoint:
                     self._require_same(json.loads(text), jobs[name], f" for {name!r}")
         return True
 
-    def claim(self, sweep: Mapping[str, Any], jobs: Mapping[str, Any]) -> None:
+    def claim(
+        self, sweep: Mapping[str, Any], jobs: Mapping[str, Any], keeps_spending: bool = False
+    ) -> None:
         """Record the descriptions of the sweep and its jobs."""
         with self._explaining_errors(), self._db as db:
             db.execute("BEGIN IMMEDIATE")
             if not self.check(sweep, jobs):
-                FORMAT.set_up(self._query)
+                (FORMAT_WITH_SPENDING if keeps_spending else FORMAT).set_up(self._query)
                 db.execute("INSERT INTO sweep VALUES (?)", [json.dumps(sweep)])
             rows = [(json.dumps(name), json.dumps(jobs[name])) for name in jobs]
             db.executemany("INSERT OR IGNORE INTO jobs VALUES (?, ?)", rows)
@@ -130,9 +140,9 @@ class Checkpoint:
             return None
         if not FORMAT.has_signature(self._query):
             raise ValueError("it is another program's database")
-        if (version := version_of(self._query)) > FORMAT.version:
+        if (version := version_of(self._query)) > (newest := FORMAT_WITH_SPENDING.version):
             raise InputError(
-                f"{self.path} has format {version}, and this purex reads up to {FORMAT.version}. "
+                f"{self.path} has format {version}, and this purex reads up to {newest}. "
                 "It is newer, or damaged. Upgrade purex to go on with it."
             )
         if not self._verified:
@@ -158,7 +168,7 @@ class Checkpoint:
 
     def _require_same(self, kept: Mapping[str, Any], asked: Mapping[str, Any], where: str) -> None:
         """Raise at the first setting that is asked for and is not the one that was kept."""
-        for key, value in asked.items():
+        for key, value in {**dict.fromkeys(_OPTIONAL_KEYS), **asked}.items():
             if kept.get(key) != value:
                 detail = f" ({kept.get(key)} there, {value} here)" if key in _READABLE_KEYS else ""
                 raise InputError(
@@ -187,6 +197,8 @@ class Checkpoint:
 def _encode_batch(batch: Batch) -> bytes:
     """A batch in the form that the module's docstring gives."""
     data = batch.verdicts.tobytes() + batch.counts.astype(_COUNT).tobytes()
+    if batch.spending is not None:
+        data += batch.spending.tobytes()
     return zlib.compress(data, _COMPRESSION_LEVEL)
 
 
@@ -195,11 +207,21 @@ def _decode_batch(first: int, compressed: bytes, job: Job) -> Batch:
     n_deltas = len(job.deltas)
     n_arms = job.structure.n_arms
     data = zlib.decompress(compressed)
-    # Each pair of a run and a δ takes one byte for its verdict, and a count for each arm.
-    n_verdicts = len(data) // (1 + _COUNT.itemsize * n_arms)
+    spending_type = job.spending_type() if job.keeps_spending else None
+    # Each pair of a run and a δ takes one byte for its verdict, a count for each arm, and perhaps a
+    # record of its spending.
+    counts_size = _COUNT.itemsize * n_arms
+    spending_size = 0 if spending_type is None else spending_type.itemsize
+    n_verdicts, left_over = divmod(len(data), 1 + counts_size + spending_size)
+    if left_over:
+        raise ValueError("some runs have the wrong length")
     verdicts = np.frombuffer(data[:n_verdicts], np.int8).reshape(-1, n_deltas)
-    counts = np.frombuffer(data[n_verdicts:], _COUNT).reshape(len(verdicts), n_deltas, n_arms)
-    return Batch(first, verdicts, counts)
+    end = n_verdicts * (1 + counts_size)
+    counts = np.frombuffer(data[n_verdicts:end], _COUNT).reshape(len(verdicts), n_deltas, n_arms)
+    if spending_type is None:
+        return Batch(first, verdicts, counts)
+    spending = np.frombuffer(data[end:], spending_type).reshape(verdicts.shape)
+    return Batch(first, verdicts, counts, spending)
 
 
 def _checksum(key: str, first: int) -> int:

@@ -34,7 +34,7 @@ _MEMORY_ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
 
 def describe(job: Job) -> dict[str, Any]:
     """All that the runs of a job depend on, but for their number."""
-    return {
+    described = {
         "structure": digest(job.structure),
         "true model": digest(job.truth),
         "sampling rule": digest(job.sampling),
@@ -44,6 +44,11 @@ def describe(job: Job) -> dict[str, Any]:
         "budget": job.budget,
         "projector": job.projector,
     }
+    if job.costs is not None:
+        described["list of costs"] = digest(job.costs)
+    if job.max_cost is not None:
+        described["max_cost"] = job.max_cost
+    return described
 
 
 def digest(value: Any) -> str:

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from purex.actions import places_of
+from purex.actions import as_max_cost, count_listed_actions, places_of
+from purex.actions.hooks import seen_of
 from purex.arrays import Floats, Ints, Matrix, ints
 from purex.engine.engine import Engine
-from purex.engine.round import Loop, ask, observe
-from purex.errors import InputError, blaming
+from purex.engine.round import Loop, ask, cost_spent, observe, withdraw
+from purex.errors import InputError, StructureError, blaming
 from purex.families.mixed import members_of
 from purex.native.callbacks import Callback, bind_python, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
+from purex.structure import defines_method
 
 #: Takes a generator and an array of arms, and returns one reward for each entry of the array.
 Draw = Callable[[np.random.Generator, Ints], Floats]
@@ -26,6 +29,9 @@ Draw = Callable[[np.random.Generator, Ints], Floats]
 _REWARDS_AHEAD = 4096
 _FEWEST_AHEAD_PER_ARM = 8
 _MOST_AHEAD_PER_ARM = 512
+# Joint draws are made for this many pulls of an action at once, and kept for this many actions.
+_PULLS_AHEAD = 64
+_MOST_ACTIONS_AHEAD = 1024
 # A random float in [0, 1) has 53 bits, so this factor turns it into the sampling rule's seed.
 _N_SEEDS = 2**53
 # The compiled loop returns to Python after this much work, which takes a few milliseconds. A round
@@ -40,8 +46,10 @@ class Outcome:
 
     decided: bool
     answer: Any  # It is None if the run is undecided.
-    samples: int
-    counts: Ints
+    samples: int  # These are pulls.
+    counts: Ints  # These are the rewards of each arm.
+    cost: float
+    pulls: Ints | None  # Of each action, if the structure lists its own.
 
 
 class Rewards(Struct):
@@ -51,21 +59,37 @@ class Rewards(Struct):
     used: Ints  # How many rewards of each row have been observed.
     refill: Callback  # It takes an arm, and draws that arm's row again.
 
+    # Python draws the rewards of a pull together, or hides some. `adjust` takes the pull's place.
+    needs_python: bool
+    adjust: Callback
+    is_joint: bool
+
+    max_cost: float  # It is infinite if there is no limit.
+    is_spent: bool  # The run has ended at a pull that it could not afford.
+
 
 @kernel
 def _play_rounds(loop: Loop, rewards: Rewards, until: int) -> bool:
-    """Play rounds until the stopping rule accepts (True), or there are `until` samples."""
+    """Play rounds until the stopping rule accepts (True), or the pulls or the money run out."""
     schedule = loop.schedule
-    observation = schedule.observation
-    while schedule.tally.total < until:
-        observation.action = ask(loop)
-        for i, at in enumerate(places_of(schedule.actions, observation.action)):
-            arm = schedule.actions.arms[at]
-            if rewards.used[arm] == rewards.drawn.shape[1]:
-                call(rewards.refill, arm)
-                rewards.used[arm] = 0
-            observation.rewards[i] = rewards.drawn[arm, rewards.used[arm]]
-            rewards.used[arm] += 1
+    actions, observation = schedule.actions, schedule.observation
+    is_limited = rewards.max_cost < math.inf
+    while schedule.tickets_settled < until:
+        action = observation.action = ask(loop)
+        if is_limited and cost_spent(schedule, actions.cost[action]) > rewards.max_cost:
+            withdraw(loop, action)
+            rewards.is_spent = True
+            return False
+        if not rewards.is_joint:
+            for i, at in enumerate(places_of(actions, action)):
+                arm = actions.arms[at]
+                if rewards.used[arm] == rewards.drawn.shape[1]:
+                    call(rewards.refill, arm)
+                    rewards.used[arm] = 0
+                observation.rewards[i] = rewards.drawn[arm, rewards.used[arm]]
+                rewards.used[arm] += 1
+        if rewards.needs_python:
+            call(rewards.adjust, action)
         if observe(schedule):
             return True
     return False
@@ -81,9 +105,21 @@ def draw_from_truth(engine: Engine) -> Draw:
 
 
 class Replicator:
-    """Runs one engine again and again. Each run depends only on its seed."""
+    """Runs one engine again and again. Each run depends only on its seed.
 
-    def __init__(self, engine: Engine, draw: Draw | None = None) -> None:
+    Rewards are independent, unless they are drawn `jointly`. `draw` then gets a row of arms for
+    each of several pulls of one action, and may tie the rewards of a row together in any way.
+    A run ends at the first pull that would take its cost past `max_cost`.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        draw: Draw | None = None,
+        *,
+        jointly: bool = False,
+        max_cost: float | None = None,
+    ) -> None:
         structure = engine.monitor.structure
         n_arms = structure.n_arms
         self.engine = engine
@@ -98,34 +134,58 @@ class Replicator:
         self._drawn = np.zeros(self._arms.shape)
         self._used = ints(n_arms)
         self._rewards = Rewards(
-            drawn=self._drawn, used=self._used, refill=bind_python(self._refill)
+            drawn=self._drawn,
+            used=self._used,
+            refill=bind_python(self._refill),
+            needs_python=jointly or engine.monitor.actions.hide_rewards,
+            is_joint=jointly,
+            max_cost=as_max_cost(max_cost) or math.inf,
         )
+        if self._rewards.needs_python:
+            self._rewards.adjust = bind_python(self._adjust)
+        if engine.monitor.actions.hide_rewards and not defines_method(structure, "are_seen"):
+            raise StructureError(
+                f"{type(structure).__name__} defines chances_seen, so to be simulated it must "
+                "define are_seen(self, action, rewards)."
+            )
+        self._joint_rows: dict[int, list[Floats]] = {}
+        self._counts_pulls = count_listed_actions(structure) > 0
         self._rng = np.random.default_rng(0)
         self._work_on_arms = n_arms * max(1, len(engine.monitor.estimator.theta))
+        if not engine.monitor.actions.reveal_own_arm:
+            self._work_on_arms += int(engine.monitor.actions.start[-1])
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether the run has ended at a pull that it could not afford."""
+        return bool(self._rewards.is_spent)
 
     def restart(self, seed: Any) -> None:
         """Begin a run. `seed` is anything that `numpy.random.default_rng` takes."""
         self._rng = np.random.default_rng(seed)
         self.engine.restart(int(self._rng.random() * _N_SEEDS))
-        self._drawn[:] = self._draw_and_check(self._arms)
-        self._used[:] = 0
+        self._rewards.is_spent = False
+        self._joint_rows.clear()
+        if not self._rewards.is_joint:
+            self._drawn[:] = self._draw_and_check(self._arms)
+            self._used[:] = 0
 
     def advance(self, until: int, progress: Callable[[int], None] | None = None) -> bool:
-        """Play until the stopping rule accepts (True), or there are `until` samples.
+        """Play until the stopping rule accepts (True), or there are `until` pulls, or `is_spent`.
 
         The compiled loop is left every few milliseconds, so that Python can act on Ctrl-C. Each
         time, `progress` is called with the number of samples.
         """
         monitor = self.engine.monitor
         loop = self.engine.loop
-        while (done := int(monitor.tally.total)) < until:
+        while (done := monitor.schedule.tickets_settled) < until and not self.is_spent:
             n_pieces = monitor.tests[0].leader.n_pieces
             work_per_round = _FIXED_WORK_PER_ROUND + self._work_on_arms + n_pieces
             rounds = 1 + _WORK_PER_CALL // work_per_round
             if monitor.run(_play_rounds, loop, self._rewards, min(until, done + rounds)):
                 return True
             if progress is not None:
-                progress(int(monitor.tally.total))
+                progress(monitor.schedule.tickets_settled)
         return False
 
     def run(self, seed: Any, deltas: Sequence[float], budget: int) -> list[Outcome]:
@@ -141,14 +201,33 @@ class Replicator:
             outcome = Outcome(
                 decided=decided,
                 answer=monitor.accepted() if decided else None,
-                samples=int(monitor.tally.total),
+                samples=monitor.schedule.tickets_settled,
                 counts=monitor.tally.counts.astype(np.int64),
+                cost=self.engine.cost,
+                pulls=monitor.pulls.astype(np.int64) if self._counts_pulls else None,
             )
             outcomes.append(outcome)
         return outcomes
 
     def _refill(self, arm: int) -> None:
         self._drawn[arm] = self._draw_and_check(self._arms[arm])
+
+    def _adjust(self, place: int) -> None:
+        """Draw the rewards of a pull if they are joint, and blank out those that go unseen."""
+        monitor = self.engine.monitor
+        actions = monitor.actions
+        action = int(actions.ids[place])
+        arms = actions.arms[actions.start[place] : actions.start[place + 1]]
+        rewards = monitor.schedule.observation.rewards[: len(arms)]
+        if self._rewards.is_joint:
+            if not self._joint_rows.get(action):
+                if len(self._joint_rows) >= _MOST_ACTIONS_AHEAD:
+                    self._joint_rows.clear()
+                rows = self._draw_and_check(np.tile(arms, (_PULLS_AHEAD, 1)))
+                self._joint_rows[action] = list(rows)
+            rewards[:] = self._joint_rows[action].pop()
+        if actions.hide_rewards:
+            rewards[~seen_of(monitor.structure, action, rewards)] = math.nan
 
     def _draw_and_check(self, arms: Ints) -> Floats:
         """A reward for each entry of `arms`. Those from a user's code must suit the family."""

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from purex import limits, registry
+from purex.actions import actions_of, as_max_cost, count_listed_actions, uses_pool
 from purex.arrays import Floats, Ints, IntTable, as_count, as_delta
 from purex.errors import InputError
 from purex.projection.inputs import as_model
@@ -35,14 +36,18 @@ class Simulation:
     Attributes
     ----------
     samples : ndarray of int, of shape (runs,)
-        The samples that each run took. An undecided run counts at the budget, so the mean is then
-        too low.
+        The pulls that each run took. An undecided run counts where it was cut off, so the mean is
+        then too low.
+    cost : ndarray of float, of shape (runs,)
+        What each run spent. Without `costs`, each pull costs one.
     decided : ndarray of bool, of shape (runs,)
-        Whether each run accepted an answer within the budget.
+        Whether each run accepted an answer within the budget and `max_cost`.
     correct : ndarray of bool, of shape (runs,)
         Whether it accepted a right one. An undecided run is neither correct nor an error.
     counts : ndarray of int, of shape (runs, n_arms)
-        The samples of each arm in each run.
+        The rewards of each arm in each run.
+    pulls : ndarray of int, of shape (runs, n_actions), or None
+        The pulls of each action in each run. It is None if the actions are too many to list.
     sampling, stopping : str
         The names of the rules.
     guarantee : str
@@ -51,16 +56,20 @@ class Simulation:
         The largest acceptable probability of a wrong answer.
     budget : int
         The most samples that a run could take.
+    max_cost : float or None
+        The most that a run could spend.
     seed : int
         The seed that repeats these runs, even if none was given.
     runs, errors, undecided : int
-        How many runs there are, how many accepted a wrong answer, and how many spent the budget.
+        How many runs there are, how many accepted a wrong answer, and how many were cut off.
     mean_samples, stderr, median_samples : float
         The mean of `samples`, its standard error, and their median.
     max_samples : int
         The largest of `samples`.
+    mean_cost, cost_stderr : float
+        The mean of `cost`, and its standard error.
     allocation : ndarray of float, of shape (n_arms,)
-        Each arm's share of the samples of all the runs.
+        Each arm's share of the rewards of all the runs.
 
     Examples
     --------
@@ -73,14 +82,17 @@ class Simulation:
     """
 
     samples: Ints
+    cost: Floats
     decided: NDArray[np.bool_]
     correct: NDArray[np.bool_]
     counts: IntTable
+    pulls: IntTable | None
     sampling: str
     stopping: str
     guarantee: str
     delta: float
     budget: int
+    max_cost: float | None
     seed: int
 
     @property
@@ -95,7 +107,7 @@ class Simulation:
 
     @property
     def undecided(self) -> int:
-        """How many runs spent the budget."""
+        """How many runs were cut off by the budget or by `max_cost`."""
         return int((~self.decided).sum())
 
     @property
@@ -106,7 +118,17 @@ class Simulation:
     @property
     def stderr(self) -> float:
         """The standard error of `mean_samples`; NaN for a single run."""
-        return float(self.samples.std(ddof=1)) / math.sqrt(self.runs) if self.runs > 1 else math.nan
+        return _standard_error(self.samples)
+
+    @property
+    def mean_cost(self) -> float:
+        """The mean cost of a run."""
+        return float(self.cost.mean())
+
+    @property
+    def cost_stderr(self) -> float:
+        """The standard error of `mean_cost`; NaN for a single run."""
+        return _standard_error(self.cost)
 
     @property
     def median_samples(self) -> float:
@@ -120,17 +142,24 @@ class Simulation:
 
     @property
     def allocation(self) -> Floats:
-        """Each arm's share of the samples of all the runs: the ratio that ω* describes."""
-        return np.asarray(self.counts.sum(axis=0) / self.samples.sum())
+        """Each arm's share of the rewards of all the runs."""
+        return np.asarray(self.counts.sum(axis=0) / max(self.counts.sum(), 1))
 
     def __repr__(self) -> str:
         # It is all printable ASCII, so it suits any terminal and any encoding.
         rules = f"{self.sampling}, {self.stopping}".encode("unicode_escape").decode("ascii")
+        cost = ""
+        if not np.array_equal(self.cost, self.samples):
+            cost = f"cost {self.mean_cost:.6g} +/- {self.cost_stderr:.2g}, "
         return (
             f"Simulation({rules}, delta={self.delta:g}: {self.runs} runs, "
-            f"{self.mean_samples:.1f} +/- {self.stderr:.1f} samples, {self.errors} errors, "
+            f"{self.mean_samples:.1f} +/- {self.stderr:.1f} samples, {cost}{self.errors} errors, "
             f"{self.undecided} undecided)"
         )
+
+
+def _standard_error(values: Ints | Floats) -> float:
+    return float(values.std(ddof=1)) / math.sqrt(len(values)) if len(values) > 1 else math.nan
 
 
 def simulate(
@@ -145,6 +174,8 @@ def simulate(
     sampling: Any = None,
     stopping: Any = None,
     projector: str = "auto",
+    costs: Any = None,
+    max_cost: float | None = None,
 ) -> Simulation:
     """Run the experiment `runs` times on rewards drawn at the true model `mu`.
 
@@ -163,7 +194,7 @@ def simulate(
     seed : int, optional
         A whole number, zero or more. By default one is drawn, and the result reports it.
     budget : int, default 10**7
-        The most samples in a run. A run that spends them is undecided.
+        The most pulls in a run. A run that spends them is undecided.
     executor : concurrent.futures.Executor, optional
         Workers to share the runs among. By default they are played in this thread.
     sampling : str or SamplingRule, optional
@@ -173,6 +204,10 @@ def simulate(
         best. With one, the other is the one that goes with it.
     projector : {"auto", "constraints", "cvxpy"}, default "auto"
         How the closest model of a piece is found. "auto" uses a closed form if there is one.
+    costs : array_like, optional
+        What one pull of each action costs. The sampling rule then minimises the expected cost.
+    max_cost : float, optional
+        The most that a run may spend. It ends undecided at the first pull that it cannot afford.
 
     Returns
     -------
@@ -189,10 +224,15 @@ def simulate(
     >>> again = purex.simulate(structure, [0.0, 0.5, 2.0], runs=5, seed=first.seed)
     >>> again.mean_samples == first.mean_samples
     True
+    >>> priced = purex.simulate(structure, [0.0, 0.5, 2.0], seed=1, costs=[1, 1, 5], max_cost=60)
+    >>> bool(priced.cost.max() <= 60)
+    True
     """
     check_structure_type(structure)
     sampling, stopping = registry.rules_for(structure, sampling, stopping, projector)
-    (job,) = plan(structure, mu, [sampling], stopping, [delta], runs, seed, budget, projector)
+    (job,) = plan(
+        structure, mu, [sampling], stopping, [delta], runs, seed, budget, projector, costs, max_cost
+    )
     logbook = Logbook(job)
     dispatch([job], [logbook.missing()], executor, lambda _, batch: logbook.record(batch))
     return simulations_of(job, logbook)[0]
@@ -208,6 +248,8 @@ def plan(
     seed: int | None,
     budget: int,
     projector: str = "auto",
+    costs: Any = None,
+    max_cost: float | None = None,
 ) -> list[Job]:
     """Check the arguments, and make a job for each trajectory that they need."""
     check_structure_type(structure)
@@ -218,21 +260,27 @@ def plan(
     if budget is None:
         raise InputError("A simulation needs a budget, because a run on a tie never ends.")
     budget = as_count("budget", budget, 1, _MAX_BUDGET)
-    if runs * structure.n_arms * len(all_deltas) * len(samplings) > limits.MAX_COUNTS:
+    if costs is not None:
+        costs = actions_of(structure, costs).cost
+    max_cost = as_max_cost(max_cost)
+    n_listed = count_listed_actions(structure)
+    if runs * (structure.n_arms + n_listed) * len(all_deltas) * len(samplings) > limits.MAX_COUNTS:
+        kept = "arms and actions" if n_listed else "arms"
         raise InputError(
-            f"{runs:,} runs of {structure.n_arms:,} arms are too many to keep: runs × arms × rules "
-            f"× values of delta may be at most {limits.MAX_COUNTS:,}."
+            f"{runs:,} runs of {structure.n_arms + n_listed:,} {kept} are too many to keep: runs × "
+            f"{kept} × rules × values of delta may be at most {limits.MAX_COUNTS:,}."
         )
     # All the jobs have one stopping rule. Unless it is named, it goes with the first sampling rule.
     first, stopping = registry.rules(samplings[0], stopping)
     jobs = []
+    settings = (runs, seed, budget, projector, costs, max_cost)
     for rule in [first, *map(registry.sampling_rule, samplings[1:])]:
         # A rule that aims at the stopping threshold pulls other arms at another δ, so it needs a
         # job for each. So do bets, which end at the threshold. Other trajectories serve every δ.
         depends_on_delta = rule.follows_threshold or stopping.needs_blocks
         groups = [(delta,) for delta in all_deltas] if depends_on_delta else [all_deltas]
         for group in groups:
-            jobs.append(Job(structure, truth, rule, stopping, group, runs, seed, budget, projector))
+            jobs.append(Job(structure, truth, rule, stopping, group, *settings))
     return jobs
 
 
@@ -240,7 +288,7 @@ def simulations_of(job: Job, logbook: Logbook, label: str = "") -> list[Simulati
     """A `Simulation` for each δ of a finished job. `label` replaces the sampling rule's name."""
     return [
         Simulation(
-            samples=logbook.counts[:, column].sum(axis=1),
+            **_spending_of(job, logbook, column),
             decided=logbook.verdicts[:, column] != UNDECIDED,
             correct=logbook.verdicts[:, column] == CORRECT,
             counts=logbook.counts[:, column],
@@ -249,7 +297,23 @@ def simulations_of(job: Job, logbook: Logbook, label: str = "") -> list[Simulati
             guarantee=job.stopping.guarantee,
             delta=delta,
             budget=job.budget,
+            max_cost=job.max_cost,
             seed=job.seed,
         )
         for column, delta in enumerate(job.deltas)
     ]
+
+
+def _spending_of(job: Job, logbook: Logbook, column: int) -> dict[str, Any]:
+    """The fields of a `Simulation` that say what its runs pulled and paid."""
+    counts = logbook.counts[:, column]
+    if logbook.spending is None:
+        samples = counts.sum(axis=1)
+        return {"samples": samples, "cost": samples.astype(np.float64), "pulls": counts}
+    spending = logbook.spending[:, column]
+    pulls = spending["pulls"] if spending["pulls"].size else counts
+    return {
+        "samples": spending["samples"].copy(),
+        "cost": spending["cost"].copy(),
+        "pulls": None if uses_pool(job.structure) else pulls,
+    }

@@ -38,7 +38,7 @@ def sweep(
     def begin() -> None:
         """Claim the checkpoint only now, so that a sweep that cannot start leaves it free."""
         if checkpoint is not None and done < wanted:
-            checkpoint.claim(identity, described)
+            checkpoint.claim(identity, described, any(job.keeps_spending for job in jobs.values()))
         if progress is not None:
             progress(done, wanted)
 

@@ -15,7 +15,6 @@ from purex.native.structs import Struct
 from purex.sampling import fws
 from purex.sampling.base import CompiledSamplingRule
 from purex.simulation.jobs import Job
-from purex.simulation.replication import Replicator
 
 # A trace has at most this many points, which is enough for a smooth plot.
 _POINTS = 200
@@ -54,11 +53,11 @@ def _grid(first: int, last: int) -> Ints:
 
 def trace_evidence(job: Job, run: int = 0) -> EvidenceTrace:
     """One run of a job, at its largest δ."""
-    replicator = Replicator(job.engine())
+    replicator = job.replicator()
     delta = job.deltas[0]
     # The run is played once to learn its length, and again to be read along the way.
     (outcome,) = replicator.run(job.seed_of(run), [delta], job.budget)
-    grid = _grid(job.structure.n_arms, outcome.samples)
+    grid = _grid(len(replicator.engine.monitor.actions.cover), outcome.samples)
     readings = []
     replicator.restart(job.seed_of(run))
     for samples in grid.tolist():
@@ -111,7 +110,7 @@ def trace_steps(job: Job, runs: int) -> Steps:
     delta = job.deltas[0]
     most_active = 2 * job.structure.n_arms + _SPARE_PIECES
     histogram = ints(most_active + 1)
-    replicator = Replicator(dataclasses.replace(job, sampling=_CountedFWS(histogram)).engine())
+    replicator = dataclasses.replace(job, sampling=_CountedFWS(histogram)).replicator()
 
     # A first pass finds the stopping times, and counts the rounds of all the runs together.
     stopping_times = [
@@ -121,7 +120,8 @@ def trace_steps(job: Job, runs: int) -> Steps:
     shares = histogram[: most_seen + 1] / max(histogram.sum(), 1)
 
     # A second pass reads each run's first two counts at every point of the grid that it reaches.
-    grid = _grid(job.structure.n_arms, int(np.median(stopping_times)))
+    n_first = len(replicator.engine.monitor.actions.cover)
+    grid = _grid(n_first, int(np.median(stopping_times)))
     forced_and_single = np.full((runs, len(grid), 2), np.nan)
     for run in range(runs):
         replicator.restart(job.seed_of(run))
