@@ -82,5 +82,5 @@ def test_a_simulated_pull_gives_a_reward_for_each_of_its_arms(structure, samplin
 
 
 def test_a_rule_that_knows_only_arms_is_refused():
-    with pytest.raises(purex.InputError, match="'top-two' needs one action for each arm"):
-        new_engine("top-two")
+    with pytest.raises(purex.InputError, match="'lingame' needs one action for each arm"):
+        new_engine("lingame")

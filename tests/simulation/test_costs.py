@@ -1,11 +1,9 @@
 """Simulations over actions and costs."""
 
 import math
-import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +11,8 @@ from with_actions import Cascade, Listed, PooledCascade
 
 import purex
 from purex.engine.engine import Engine
+from purex.report.panels import PANELS
+from purex.report.recognition import is_own_output
 from purex.simulation.replication import Replicator
 
 RULES = {"sampling": "fws-guarded", "stopping": "mixture"}
@@ -38,7 +38,8 @@ def test_the_budget_counts_pulls():
 
 
 @pytest.mark.parametrize(
-    ("cost", "max_cost", "pulls"), [(0.1, 1.0, 10), (0.1, 0.3, 2), (None, 4.5, 4), (2.0, 1.0, 0)]
+    ("cost", "max_cost", "pulls"),
+    [(0.1, 1.0, 10), (0.1, 0.3, 3), (None, math.nextafter(5, 0), 4), (2.0, 1.0, 0)],
 )
 def test_a_run_ends_at_the_first_pull_that_it_cannot_afford(cost, max_cost, pulls):
     costs = None if cost is None else [cost] * 3
@@ -138,3 +139,29 @@ def test_a_checkpoint_refuses_other_costs(tmp_path, change, message):
     priced_sweep(tmp_path)
     with pytest.raises(purex.InputError, match=message):
         priced_sweep(tmp_path, **change)
+
+
+def test_the_table_of_a_priced_sweep_compares_costs_with_their_bound():
+    found = priced_sweep(None, max_cost=150)
+    bound = purex.lower_bound(purex.BestArm(3), MEANS, 0.1, costs=[1, 7, 0.5])
+    header, _, first, *_ = found.to_markdown().splitlines()
+    assert header.endswith("| mean cost | lower bound on cost |")
+    assert first.endswith(f"| {bound.cost:.4g} |")
+    assert found.rows()[0]["mean_cost"] == found["uniform", 0.1].cost.mean()
+    assert "or at a cost of 150." in str(found)
+    for text in (found.to_markdown(), found.to_latex(), found.to_csv()):
+        assert is_own_output(text.encode())
+
+
+def test_a_table_gives_no_bound_that_the_drawn_rewards_could_beat():
+    found = purex.compare(purex.BestArm(2, purex.Bounded(0, 1)), [0.1, 0.9], "fws", runs=2, seed=0)
+    assert math.isnan(found._least_cost(0.01))
+    assert "Lower bound: " in found.to_markdown() and is_own_output(found.to_markdown().encode())
+
+
+def test_every_panel_is_drawn_over_actions_and_costs():
+    costs = [0.3, 1.1, 0.2, 5.0]
+    found = purex.compare(Listed(SETS), MEANS, "fws", [0.1, 0.01], 3, 0, costs=costs)
+    times, _, growth, *_ = found.plot(panels=PANELS).axes
+    assert (times.get_ylabel(), growth.get_ylabel()) == ("cost", "mean cost")
+    assert found["fws", 0.01].mean_cost in [line.get_ydata()[0] for line in times.lines]

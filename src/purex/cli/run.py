@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -32,6 +33,7 @@ from purex.files.tables import Dataset
 from purex.live.config import generator
 from purex.projection.projector import Projector
 from purex.report.verdict import Finding
+from purex.report.wording import amount
 from purex.simulation.replication import Draw, Replicator
 
 # Samples are counted in doubles, which hold every whole number up to this one exactly.
@@ -55,7 +57,7 @@ class _RewardSource:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("problem", metavar="PROBLEM", nargs="?", help="a problem file")
     parser.add_argument("--data", metavar="FILE", help="draw rewards, with replacement, from here")
-    add_shared(parser, "delta", "seed", "sampling", "stopping", "projector", "report")
+    add_shared(parser, "delta", "seed", "sampling", "stopping", "projector", "report", "max-cost")
     add_shared(
         parser, "budget", default=DEFAULT_BUDGET, help="give up after this many samples (1e7)"
     )
@@ -73,8 +75,15 @@ def execute(options: argparse.Namespace) -> Output:
     truth = reward_source.truth
 
     rules = (options.sampling, options.stopping)
-    engine = Engine(structure, options.delta, *rules, projector=options.projector, truth=truth)
-    replicator = Replicator(engine, reward_source.draw)
+    engine = Engine(
+        structure,
+        options.delta,
+        *rules,
+        projector=options.projector,
+        truth=truth,
+        costs=problem.costs,
+    )
+    replicator = Replicator(engine, reward_source.draw, max_cost=options.max_cost)
     replicator.restart(rng)
     with progress(None, "samples") as bar:
         result = _finish(
@@ -82,14 +91,21 @@ def execute(options: argparse.Namespace) -> Output:
         )
 
     notes = reward_source.notes
-    if not result.decided:
+    if reward_source.draw is not None and engine.monitor.actions.width > 1:
+        notes += ("Each reward of a pull is drawn from the table independently of the others.",)
+    if not result.decided and replicator.is_spent:
+        notes += (f"The next pull would take the cost past {amount(options.max_cost)}.",)
+    elif not result.decided:
         notes += (f"The budget of {budget:,} samples is spent.",)
     correct = None if truth is None else bool(structure.is_correct(result.answer, truth.copy()))
     if correct is not None and result.decided:
         basis = "the problem's means" if reward_source.draw is None else "the whole table"
         notes += (f"By {basis}, this answer is {'right' if correct else 'wrong'}.",)
     more = remaining_samples(structure, result, engine.stopping)
-    finding = Finding(structure, result, problem.arms, problem.items, more, notes)
+    has_costs = problem.costs is not None or options.max_cost is not None
+    finding = Finding(
+        structure, result, problem.arms, problem.items, more, notes, has_costs=has_costs
+    )
     return present(finding, options, correct=correct)
 
 
@@ -112,7 +128,7 @@ def _reward_source(options: argparse.Namespace) -> _RewardSource:
 def _finish(
     replicator: Replicator, budget: int, context: Context, report: Callable[[int], None]
 ) -> Result:
-    """Sample until a full reading confirms a verdict, or the budget is spent.
+    """Sample until a full reading confirms a verdict, or the budget or the money is spent.
 
     `report` is told the number of samples from time to time.
     """
@@ -121,7 +137,7 @@ def _finish(
         accepted = replicator.advance(budget, report)
         result = result_of(engine.monitor, engine.sampling.name, engine.monitor.conclude(), context)
         if result.decided or not accepted:
-            return result
+            return dataclasses.replace(result, cost=replicator.cost)
 
 
 def _draw_from(data: Dataset) -> Draw:

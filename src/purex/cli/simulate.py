@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DELTAS",
         help="error probabilities, separated by commas (default: 0.01)",
     )
-    add_shared(parser, "stopping", "seed", "projector")
+    add_shared(parser, "stopping", "seed", "projector", "max-cost")
     add_shared(
         parser, "budget", default=DEFAULT_BUDGET, help="end a run undecided here (default: 1e7)"
     )
@@ -95,6 +95,8 @@ def execute(options: argparse.Namespace) -> Output:
             executor,
             stopping=options.stopping,
             projector=options.projector,
+            costs=problem.costs,
+            max_cost=options.max_cost,
             out=options.out,
             progress=progress,
         )

@@ -61,7 +61,8 @@ class Engine:
             may_target_relaxed=self.sampling.follows_threshold,
         )
         if not (actions.are_the_arms or self.sampling.takes_actions):
-            raise unsupported(self.sampling, "one action for each arm", "'fws' takes any actions.")
+            need = "one action for each arm, and no costs"
+            raise unsupported(self.sampling, need, "'fws' and 'game' take any actions and costs.")
         self.truth = None if truth is None else self.monitor.projector.true_model(truth)
         rule = self.sampling.compile(self.monitor, self.truth)
         self.loop = Loop(

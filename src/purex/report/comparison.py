@@ -15,7 +15,7 @@ import numpy as np
 
 from purex import registry
 from purex.arrays import Floats, as_delta, brief
-from purex.bound import LowerBound, fewest_samples, lower_bound
+from purex.bound import Hardness, LowerBound
 from purex.errors import InputError, PluginError, SolverError, suggestion
 from purex.files.tables.write import format_rows
 from purex.printing import printable
@@ -36,6 +36,8 @@ _FIELDS = (
     *("sampling", "stopping", "delta", "runs", "mean_samples", "stderr", "median_samples"),
     *("max_samples", "errors", "undecided", "guarantee", "budget", "seed"),
 )
+# With costs or a limit on them, these come before the seed.
+_COST_FIELDS = ("mean_cost", "cost_stderr", "max_cost")
 
 # With more arms than this, T* can take longer to compute than the runs, and is left out.
 _MOST_ARMS_TO_BOUND = 1000
@@ -79,6 +81,9 @@ class Comparison:
         self.sampling = list(dict.fromkeys(each.sampling for each in simulations))
         self.deltas = list(dict.fromkeys(each.delta for each in simulations))
         self.seed = self._job.seed
+        self._fields = _FIELDS
+        if self._job.is_priced:
+            self._fields = (*_FIELDS[:-1], *_COST_FIELDS, _FIELDS[-1])
 
     def __iter__(self) -> Iterator[Simulation]:
         return iter(self._simulations)
@@ -104,7 +109,8 @@ class Comparison:
         list of dict
             For each rule and δ: `sampling`, `stopping`, `delta`, `runs`, `mean_samples`, `stderr`,
             `median_samples`, `max_samples`, `errors`, `undecided`, `guarantee`, `budget`, `seed`,
-            and `allocation`, the list of each arm's share of the samples.
+            and `allocation`, the list of each arm's share of the rewards. With `costs` or
+            `max_cost` there are also `mean_cost`, `cost_stderr` and `max_cost`.
 
         Examples
         --------
@@ -114,7 +120,7 @@ class Comparison:
         [('fws-guarded', 5), ('uniform', 5)]
         """
         return [
-            {name: getattr(each, name) for name in _FIELDS}
+            {name: getattr(each, name) for name in self._fields}
             | {"allocation": each.allocation.tolist()}
             for each in self
         ]
@@ -258,7 +264,7 @@ class Comparison:
             delta=delta,
             at_delta=[self[rule, delta] for rule in self.sampling],
             curves=[[self[rule, each] for each in self.deltas] for rule in self.sampling],
-            lower_bounds={each: self._fewest_samples(each) for each in self.deltas},
+            lower_bounds={each: self._least_cost(each) for each in self.deltas},
             optimum=self._optimum(),
             arm_names=self._names(arms) if "allocation" in panels else (),
             traced_job=self._job_at(self.sampling[0], delta),
@@ -277,27 +283,34 @@ class Comparison:
         return f"{TextTable(header, rows).text()}\n\n{remarks}"
 
     @functools.cached_property
-    def _bound(self) -> LowerBound | None:
+    def _hardness(self) -> Hardness | None:
         """T* and the optimal allocation, or None if they are too slow or too hard to compute."""
         job = self._job
         if job.structure.n_arms > _MOST_ARMS_TO_BOUND:
             return None
         try:
-            return lower_bound(job.structure, job.truth, projector=job.projector)
+            return Hardness(job.structure, job.truth, costs=job.costs, projector=job.projector)
         except SolverError:
             return None
 
-    def _fewest_samples(self, delta: float) -> float:
-        """The lower bound on the mean number of samples; NaN if it is not known."""
-        if self._bound is None:
-            return math.nan
-        return fewest_samples(self._bound.characteristic_time, delta)
+    def _bound(self, delta: float) -> LowerBound | None:
+        try:
+            return None if self._hardness is None else self._hardness.at(delta)
+        except SolverError:
+            return None
+
+    def _least_cost(self, delta: float) -> float:
+        """The lower bound on the mean cost, or samples; NaN if none is known for these rewards."""
+        hardness, bound = self._hardness, self._bound(delta)
+        holds = hardness and hardness.law_is_known and bound and bound.covers_all_answers
+        return bound.cost if bound and holds else math.nan
 
     def _optimum(self) -> Floats | None:
-        """The optimal allocation. Where T* is zero or infinite, no allocation is better."""
-        if self._bound is None or not 0 < self._bound.characteristic_time < math.inf:
+        """Each arm's optimal share of the rewards. Where T* is zero or infinite, none is better."""
+        if self._hardness is None or not 0 < self._hardness.optimum.time < math.inf:
             return None
-        return self._bound.allocation
+        rewards = self._hardness.optimum.rewards_per_pull
+        return np.asarray(rewards / rewards.sum())
 
     def _job_at(self, rule: str, delta: float) -> Job:
         """The job that plays this rule's runs again, at one δ."""
@@ -312,8 +325,8 @@ class Comparison:
 
     def _header_and_cells(self, arms: Sequence[str] | None) -> tuple[list[str], list[list[object]]]:
         """The rows for a CSV or TSV file, in which NaN is an empty cell."""
-        header = [*_FIELDS, *(f"share of {name}" for name in self._names(arms))]
-        rows = [[*(row[name] for name in _FIELDS), *row["allocation"]] for row in self.rows()]
+        header = [*self._fields, *(f"share of {name}" for name in self._names(arms))]
+        rows = [[*(row[name] for name in self._fields), *row["allocation"]] for row in self.rows()]
         return header, [[None if _is_nan(cell) else cell for cell in row] for row in rows]
 
     def _table(self) -> TextTable:
@@ -328,11 +341,17 @@ class Comparison:
                 format_count(each.max_samples),
                 format_count(each.errors),
                 format_count(each.undecided),
-                format_count(self._fewest_samples(each.delta)),
+                format_count(self._least_cost(each.delta)),
             ]
             for each in self
         ]
-        return TextTable([*header, "lower bound"], rows)
+        if self._job.costs is None:
+            return TextTable([*header, "lower bound"], rows)
+        for row, each in zip(rows, self, strict=True):
+            mean = f"{_format_cost(each.mean_cost)} ± {_format_cost(each.cost_stderr, 2)}"
+            least = _format_cost(self._least_cost(each.delta))
+            row[-1:] = [f"{'at least ' if each.undecided else ''}{mean}", least]
+        return TextTable([*header, "mean cost", "lower bound on cost"], rows)
 
     def _remarks(self) -> list[str]:
         """The lines under the table. `recognition` knows an exported table by their words."""
@@ -343,7 +362,10 @@ class Comparison:
             f"Stopping rule: {printable(first.stopping)} ({first.guarantee}{caveat}).",
         ]
         if any(each.undecided for each in self):
-            lines.append(f"Undecided runs count at the budget, {first.budget:,} samples.")
+            cost = "" if first.max_cost is None else f", or at a cost of {first.max_cost:,.15g}"
+            lines.append(f"Undecided runs count at the budget, {first.budget:,} samples{cost}.")
+        if bound := self._bound(first.delta):
+            lines += [f"Lower bound: {printable(note)}" for note in bound.notes]
         return lines
 
 
@@ -360,6 +382,11 @@ def _without_greek(text: str) -> str:
 
 def _is_nan(cell: object) -> bool:
     return isinstance(cell, float) and math.isnan(cell)
+
+
+def _format_cost(cost: float, digits: int = 4) -> str:
+    """A cost may be in any unit, so a small one keeps this many significant digits."""
+    return f"{cost:.{digits}g}" if 0 < cost < 10 ** (digits - 1) else format_count(cost)
 
 
 def mean_and_error(simulation: Simulation) -> str:
@@ -379,6 +406,8 @@ def compare(
     *,
     stopping: Any = None,
     projector: str = "auto",
+    costs: Any = None,
+    max_cost: float | None = None,
     out: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Comparison:
@@ -402,7 +431,7 @@ def compare(
     seed : int, optional
         Makes the result repeatable. Without one, a seed is drawn, or taken from `out`.
     budget : int, default 10**7
-        A run ends undecided after this many samples.
+        A run ends undecided after this many pulls.
     executor : concurrent.futures.Executor, optional
         Where the runs are played. It does not affect the result. The default is this process.
     stopping : str or StoppingRule, optional
@@ -410,6 +439,10 @@ def compare(
         With `sampling=None` too, purex runs only the pair of rules that serves best.
     projector : {"auto", "constraints", "cvxpy"}, default "auto"
         "constraints" ignores closed forms, and "cvxpy" solves every piece with cvxpy.
+    costs : array_like, optional
+        What one pull of each action costs. The table and the plots then compare costs.
+    max_cost : float, optional
+        A run ends undecided at the first pull that would take its cost past this.
     out : str or path, optional
         A folder in which finished runs are kept. Those that it already holds are not repeated.
     progress : callable, optional
@@ -443,9 +476,8 @@ def compare(
         if stopping is None and (sampling is None or _is_list_of_none(sampling)):
             stopping = _best_stopping(structure, projector, checkpoint)
             rules = _labelled(sampling, stopping)
-        planned = plan(
-            structure, mu, list(rules.values()), stopping, deltas, runs, seed, budget, projector
-        )
+        settings = (runs, seed, budget, projector, costs, max_cost)
+        planned = plan(structure, mu, list(rules.values()), stopping, deltas, *settings)
         # A rule has one job for all values of δ, or one for each if its choices depend on δ.
         labelled = [
             (label, job) for label in rules for job in planned if job.sampling is rules[label]

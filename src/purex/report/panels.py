@@ -29,7 +29,8 @@ class PanelData:
     at_delta: Sequence[Simulation]
     #: For each rule, its simulation at every δ.
     curves: Sequence[Sequence[Simulation]]
-    #: For each δ, the lower bound on the mean number of samples; NaN if it is not known.
+    #: For each δ, the lower bound on the mean cost; NaN if it is not known. A sample costs one
+    #: unless there are costs.
     lower_bounds: Mapping[float, float]
     #: The optimal allocation ω*, if it is known.
     optimum: Floats | None
@@ -55,16 +56,17 @@ def check_panels(panels: Sequence[str]) -> None:
 def draw_panels(panels: Sequence[str], data: PanelData) -> Any:
     """A matplotlib figure of these panels."""
     job = data.traced_job
+    unit = "samples" if job.costs is None else "cost"
     # Two panels show the same trace, which is slow to make.
     steps = functools.cache(lambda: trace_steps(job, min(job.runs, _MOST_TRACED_RUNS)))
     figure, grid = plots.new_figure(len(panels), columns=3 if len(panels) % 3 == 0 else 2)
     for panel, axes in zip(panels, grid, strict=True):
         if panel == "times":
-            plots.stopping_times(axes, data.at_delta, data.lower_bounds[data.delta])
+            plots.stopping_times(axes, data.at_delta, data.lower_bounds[data.delta], unit)
         elif panel == "allocation":
             plots.allocations(axes, data.at_delta, data.optimum, data.arm_names)
         elif panel == "growth":
-            plots.growth(axes, data.curves, data.lower_bounds)
+            plots.growth(axes, data.curves, data.lower_bounds, unit)
         elif panel == "evidence":
             plots.evidence(axes, trace_evidence(job), data.at_delta[0].sampling, data.delta)
         elif panel == "forced":

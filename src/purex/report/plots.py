@@ -124,10 +124,15 @@ def _leave_room_for_legend(axes: Any, stretch: float) -> None:
     axes.set_ylim(0, stretch * axes.get_ylim()[1])
 
 
-def stopping_times(axes: Any, simulations: Sequence[Simulation], lower_bound: float) -> None:
-    """Quartiles, with whiskers at the 5th and 95th percentiles and a star at the mean."""
+def stopping_times(
+    axes: Any, simulations: Sequence[Simulation], lower_bound: float, unit: str = "samples"
+) -> None:
+    """Quartiles, with whiskers at the 5th and 95th percentiles and a star at the mean.
+
+    What is drawn is the cost of each run, which is its samples unless the `unit` is "cost".
+    """
     boxes = axes.boxplot(
-        [each.samples for each in simulations],
+        [each.cost for each in simulations],
         positions=range(len(simulations)),
         whis=(5, 95),
         showfliers=False,
@@ -136,7 +141,7 @@ def stopping_times(axes: Any, simulations: Sequence[Simulation], lower_bound: fl
     )
     for place, box in enumerate(boxes["boxes"]):
         box.set(facecolor=_style(place)["color"], alpha=0.75)
-    axes.plot([each.mean_samples for each in simulations], "k*", label="mean", zorder=3)
+    axes.plot([each.mean_cost for each in simulations], "k*", label="mean", zorder=3)
     if math.isfinite(lower_bound):
         axes.axhline(lower_bound, color="black", linestyle="--", linewidth=1, label="lower bound")
     names = [
@@ -144,7 +149,7 @@ def stopping_times(axes: Any, simulations: Sequence[Simulation], lower_bound: fl
         for each in simulations
     ]
     _name_ticks(axes, names)
-    axes.set(ylabel="samples", title=f"Stopping times, δ = {simulations[0].delta:g}")
+    axes.set(ylabel=unit, title=f"Stopping times, δ = {simulations[0].delta:g}")
     _leave_room_for_legend(axes, stretch=1.15)
     axes.yaxis.set_major_formatter(_COUNT_FORMAT)
     axes.legend(fontsize="small", frameon=False, ncols=2, loc="upper left")
@@ -176,12 +181,15 @@ def allocations(
 
 
 def growth(
-    axes: Any, curves: Sequence[Sequence[Simulation]], lower_bounds: Mapping[float, float]
+    axes: Any,
+    curves: Sequence[Sequence[Simulation]],
+    lower_bounds: Mapping[float, float],
+    unit: str = "samples",
 ) -> None:
     """The mean against log(1/δ), with bars of two standard errors."""
     for place, curve in enumerate(curves):
         points = sorted(
-            (-math.log(each.delta), each.mean_samples, 2 * each.stderr) for each in curve
+            (-math.log(each.delta), each.mean_cost, 2 * each.cost_stderr) for each in curve
         )
         x, y, error = np.array(points).T
         label = _label(curve[0].sampling)
@@ -191,7 +199,7 @@ def growth(
     x, y = np.array(sorted((-math.log(delta), least) for delta, least in lower_bounds.items())).T
     if np.isfinite(y).all():
         axes.plot(x, y, "k.--", linewidth=1, label="lower bound")
-    axes.set(xlabel="log(1/δ)", ylabel="mean samples", title="Growth with confidence")
+    axes.set(xlabel="log(1/δ)", ylabel=f"mean {unit}", title="Growth with confidence")
     _leave_room_for_legend(axes, stretch=1 + 0.03 * len(curves))
     axes.yaxis.set_major_formatter(_COUNT_FORMAT)
     _legend(axes, "upper left")

@@ -46,7 +46,9 @@ def _remarks(lead: str) -> str:
     return (
         rf"{lead}[\d,]+ runs? each, seed \d+; ± is one standard error\.\n"
         rf"{lead}Stopping rule: .*\)\.\n"
-        rf"(?:{lead}Undecided runs count at the budget, [\d,]+ samples\.\n)?"
+        rf"(?:{lead}Undecided runs count at the budget, [\d,]+ samples"
+        r"(?:, or at a cost of [\d,.e+-]+)?\.\n)?"
+        rf"(?:{lead}Lower bound: .*\.\n)*"
     )
 
 

@@ -14,6 +14,7 @@ from purex.evidence.active_pieces import ActivePieces, new_active_pieces
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.native.vectors import fill
+from purex.sampling.free_rewards import break_ties, new_memory, remember
 from purex.sampling.matrix_game import MatrixGame, new_matrix_game, solve, weigh_rows
 
 # In one game a pool takes in at most this many actions, each of which must gain this many times
@@ -31,6 +32,7 @@ class ActionGame(Struct):
     game: MatrixGame  # Its `arms` are the places of actions.
     rows: ActivePieces  # So are these.
     row_weights: Floats
+    lately: Floats  # As in `free_rewards`.
 
 
 def new_action_game(actions: Actions, most_pieces: int) -> ActionGame:
@@ -40,6 +42,7 @@ def new_action_game(actions: Actions, most_pieces: int) -> ActionGame:
         game=new_matrix_game(n_places, most_pieces),
         rows=new_active_pieces(most_pieces, most_pieces * n_places),
         row_weights=np.zeros(most_pieces),
+        lately=new_memory(actions),
     )
 
 
@@ -51,8 +54,9 @@ def solve_over_actions(over: ActionGame, active: ActivePieces, unit: float) -> N
     that does better against that can raise the game's value.
     """
     actions, game = over.actions, over.game
+    remember(over.lately, active)
     for n_offers in range(_MOST_OFFERS + 1):
-        _convert(actions, active, over.rows)
+        _convert(over, active)
         solve(game, over.rows, unit)
         if not actions.is_pool or n_offers == _MOST_OFFERS:
             return
@@ -62,6 +66,7 @@ def solve_over_actions(over: ActionGame, active: ActivePieces, unit: float) -> N
             for j in range(active.start[row], active.start[row + 1]):
                 entry = min(active.entries[j], _LARGEST_GRADIENT)
                 actions.gains[active.arms[j]] += over.row_weights[row] * entry
+        break_ties(actions.gains, over.lately)
         reached = 0.0
         for i in range(game.size):
             reached += game.weights[i] * gain_of(actions, game.arms[i], actions.gains)
@@ -70,14 +75,16 @@ def solve_over_actions(over: ActionGame, active: ActivePieces, unit: float) -> N
 
 
 @inline
-def _convert(actions: Actions, given: ActivePieces, made: ActivePieces) -> None:
+def _convert(over: ActionGame, given: ActivePieces) -> None:
     """Write the same pieces and values, with gradients on the actions."""
+    actions, made = over.actions, over.rows
     made.count = given.count
     at = 0
     for row in range(given.count):
         fill(actions.gains, 0.0)
         for j in range(given.start[row], given.start[row + 1]):
             actions.gains[given.arms[j]] = min(given.entries[j], _LARGEST_GRADIENT)
+        break_ties(actions.gains, over.lately)
         for action in range(actions.count):
             gain = gain_of(actions, action, actions.gains)
             # A row must have an entry, even if nothing gains.

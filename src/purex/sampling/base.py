@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from purex.actions import count_actions, place_of
 from purex.arrays import Floats, brief
 from purex.errors import InputError, blaming
 from purex.evidence.monitor import Monitor
 from purex.native.callbacks import Callback, bind_python
 from purex.sampling.round_view import Round
+from purex.structure import defines_method
 
 
 @dataclass(frozen=True)
@@ -50,15 +52,18 @@ class SamplingRule:
 
     name = ""
     follows_threshold = False
-    #: Whether the rule can choose among actions that are not the arms. It is internal.
-    takes_actions = False
     #: Internal: whether no pull depends on a reward of its own block (stopping/betting/blocks.py).
     plans_blocks = False
     #: Internal: the stopping rule to use if none is named. None means the usual default.
     default_stopping: str | None = None
 
+    @property
+    def takes_actions(self) -> bool:
+        """Internal: whether the rule serves actions and costs, as any written in Python may."""
+        return type(self).compile is SamplingRule.compile
+
     def choose(self, now: Round) -> int:
-        """The next arm to pull. It is first called once every arm has been pulled.
+        """The next action to pull. It is first called once the pulls have covered every arm.
 
         Parameters
         ----------
@@ -68,7 +73,7 @@ class SamplingRule:
         Returns
         -------
         int
-            The index of an arm.
+            The index of an arm; or of an action, if the structure defines `actions`.
 
         Examples
         --------
@@ -97,7 +102,9 @@ class SamplingRule:
 def _compile_python_rule(rule: SamplingRule, monitor: Monitor) -> CompiledSamplingRule:
     """Callbacks that call `choose` on a copy of the rule, which is made afresh for each run."""
     name = type(rule).__name__
-    n_arms = monitor.structure.n_arms
+    structure = monitor.structure
+    n_actions = count_actions(structure)
+    kind = "an action" if defines_method(structure, "actions") else "an arm"
     now = Round(monitor)
     try:
         pristine = copy.deepcopy(rule)
@@ -108,16 +115,16 @@ def _compile_python_rule(rule: SamplingRule, monitor: Monitor) -> CompiledSampli
     def start(seed: int) -> None:
         nonlocal running
         running = copy.deepcopy(pristine)
-        now.rng = np.random.default_rng(seed)
+        now._restart(seed)
 
     def choose(_: int) -> int:
         with blaming(f"{name}.choose", InputError):
-            arm: Any = running.choose(now)
-        is_integer = isinstance(arm, int | np.integer) and not isinstance(arm, bool)
-        if not (is_integer and 0 <= arm < n_arms):
+            action: Any = running.choose(now)
+        is_integer = isinstance(action, int | np.integer) and not isinstance(action, bool)
+        if not (is_integer and 0 <= action < n_actions):
             raise InputError(
-                f"{name}.choose must return an arm from 0 to {n_arms - 1}; got {brief(arm)}."
+                f"{name}.choose must return {kind} from 0 to {n_actions - 1}; got {brief(action)}."
             )
-        return int(arm)
+        return place_of(monitor.actions, structure, int(action))
 
     return CompiledSamplingRule(start=bind_python(start), choose=bind_python(choose))

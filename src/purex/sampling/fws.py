@@ -94,7 +94,8 @@ def _step_over_actions(fws: FWSState, is_steered: int) -> int:
     for i, action in enumerate(places):
         pulls_bought += (z.weights[i] if is_steered else 1.0) / actions.cost[action]
     for i, action in enumerate(places):
-        if (share := z.weights[i] if is_steered else 1.0) > 0.0:
+        share = z.weights[i] if is_steered else 1.0
+        if share > 0.0:
             step_toward(fws, action, share / actions.cost[action] / pulls_bought)
     fws.X_cost += (1.0 if is_steered else len(places)) / pulls_bought
     return next_action(fws)
@@ -169,6 +170,8 @@ def start(fws: FWSState, seed: int) -> None:
         fws.X_cost += pulls * fws.actions.cost[action]
     fws.t = int(n_pulls)
     invalidate(fws.F)
+    if not fws.actions.are_the_arms:
+        fill(fws.action_game.lately, 0.0)
 
 
 class FWS(SamplingRule):

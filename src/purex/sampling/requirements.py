@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from purex.arrays import Floats, Matrix
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor
 from purex.projection.projector import Projector
 from purex.sampling.base import SamplingRule
 from purex.structure import Structure, shortcut_applies
+
+if TYPE_CHECKING:
+    from purex.bound import Optimum
 
 # A rule only steers by T* and the optimal allocation, so this relative gap in them is enough.
 _OPTIMUM_TOLERANCE = 1e-3
@@ -38,13 +43,12 @@ def require_features(rule: SamplingRule, structure: Structure) -> None:
 
 def true_optimum(
     rule: SamplingRule, monitor: Monitor, truth: Floats | None, advice: str
-) -> tuple[float, Floats]:
+) -> Optimum:
     """T* and the optimal allocation, which only a simulation can know."""
     if truth is None:
         raise unsupported(rule, "the true means, which only a simulation has", advice)
     # This is imported here so that other rules do not wait for the linear programming solver.
-    from purex.bound import optimal_allocation
+    from purex.bound import optimum_of
 
     projector = Projector(monitor.structure, monitor.projector.method)
-    time, allocation, _ = optimal_allocation(projector, truth, tolerance=_OPTIMUM_TOLERANCE)
-    return time, allocation
+    return optimum_of(projector, truth, tolerance=_OPTIMUM_TOLERANCE, actions=monitor.actions)

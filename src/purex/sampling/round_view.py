@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from purex.actions import best_place, count_actions
+from purex.actions.hooks import best_action_of
 from purex.arrays import Floats, Ints, as_array
 from purex.errors import InputError
 from purex.evidence.leading_answer import select_answer
 from purex.evidence.monitor import Monitor
 from purex.evidence.objective import Objective, find_hardest, hardest_gradient
 from purex.native.kernels import kernel
+from purex.sampling.action_tracking import Tracker, count_rewards, new_tracker, restart_tracker
 from purex.structure import Structure
 
 
@@ -23,6 +26,11 @@ def _write_gradient(objective: Objective, gradient: Floats) -> bool:
     if found:
         hardest_gradient(objective, gradient)
     return found
+
+
+@kernel
+def _renew_rewards(tracker: Tracker) -> None:
+    count_rewards(tracker)
 
 
 class Round:
@@ -42,7 +50,11 @@ class Round:
     t : int
         The number of pulls so far.
     pulls : ndarray of int
-        The pulls of each arm, including those whose reward has not come yet. Each is at least 1.
+        The pulls of each action, including those whose rewards have not come yet. Unless the
+        structure defines `actions`, those are the arms, and each has at least 1.
+    costs : ndarray of float
+        What a pull of each action costs. Neither this nor `pulls` can be read if the actions are
+        too many to list.
     counts : ndarray of int
         The number of rewards of each arm.
     means : ndarray of float
@@ -74,6 +86,25 @@ class Round:
         self._objective = monitor.free_objective()
         self.structure: Structure = monitor.structure
         self.rng = np.random.default_rng(0)
+        self._tracker = new_tracker(monitor)
+
+    def _restart(self, seed: int) -> None:
+        self.rng = np.random.default_rng(seed)
+        if not self._monitor.actions.reveal_own_arm:
+            restart_tracker(self._tracker, seed)
+
+    def _require_list(self, what: str) -> None:
+        if self._monitor.actions.is_pool:
+            raise InputError(
+                f"{type(self.structure).__name__} has too many actions to list their {what}. Use "
+                "now.counts, now.gradient() and now.best_action()."
+            )
+
+    def _per_arm(self, name: str, given: Any) -> Floats:
+        values = as_array(name, given, 1)
+        if len(values) != self.structure.n_arms or values.min() < 0:
+            raise InputError(f"{name} must be {self.structure.n_arms} numbers, none negative.")
+        return values
 
     @property
     def t(self) -> int:
@@ -82,8 +113,15 @@ class Round:
 
     @property
     def pulls(self) -> Ints:
-        """The pulls of each arm, including those whose reward has not come yet."""
+        """The pulls of each action, including those whose rewards have not come yet."""
+        self._require_list("pulls")
         return self._monitor.pulls.astype(np.int64)
+
+    @property
+    def costs(self) -> Floats:
+        """What a pull of each action costs."""
+        self._require_list("costs")
+        return self._monitor.actions.cost.copy()
 
     @property
     def counts(self) -> Ints:
@@ -121,7 +159,8 @@ class Round:
         Parameters
         ----------
         weights
-            A number for each arm, none negative. The default is `pulls`.
+            A number for each arm, none negative. The default is the rewards of each arm, with
+            those that are still to come.
 
         Returns
         -------
@@ -143,10 +182,41 @@ class Round:
         >>> tickets = experiment.ask(1)
         [0.5 0.5] [0.125 1.125]
         """
-        given = self._monitor.pulls if weights is None else as_array("weights", weights, 1)
-        if len(given) != self.structure.n_arms or given.min() < 0:
-            raise InputError(f"weights must be {self.structure.n_arms} numbers, none negative.")
+        if weights is None and not self._monitor.actions.reveal_own_arm:
+            _renew_rewards(self._tracker)
+        given = self._tracker.rewards if weights is None else self._per_arm("weights", weights)
         self._objective.weighting.weights[:] = given
         gradient = np.zeros(len(given))
         self._monitor.run(_write_gradient, self._objective, gradient)
         return gradient
+
+    def best_action(self, gains: Any) -> int:
+        """The action that is expected to gain most for its cost.
+
+        Parameters
+        ----------
+        gains
+            For each arm, what one reward of it is worth, such as `gradient()`. None is negative.
+
+        Returns
+        -------
+        int
+            The index of the action with the largest Σ chance·gain over its arms, over its cost.
+
+        Examples
+        --------
+        >>> import purex
+        >>> class Thrifty(purex.SamplingRule):
+        ...     def choose(self, now):
+        ...         return now.best_action(now.gradient())
+        >>> rule, structure = Thrifty(), purex.BestArm(2)
+        >>> found = purex.simulate(structure, [0, 1], runs=9, seed=0, sampling=rule, costs=[1, 16])
+        >>> found.allocation.round(1).tolist()
+        [0.8, 0.2]
+        """
+        actions, worth = self._monitor.actions, self._per_arm("gains", gains)
+        if actions.is_pool:
+            n_actions = count_actions(self.structure)
+            return best_action_of(self.structure, worth, actions.means, n_actions)
+        actions.gains[:] = worth
+        return best_place(actions)

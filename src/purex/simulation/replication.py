@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from purex.engine.round import Loop, ask, cost_spent, observe, withdraw
 from purex.errors import InputError, StructureError, blaming
 from purex.families.mixed import members_of
 from purex.native.callbacks import Callback, bind_python, call
-from purex.native.kernels import kernel
+from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.structure import defines_method
 
@@ -32,6 +33,8 @@ _MOST_AHEAD_PER_ARM = 512
 # Joint draws are made for this many pulls of an action at once, and kept for this many actions.
 _PULLS_AHEAD = 64
 _MOST_ACTIONS_AHEAD = 1024
+# A total cost is within this fraction of the exact sum of its terms as decimals.
+_ROUNDING = 2.0**-48
 # A random float in [0, 1) has 53 bits, so this factor turns it into the sampling rule's seed.
 _N_SEEDS = 2**53
 # The compiled loop returns to Python after this much work, which takes a few milliseconds. A round
@@ -65,6 +68,7 @@ class Rewards(Struct):
     is_joint: bool
 
     max_cost: float  # It is infinite if there is no limit.
+    fits_exactly: Callback  # Whether the pulls asked for are within it, when that is very close.
     is_spent: bool  # The run has ended at a pull that it could not afford.
 
 
@@ -76,7 +80,7 @@ def _play_rounds(loop: Loop, rewards: Rewards, until: int) -> bool:
     is_limited = rewards.max_cost < math.inf
     while schedule.tickets_settled < until:
         action = observation.action = ask(loop)
-        if is_limited and cost_spent(schedule, actions.cost[action]) > rewards.max_cost:
+        if is_limited and not _fits(rewards, cost_spent(schedule, actions.cost[action])):
             withdraw(loop, action)
             rewards.is_spent = True
             return False
@@ -93,6 +97,13 @@ def _play_rounds(loop: Loop, rewards: Rewards, until: int) -> bool:
         if observe(schedule):
             return True
     return False
+
+
+@inline
+def _fits(rewards: Rewards, cost: float) -> bool:
+    if abs(cost - rewards.max_cost) > _ROUNDING * rewards.max_cost:
+        return cost < rewards.max_cost
+    return call(rewards.fits_exactly, 0) == 1
 
 
 def draw_from_truth(engine: Engine) -> Draw:
@@ -141,6 +152,8 @@ class Replicator:
             is_joint=jointly,
             max_cost=as_max_cost(max_cost) or math.inf,
         )
+        if max_cost is not None:
+            self._rewards.fits_exactly = bind_python(self._fits_exactly)
         if self._rewards.needs_python:
             self._rewards.adjust = bind_python(self._adjust)
         if engine.monitor.actions.hide_rewards and not defines_method(structure, "are_seen"):
@@ -154,6 +167,11 @@ class Replicator:
         self._work_on_arms = n_arms * max(1, len(engine.monitor.estimator.theta))
         if not engine.monitor.actions.reveal_own_arm:
             self._work_on_arms += int(engine.monitor.actions.start[-1])
+
+    @property
+    def cost(self) -> float:
+        """What the run has spent. Rounding cannot make it seem to have passed its limit."""
+        return min(self.engine.cost, self._rewards.max_cost)
 
     @property
     def is_spent(self) -> bool:
@@ -203,7 +221,7 @@ class Replicator:
                 answer=monitor.accepted() if decided else None,
                 samples=monitor.schedule.tickets_settled,
                 counts=monitor.tally.counts.astype(np.int64),
-                cost=self.engine.cost,
+                cost=self.cost,
                 pulls=monitor.pulls.astype(np.int64) if self._counts_pulls else None,
             )
             outcomes.append(outcome)
@@ -211,6 +229,13 @@ class Replicator:
 
     def _refill(self, arm: int) -> None:
         self._drawn[arm] = self._draw_and_check(self._arms[arm])
+
+    def _fits_exactly(self, _: int) -> int:
+        """Costs count as the decimals that they print as, so three pulls at 0.1 fit into 0.3."""
+        monitor = self.engine.monitor
+        priced = zip(monitor.pulls.tolist(), monitor.actions.cost.tolist(), strict=True)
+        total = sum(int(pulls) * Fraction(repr(cost)) for pulls, cost in priced if pulls)
+        return int(total <= Fraction(repr(float(self._rewards.max_cost))))
 
     def _adjust(self, place: int) -> None:
         """Draw the rewards of a pull if they are joint, and blank out those that go unseen."""

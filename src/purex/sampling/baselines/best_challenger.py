@@ -10,37 +10,53 @@ from purex.native.callbacks import bind
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.native.vectors import total
+from purex.sampling.action_tracking import (
+    Tracker,
+    best_against_hardest,
+    count_rewards,
+    exploring_action,
+    new_tracker,
+    restart_tracker,
+)
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
-from purex.sampling.tracking import least_pulled, needs_forced_exploration
+from purex.sampling.tracking import needs_forced_exploration
 
 
 class BestChallengerState(Struct):
-    """The pulls, and the paper's F with the pulls as its weights."""
+    """The pulls, and the paper's F with the rewards that they give as its weights."""
 
-    pulls: Floats
+    tracker: Tracker
     objective: Objective
 
 
 @kernel
 def _start(state: BestChallengerState, seed: int) -> None:
+    restart_tracker(state.tracker, seed)
     invalidate(state.objective)
 
 
 @kernel
 def _choose(state: BestChallengerState, _: int) -> int:
-    """The arm with the largest gradient in the hardest piece, unless exploration is forced."""
-    pulls = state.pulls
-    objective = state.objective
-    if needs_forced_exploration(pulls, total(pulls)) or not find_hardest_at(objective, pulls):
-        return least_pulled(pulls)
-    return steepest(objective.active, objective.hardest_place)
+    """The action with the largest gradient in the hardest piece, unless exploration is forced."""
+    tracker, objective = state.tracker, state.objective
+    count_rewards(tracker)
+    rewards = tracker.rewards
+    is_forced = needs_forced_exploration(rewards, total(tracker.pulls))
+    if is_forced or not find_hardest_at(objective, rewards):
+        return exploring_action(tracker)
+    if tracker.actions.are_the_arms:
+        return steepest(objective.active, objective.hardest_place)
+    return best_against_hardest(tracker, objective)
 
 
 class BestChallenger(SamplingRule):
-    """The arm that adds most to the evidence against the hardest piece."""
+    """The action that adds most, for its cost, to the evidence against the hardest piece."""
 
     name = "best-challenger"
+    takes_actions = True
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
-        state = BestChallengerState(pulls=monitor.pulls, objective=monitor.free_objective())
+        state = BestChallengerState(
+            tracker=new_tracker(monitor), objective=monitor.free_objective()
+        )
         return CompiledSamplingRule(start=bind(_start, state), choose=bind(_choose, state))

@@ -3,6 +3,9 @@
 Each answer has an AdaHedge learner over the arms. In each round the leading answer's learner plays
 its weights, and nature's best response is the closest point of the hardest piece. The learner then
 gains an optimistic estimate of that piece's gradient, and the pulls C-track its weights.
+
+Over actions, the learner shares out the cost. An action's cumulative gain follows from those of its
+arms, so only those are kept, and an action that joins a pool late has its whole record.
 """
 
 from __future__ import annotations
@@ -20,9 +23,21 @@ from purex.families.divergence import divergence, in_rates, is_quadratic
 from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
-from purex.native.vectors import assign, fill, total
+from purex.native.vectors import add_multiple, assign, total
 from purex.projection.calls import project
 from purex.projection.workspace import list_arms
+from purex.sampling.action_tracking import (
+    Tracker,
+    count_rewards,
+    gather,
+    new_shares,
+    new_tracker,
+    offer_gains,
+    restart_tracker,
+    share_equally,
+    spread,
+    track_shares,
+)
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.baselines.adahedge import INITIAL_MIXABILITY_GAP, add_gains, set_weights
 from purex.sampling.baselines.confidence import (
@@ -31,7 +46,6 @@ from purex.sampling.baselines.confidence import (
     reset_confidence,
     update_confidence,
 )
-from purex.sampling.tracking import c_track
 
 # This stands for the lack of a leading answer, since None may be an answer.
 _NO_ANSWER = object()
@@ -44,7 +58,7 @@ _OVERHEAD_PER_LEARNER = 32
 class OptimisticGains(Struct):
     """What a round's optimistic gains are made from, and where they are written."""
 
-    pulls: Floats
+    pulls: Floats  # For each arm, as `Tracker.rewards` counts them.
     objective: Objective  # Its weights are those that the learner plays.
     confidence: Confidence
     gains: Floats
@@ -53,6 +67,9 @@ class OptimisticGains(Struct):
 class GameState(Struct):
     """The leading answer's learner. Python keeps those of the other answers."""
 
+    tracker: Tracker
+    shares: Floats  # The learner plays these.
+    past_gains: Floats  # This is room for the cumulative gain of each action.
     optimism: OptimisticGains
     compute_gains: Callback  # It fills in `optimism.gains`.
     answer_id: int  # This is the answer that `learner` belongs to.
@@ -103,56 +120,69 @@ def _start(state: GameState, seed: int) -> None:
     call(state.forget_learners, 0)
     state.answer_id = -1  # No answer has this id, so the first round loads a learner.
     reset_confidence(state.optimism.confidence)
-    assign(state.cumulative_target, state.optimism.pulls)
+    restart_tracker(state.tracker, seed)
+    assign(state.cumulative_target, state.tracker.pulls)
 
 
 @kernel
 def _choose(state: GameState, _: int) -> int:
     """Play one round of the game, and C-track the weights. With no best response, explore."""
-    objective = state.optimism.objective
-    pulls = state.optimism.pulls
+    tracker, objective = state.tracker, state.optimism.objective
     test = objective.test
-    weights = objective.weighting.weights
-    n_arms = len(pulls)
+    count_rewards(tracker)
+    n_arms = len(tracker.rewards)
     # The search for the hardest piece may change the leading answer. Its learner then plays.
-    while n_arms > 1:
+    while len(tracker.pulls) > 1:
         if state.answer_id != test.leader.id:
             state.answer_id = test.leader.id
             call(state.load_learner, 0)
         learner = state.learner
-        cumulative_gains = learner[:n_arms]
+        offer_gains(tracker, learner[:n_arms])
+        cumulative_gains = state.past_gains[: tracker.actions.count]
+        gather(tracker, learner[:n_arms], cumulative_gains)
+        shares = state.shares[: tracker.actions.count]
         mixability_gap = learner[n_arms]
-        rate = math.log(n_arms) / mixability_gap
-        potential = set_weights(cumulative_gains, rate, weights)
+        rate = math.log(len(tracker.pulls)) / mixability_gap
+        potential = set_weights(cumulative_gains, rate, shares)
+        spread(tracker, shares, objective.weighting.weights)
         if not find_hardest(objective):
             break
         if state.answer_id == test.leader.id:
             call(state.compute_gains, 0)
-            new_potential, earned = add_gains(cumulative_gains, rate, weights, state.optimism.gains)
+            gather(tracker, state.optimism.gains, tracker.gains)
+            new_potential, earned = add_gains(cumulative_gains, rate, shares, tracker.gains)
+            add_multiple(learner[:n_arms], 1.0, state.optimism.gains)
             learner[n_arms] = mixability_gap + max((new_potential - potential) / rate - earned, 0.0)
-            return c_track(pulls, state.cumulative_target, weights)
-    fill(weights, 1.0 / n_arms)
-    return c_track(pulls, state.cumulative_target, weights)
+            return track_shares(tracker, state.cumulative_target, shares)
+    share_equally(tracker, state.shares)
+    return track_shares(tracker, state.cumulative_target, state.shares)
 
 
 class Game(SamplingRule):
     """A no-regret learner for each answer, against the hardest piece, with optimistic gains."""
 
     name = "game"
+    takes_actions = True
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         n_arms = monitor.structure.n_arms
+        tracker = new_tracker(monitor)
         optimism = OptimisticGains(
-            pulls=monitor.pulls,
+            pulls=tracker.rewards,
             objective=monitor.free_objective(),
             confidence=new_confidence(monitor.tally.family),
             gains=np.zeros(n_arms),
         )
         state = GameState(
+            tracker=tracker,
+            shares=new_shares(tracker, optimism.objective.weighting.weights),
+            past_gains=np.zeros(len(monitor.pulls)),
             optimism=optimism,
             compute_gains=self._bind_gains(optimism),
-            cumulative_target=np.zeros(n_arms),
+            cumulative_target=np.zeros(len(monitor.pulls)),
         )
+        # Gains are for a unit of cost, and the gap is in the same unit.
+        first_gap = INITIAL_MIXABILITY_GAP / monitor.actions.cost[monitor.actions.cover].mean()
         # The learners are kept in order of last use, so the first has been idle the longest.
         learners: dict[Hashable, Floats] = {}
 
@@ -160,7 +190,7 @@ class Game(SamplingRule):
             answer = monitor.projector.answer if monitor.tests[0].leader.id else _NO_ANSWER
             learner = learners.pop(answer, None)
             if learner is None:
-                learner = np.append(np.zeros(n_arms), INITIAL_MIXABILITY_GAP)
+                learner = np.append(np.zeros(n_arms), first_gap)
                 if len(learners) * (n_arms + _OVERHEAD_PER_LEARNER) > limits.MAX_PAIRS:
                     del learners[next(iter(learners))]
             learners[answer] = learner

@@ -10,9 +10,16 @@ from purex.native.callbacks import bind, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.native.vectors import assign, total
+from purex.sampling.action_tracking import (
+    Tracker,
+    count_rewards,
+    exploring_action,
+    new_tracker,
+    restart_tracker,
+    track_shares,
+)
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.baselines.optimal_weights import Allocator, new_allocator
-from purex.sampling.tracking import c_track, least_pulled
 
 # An update improves the allocation until its value is within this fraction of the optimum, or for
 # this many steps. Updates are rare, so each can afford to be exact.
@@ -23,7 +30,7 @@ _MOST_STEPS = 1000
 class LazyState(Struct):
     """The pulls, the allocations that they follow, and when the next is to be found."""
 
-    pulls: Floats
+    tracker: Tracker
     allocator: Allocator
     cumulative_target: Floats  # This is the sum of the allocations so far.
     basis: Ints  # These arms span the model. Exploration is forced on them.
@@ -33,29 +40,32 @@ class LazyState(Struct):
 @kernel
 def _start(state: LazyState, seed: int) -> None:
     call(state.allocator.reset, 0)
-    assign(state.cumulative_target, state.pulls)
+    restart_tracker(state.tracker, seed)
+    assign(state.cumulative_target, state.tracker.pulls)
     state.next_update = 1.0
 
 
 @kernel
 def _choose(state: LazyState, _: int) -> int:
     """C-track the allocation, which is updated first if that is due."""
-    pulls = state.pulls
-    t = total(pulls)
+    tracker = state.tracker
+    count_rewards(tracker)
+    rewards = tracker.rewards
+    t = total(tracker.pulls)
     if t >= state.next_update:
         if not call(state.allocator.solve, _MOST_STEPS):
             # There is no allocation to track, so explore and try again in the next round.
-            arm = least_pulled(pulls)
-            state.cumulative_target[arm] += 1.0
-            return arm
+            action = exploring_action(tracker)
+            state.cumulative_target[action] += 1.0
+            return action
         while state.next_update <= t:
             state.next_update *= 2.0
-    tracked = c_track(pulls, state.cumulative_target, state.allocator.weights)
-    # Forced exploration gives each of the d basis arms √(t/d) pulls. That keeps the least
+    tracked = track_shares(tracker, state.cumulative_target, state.allocator.weights)
+    # Forced exploration gives each of the d basis arms √(t/d) rewards. That keeps the least
     # eigenvalue of the design matrix above a constant times √t, as the rule requires.
     for arm in state.basis:
-        if pulls[arm] ** 2 * len(state.basis) < t:
-            return int(arm)
+        if rewards[arm] ** 2 * len(state.basis) < t:
+            return int(tracker.actions.revealer[arm])
     return tracked
 
 
@@ -76,12 +86,14 @@ class LazyTrackAndStop(SamplingRule):
     """Tracks the optimal allocation of the estimate, found only when the samples have doubled."""
 
     name = "lazy-track-and-stop"
+    takes_actions = True
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
+        tracker = new_tracker(monitor)
         state = LazyState(
-            pulls=monitor.pulls,
-            allocator=new_allocator(monitor, _TOLERANCE),
-            cumulative_target=np.zeros(monitor.structure.n_arms),
+            tracker=tracker,
+            allocator=new_allocator(monitor, tracker, _TOLERANCE),
+            cumulative_target=np.zeros(len(monitor.pulls)),
             basis=_basis(monitor),
         )
         return CompiledSamplingRule(start=bind(_start, state), choose=bind(_choose, state))

@@ -54,6 +54,7 @@ class LinGame(Game):
     """`game` for linear models, with gains from the confidence ellipsoid."""
 
     name = "lingame"
+    takes_actions = False
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
         require_features(self, monitor.structure)

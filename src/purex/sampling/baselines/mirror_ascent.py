@@ -12,52 +12,72 @@ from purex.evidence.objective import Objective, find_hardest, hardest_gradient
 from purex.native.callbacks import bind
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
-from purex.native.vectors import assign, fill, normalise
+from purex.native.vectors import add_multiple, assign, fill, normalise
+from purex.sampling.action_tracking import (
+    Tracker,
+    gather,
+    new_shares,
+    new_tracker,
+    offer_gains,
+    share_equally,
+    spread,
+    track_shares,
+)
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.requirements import true_optimum, unsupported
-from purex.sampling.tracking import c_track
 
 # In round t, forced exploration moves the weights toward equal ones by this fraction over √t.
 _EXPLORATION = 0.25
 
 
 class MirrorAscentState(Struct):
-    """The pulls, and the paper's F, whose weights are the current iterate."""
+    """The pulls, and the paper's F, whose weights are those of the current iterate."""
 
-    pulls: Floats
+    tracker: Tracker
+    shares: Floats  # This is the iterate.
     objective: Objective
     rate: float  # The learning rate in round t is this over √t.
-    rounds: int  # They are counted from when each arm has been pulled once.
+    rounds: int  # They are counted from when the cover has been pulled.
     gradient: Floats
+    summed_gradient: Floats  # A pool takes in the best response to this.
     cumulative_target: Floats  # This is the sum of the weights so far.
 
 
 @kernel
 def _start(state: MirrorAscentState, seed: int) -> None:
-    fill(state.objective.weighting.weights, 1.0 / len(state.pulls))
-    assign(state.cumulative_target, state.pulls)
+    share_equally(state.tracker, state.shares)
+    fill(state.summed_gradient, 0.0)
+    assign(state.cumulative_target, state.tracker.pulls)
     state.rounds = 0
 
 
 @kernel
 def _choose(state: MirrorAscentState, _: int) -> int:
     """Take one step of exponentiated gradient ascent on F, and C-track the weights."""
-    weights = state.objective.weighting.weights
-    gradient = state.gradient
+    tracker = state.tracker
     state.rounds += 1
     decay = 1.0 / math.sqrt(state.rounds)
+    spread(tracker, state.shares, state.objective.weighting.weights)
     if find_hardest(state.objective):
-        hardest_gradient(state.objective, gradient)
+        hardest_gradient(state.objective, state.gradient)
+        if tracker.actions.is_pool:
+            add_multiple(state.summed_gradient, decay, state.gradient)
+            offer_gains(tracker, state.summed_gradient)
+        gradient = tracker.gains[: tracker.actions.count]
+        gather(tracker, state.gradient, gradient)
         # The largest entry is taken out of each exponent, so that none overflows.
         largest = 0.0
-        for entry in gradient:
-            largest = max(largest, entry)
-        for arm in range(len(weights)):
-            weights[arm] *= math.exp(state.rate * decay * (gradient[arm] - largest))
-        normalise(weights)
-    for arm in range(len(weights)):
-        weights[arm] += _EXPLORATION * decay * (1.0 / len(weights) - weights[arm])
-    return c_track(state.pulls, state.cumulative_target, weights)
+        for action in range(len(gradient)):
+            if state.shares[action] > 0.0:
+                largest = max(largest, gradient[action])
+        for action in range(len(gradient)):
+            if state.shares[action] > 0.0:  # An action that is new to a pool has no share yet.
+                state.shares[action] *= math.exp(state.rate * decay * (gradient[action] - largest))
+        normalise(state.shares)
+    shares = state.shares[: tracker.actions.count]
+    for action in range(len(shares)):
+        shares[action] += _EXPLORATION * decay * (1.0 / len(shares) - shares[action])
+    return track_shares(tracker, state.cumulative_target, shares)
 
 
 class MirrorAscent(SamplingRule):
@@ -68,8 +88,8 @@ class MirrorAscent(SamplingRule):
     Parameters
     ----------
     characteristic_time
-        A guess at T*, which scales the learning rate. Without it the rule takes the true T*, and so
-        runs only in a simulation.
+        A guess at T*, in units of cost, which scales the learning rate. Without it the rule takes
+        the true T*, and so runs only in a simulation.
 
     Examples
     --------
@@ -80,6 +100,7 @@ class MirrorAscent(SamplingRule):
     """
 
     name = "mirror-ascent"
+    takes_actions = True
 
     def __init__(self, *, characteristic_time: float | None = None) -> None:
         if characteristic_time is not None:
@@ -91,14 +112,17 @@ class MirrorAscent(SamplingRule):
         time = self.characteristic_time
         advice = "Give it a guess at T*: purex.MirrorAscent(characteristic_time=...)."
         if time is None:
-            time, _ = true_optimum(self, monitor, truth, advice)
+            time = true_optimum(self, monitor, truth, advice).time
         if time == math.inf:
             raise unsupported(self, "a finite T*, and these means tie", advice)
+        tracker, objective = new_tracker(monitor), monitor.free_objective()
         state = MirrorAscentState(
-            pulls=monitor.pulls,
-            objective=monitor.free_objective(),
-            rate=time * math.sqrt(math.log(n_arms)),
+            tracker=tracker,
+            shares=new_shares(tracker, objective.weighting.weights),
+            objective=objective,
+            rate=time * math.sqrt(math.log(len(monitor.pulls))),
             gradient=np.zeros(n_arms),
-            cumulative_target=np.zeros(n_arms),
+            summed_gradient=np.zeros(n_arms),
+            cumulative_target=np.zeros(len(monitor.pulls)),
         )
         return CompiledSamplingRule(start=bind(_start, state), choose=bind(_choose, state))

@@ -5,6 +5,7 @@ At nearby weights w', the reciprocal of a piece's value is at most Σ_k (w_k²·
 is exact for Gaussian half-spaces that share no features. Given a mixture π of the pieces, the best
 w' is then proportional to w_k·√(Σ_j π_j·g_jk/f_j²), and π moves toward the pieces of low value. The
 largest entry of any mixture of gradients bounds the optimum from above, which says when to stop.
+Over actions, the same steps are taken on their shares of the cost.
 """
 
 from __future__ import annotations
@@ -20,7 +21,15 @@ from purex.evidence.objective import Objective, find_all
 from purex.native.callbacks import Callback, bind
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
-from purex.native.vectors import assign, fill, normalise
+from purex.native.vectors import fill, normalise
+from purex.sampling.action_tracking import (
+    Tracker,
+    gather,
+    new_shares,
+    offer_gains,
+    share_equally,
+    spread,
+)
 from purex.sampling.baselines.best_arm_weights import Newton, best_arm_time, new_newton
 from purex.sampling.requirements import best_arm_sign
 
@@ -40,19 +49,21 @@ _LEAST_WEIGHT = 1e-300
 class Allocator(Struct):
     """A solver for the optimal allocation of the estimate. Each solution starts from the last."""
 
-    weights: Floats  # This is the solution.
+    weights: Floats  # This is the solution: a share of the cost for each place.
     reset: Callback  # It goes back to equal weights.
     solve: Callback  # It takes the most steps to make, and returns 0 on a tie or with no estimate.
 
 
 class Ascent(Struct):
-    """The state of the solver for any structure. The allocation is the objective's weights."""
+    """The state of the solver for any structure."""
 
+    tracker: Tracker
+    shares: Floats  # This is the allocation. The objective has the weights that it gives the arms.
     objective: Objective
     tolerance: float  # It stops once F is provably within this fraction of the optimum.
     answer_id: int  # The mixture is over the pieces of this answer.
     mixture: Floats  # This is π. It is zero for a piece that has not been met yet.
-    next_weights: Floats
+    mixed_gradient: Floats
 
 
 class BestArmSolver(Struct):
@@ -65,11 +76,11 @@ class BestArmSolver(Struct):
     weights: Floats
 
 
-def new_allocator(monitor: Monitor, tolerance: float) -> Allocator:
+def new_allocator(monitor: Monitor, tracker: Tracker, tolerance: float) -> Allocator:
     """A solver by Newton steps if the structure declares plain best arm, or else by ascent."""
     tally = monitor.tally
     n_arms = monitor.structure.n_arms
-    if sign := best_arm_sign(monitor.structure):
+    if monitor.actions.are_the_arms and (sign := best_arm_sign(monitor.structure)):
         solver = BestArmSolver(
             newton=new_newton(tally.family),
             counts=tally.counts,
@@ -86,13 +97,15 @@ def new_allocator(monitor: Monitor, tolerance: float) -> Allocator:
     n_entries = _MOST_ENTRIES + _MORE_ENTRIES_PER_ARM * n_arms
     objective.active = new_active_pieces(_MOST_PIECES, n_entries)
     ascent = Ascent(
+        tracker=tracker,
+        shares=new_shares(tracker, objective.weighting.weights),
         objective=objective,
         tolerance=tolerance,
         mixture=np.zeros(_MOST_PIECES),
-        next_weights=np.zeros(n_arms),
+        mixed_gradient=np.zeros(n_arms),
     )
     return Allocator(
-        weights=objective.weighting.weights,
+        weights=ascent.shares,
         reset=bind(_reset_ascent, ascent),
         solve=bind(_ascend, ascent),
     )
@@ -120,8 +133,7 @@ def _solve_best_arm(solver: BestArmSolver, _: int) -> int:
 
 @kernel
 def _reset_ascent(ascent: Ascent, _: int) -> None:
-    weights = ascent.objective.weighting.weights
-    fill(weights, 1.0 / len(weights))
+    share_equally(ascent.tracker, ascent.shares)
     fill(ascent.mixture, 0.0)
     ascent.answer_id = 0
 
@@ -131,10 +143,10 @@ def _ascend(ascent: Ascent, most_steps: int) -> int:
     """Improve the weights until they are near enough. It returns 0 if F has no gradient."""
     objective = ascent.objective
     active = objective.active
-    weights = objective.weighting.weights
-    next_weights = ascent.next_weights
+    tracker = ascent.tracker
     mixture = ascent.mixture
     for _ in range(most_steps):
+        spread(tracker, ascent.shares, objective.weighting.weights)
         if not find_all(objective):
             return 0
         if ascent.answer_id != objective.test.leader.id:
@@ -149,9 +161,8 @@ def _ascend(ascent: Ascent, most_steps: int) -> int:
             mixture[slot] = before * objective.least / active.values[i]
             mass += mixture[slot]
 
-        # The gradients are mixed with the shares π_j·(F/f_j)², in units of F. Their sum is built
-        # where the next weights will go.
-        mixed_gradient = next_weights
+        # The gradients are mixed with the shares π_j·(F/f_j)², in units of F.
+        mixed_gradient = ascent.mixed_gradient
         fill(mixed_gradient, 0.0)
         total_share = 0.0
         for i in range(active.count):
@@ -163,16 +174,19 @@ def _ascend(ascent: Ascent, most_steps: int) -> int:
                 entry = min(active.entries[j] / objective.least, _LARGEST_GRADIENT)
                 mixed_gradient[active.arms[j]] += share * entry
 
+        offer_gains(tracker, mixed_gradient)
+        gains = tracker.gains
+        gather(tracker, mixed_gradient, gains)
+        shares = ascent.shares[: tracker.actions.count]
         # The optimum is at most this many times F.
         upper_bound = 0.0
-        for arm in range(len(weights)):
-            upper_bound = max(upper_bound, mixed_gradient[arm] / total_share)
-            next_weights[arm] = weights[arm] * math.sqrt(mixed_gradient[arm]) + _LEAST_WEIGHT
-        normalise(next_weights)
-        for arm in range(len(weights)):
-            next_weights[arm] = max(next_weights[arm], _FLOOR / len(weights))
-        normalise(next_weights)
-        assign(weights, next_weights)
+        for action in range(len(shares)):
+            upper_bound = max(upper_bound, gains[action] / total_share)
+            shares[action] = shares[action] * math.sqrt(gains[action]) + _LEAST_WEIGHT
+        normalise(shares)
+        for action in range(len(shares)):
+            shares[action] = max(shares[action], _FLOOR / len(shares))
+        normalise(shares)
         if upper_bound < 1.0 + ascent.tolerance:
             break
     return 1

@@ -11,9 +11,18 @@ from purex.native.callbacks import bind, call
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.native.vectors import assign, total
+from purex.sampling.action_tracking import (
+    Tracker,
+    count_rewards,
+    exploring_action,
+    new_tracker,
+    restart_tracker,
+    set_target,
+    track_shares,
+)
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.baselines.optimal_weights import Allocator, new_allocator
-from purex.sampling.tracking import c_track, furthest_behind, least_pulled, needs_forced_exploration
+from purex.sampling.tracking import furthest_behind, needs_forced_exploration
 
 # A round improves the allocation until its value is within this fraction of the optimum, or for
 # this many steps. The next round carries on from there.
@@ -24,7 +33,7 @@ _MOST_STEPS = 20
 class TrackAndStopState(Struct):
     """The pulls, and the allocations that they follow."""
 
-    pulls: Floats
+    tracker: Tracker
     allocator: Allocator
     uses_c_tracking: bool
     cumulative_target: Floats  # This is the sum of the allocations so far, for C-tracking.
@@ -33,28 +42,32 @@ class TrackAndStopState(Struct):
 @kernel
 def _start(state: TrackAndStopState, seed: int) -> None:
     call(state.allocator.reset, 0)
-    assign(state.cumulative_target, state.pulls)
+    restart_tracker(state.tracker, seed)
+    assign(state.cumulative_target, state.tracker.pulls)
 
 
 @kernel
 def _choose(state: TrackAndStopState, _: int) -> int:
     """Track the optimal allocation of the estimate. Explore if forced to, or if there is none."""
-    pulls = state.pulls
-    t = total(pulls)
-    if needs_forced_exploration(pulls, t) or not call(state.allocator.solve, _MOST_STEPS):
-        arm = least_pulled(pulls)
-        state.cumulative_target[arm] += 1.0
-        return arm
+    tracker, allocator = state.tracker, state.allocator
+    t = total(tracker.pulls)
+    count_rewards(tracker)
+    is_forced = needs_forced_exploration(tracker.rewards, t)
+    if is_forced or not call(allocator.solve, _MOST_STEPS):
+        action = exploring_action(tracker)
+        state.cumulative_target[action] += 1.0
+        return action
     if state.uses_c_tracking:
-        return c_track(pulls, state.cumulative_target, state.allocator.weights)
-    return furthest_behind(pulls, state.allocator.weights, t)
+        return track_shares(tracker, state.cumulative_target, allocator.weights)
+    set_target(tracker, allocator.weights)
+    return furthest_behind(tracker.pulls[: tracker.actions.count], tracker.target, t)
 
 
 class TrackAndStop(SamplingRule):
     """Tracks the optimal allocation of the estimate, found afresh each round.
 
     This is the sampling rule of Garivier and Kaufmann (2016), for any structure. Exploration is
-    forced whenever an arm has at most √t − K/2 pulls.
+    forced whenever an arm has at most √t − K/2 rewards.
 
     Parameters
     ----------
@@ -71,6 +84,7 @@ class TrackAndStop(SamplingRule):
     """
 
     name = "track-and-stop"
+    takes_actions = True
 
     def __init__(self, *, tracking: str = "D") -> None:
         if tracking not in ("C", "D"):
@@ -78,11 +92,12 @@ class TrackAndStop(SamplingRule):
         self.tracking = tracking
 
     def compile(self, monitor: Monitor, truth: Floats | None) -> CompiledSamplingRule:
+        tracker = new_tracker(monitor)
         state = TrackAndStopState(
-            pulls=monitor.pulls,
-            allocator=new_allocator(monitor, _TOLERANCE),
+            tracker=tracker,
+            allocator=new_allocator(monitor, tracker, _TOLERANCE),
             uses_c_tracking=self.tracking == "C",
-            cumulative_target=np.zeros(monitor.structure.n_arms),
+            cumulative_target=np.zeros(len(monitor.pulls)),
         )
         return CompiledSamplingRule(start=bind(_start, state), choose=bind(_choose, state))
 
