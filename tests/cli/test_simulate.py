@@ -28,9 +28,9 @@ def test_exports_and_plots(tmp_path, capsys):
     pytest.importorskip("matplotlib")
     files = "--out o --export o/t.csv --export t.md --export t.tex --plot o/p.png"
     assert main(f"simulate p.toml --runs 3 {files}".split()) == 0
-    assert "mixture (proven)" in capsys.readouterr().out
+    assert "betting (proven)" in capsys.readouterr().out
     for file in ("o/t.csv", "t.md", "t.tex"):
-        assert "fws-guarded" in (tmp_path / file).read_text(encoding="utf-8")
+        assert "fws-blocks" in (tmp_path / file).read_text(encoding="utf-8")
     assert (tmp_path / "o/p.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -52,3 +52,21 @@ def test_bad_options_exit_2_before_any_work(options, message, capsys, tmp_path):
     assert main(f"simulate p.toml {options}".split()) == 2
     assert message in capsys.readouterr().err
     assert [file.name for file in tmp_path.iterdir()] == ["p.toml"]
+
+
+def test_run_and_simulate_use_the_costs_of_a_problem_file(tmp_path, capsys):
+    with open(tmp_path / "p.toml", "a") as file:
+        file.write("costs = [0.5, 7, 1]\n")
+
+    def output(command):
+        main([*command.split(), "--sampling", "fws", "--seed", "1"])
+        return capsys.readouterr().out
+
+    whole = json.loads(output("run p.toml --json"))
+    assert whole["decided"]
+    assert whole["cost"] == sum(n * c for n, c in zip(whole["pulls"], [0.5, 7, 1], strict=True))
+    cut = json.loads(output("run p.toml --json --max-cost 50"))
+    assert not cut["decided"] and 43 < cut["cost"] <= 50
+    assert "would take the cost past 50." in output("run p.toml --max-cost 50")
+    (row,) = json.loads(output("simulate p.toml --runs 3 --json --max-cost 50"))
+    assert (row["undecided"], row["max_cost"]) == (3, 50) and 43 < row["mean_cost"] <= 50

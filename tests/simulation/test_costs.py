@@ -1,9 +1,11 @@
 """Simulations over actions and costs."""
 
 import math
+import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ import purex
 from purex.engine.engine import Engine
 from purex.report.panels import PANELS
 from purex.report.recognition import is_own_output
+from purex.simulation.jobs import Runner
 from purex.simulation.replication import Replicator
 
 RULES = {"sampling": "fws-guarded", "stopping": "mixture"}
@@ -165,3 +168,19 @@ def test_every_panel_is_drawn_over_actions_and_costs():
     times, _, growth, *_ = found.plot(panels=PANELS).axes
     assert (times.get_ylabel(), growth.get_ylabel()) == ("cost", "mean cost")
     assert found["fws", 0.01].mean_cost in [line.get_ydata()[0] for line in times.lines]
+
+
+def test_format_2_opens(tmp_path, monkeypatch):
+    shutil.copytree(Path(__file__).parent / "kept" / "format-2", tmp_path / "out")
+    monkeypatch.setattr(Runner, "play", None)
+    structure = purex.make("semi-bandit-best-set", sets=[[0, 1], [1, 2], [2]])
+    asked = {"costs": [1, 2.5, 0.5], "max_cost": 150, "out": tmp_path / "out"}
+    found = purex.compare(structure, [1.0, 0.5, 0.0], "uniform", [0.1, 0.01], 4, **asked)
+    assert found["uniform", 0.1].pulls.tolist() == [
+        [23, 23, 22],
+        [26, 25, 25],
+        [23, 23, 23],
+        [25, 25, 24],
+    ]
+    assert found["uniform", 0.1].cost.tolist() == [91.5, 101.0, 92.0, 99.5]
+    assert found["uniform", 0.1].decided.tolist() == [True, True, True, True]
