@@ -83,6 +83,9 @@ def test_a_ticket_names_its_action_and_a_plain_one_is_as_it_was():
     assert (ticket.arms, ticket.name) == ((3, 2, 0), "d + c + a")
     assert isinstance(ticket, purex.Ticket)
     assert "action=2, arms=(3, 2, 0), name='d + c + a'" in repr(ticket)
+    doses = purex.make("safe-best-arm", n_items=2, cap=0.3)
+    tickets = purex.Experiment(doses, arms=["low", "high"], **GENERAL).ask(2)
+    assert [(t.name, t.arms) for t in tickets] == [("low", (0, 1)), ("high", (2, 3))]
     _, plain = purex.Experiment(purex.BestArm(2), costs=[1, 2], **GENERAL).ask(2)
     assert (plain, plain.action, plain.arms) == (purex.Ticket(2, 1, "1"), 1, (1,))
     assert dataclasses.astuple(plain) == (2, 1, "1", "open", None)

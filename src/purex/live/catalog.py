@@ -73,11 +73,12 @@ class ActionCatalog(Catalog):
 
     def ticket(self, number: int, action: int, state: str = "open", reward: Any = None) -> Ticket:
         arms = self.arms_of(action)
-        name = action_name(arms, self._names)
+        name = action_name(arms, self._names, self._structure)
         return ActionTicket(number, action, name, state, reward, arms=arms)
 
     def label(self, action: int) -> str:
-        return f"action {action}, {action_name(self.arms_of(action), self.printable_names)}"
+        name = action_name(self.arms_of(action), self.printable_names, self._structure)
+        return f"action {action}, {name}"
 
     def ticket_label(self, number: int, action: int) -> str:
         return f"Ticket {number} ({self.label(action)})"

@@ -199,11 +199,11 @@ def action_table(finding: Finding, most_rows: int) -> tuple[TextTable, str] | No
         return None
     shown = [action for action in largest_rows(pulls, most_rows) if pulls[action]]
     listing = structure.actions()
-    names = [action_name(arms_of(structure, action, listing), finding.arms) for action in shown]
+    names = [action_name(arms_of(structure, a, listing), finding.arms, structure) for a in shown]
     rows = [[name, str(a), f"{pulls[a]:,}"] for name, a in zip(names, shown, strict=True)]
     n_pulled = np.count_nonzero(pulls)
     cut = f"These are the {len(shown):,} most pulled of the {n_pulled:,} actions that were pulled."
-    return TextTable(["arms", "action", "pulls"], rows), cut if len(shown) < n_pulled else ""
+    return TextTable(["name", "action", "pulls"], rows), cut if len(shown) < n_pulled else ""
 
 
 def win_rates(finding: Finding) -> Floats:

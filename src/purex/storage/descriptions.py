@@ -90,8 +90,8 @@ def _recipe_of_family(family: Any) -> Description | list[Description]:
     families = family.families if isinstance(family, Mixed) else family
     if not isinstance(families, list | tuple):
         return _recipe_of("family", family)
-    recipes = {id(each): each for each in families}
-    recipes = {key: _recipe_of("family", each) for key, each in recipes.items()}
+    distinct = {id(each): each for each in families}
+    recipes = {key: _recipe_of("family", each) for key, each in distinct.items()}
     return [recipes[id(each)] for each in families]
 
 

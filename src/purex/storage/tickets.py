@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from purex.structure import JOINS, OBJECTIVES, Structure, count_items, layout_of
+
 #: What a pull gave. Where actions are defined it is a tuple, with None for a reward that is unseen.
 Reward = float | tuple[float | None, ...]
 
@@ -27,7 +29,7 @@ class Ticket:
     arm : int
         The index of the arm to pull. Where actions are defined, it is the same as `action`.
     name : str
-        The name of that arm; for an action, the names of its arms.
+        The name of that arm. For an action, it names its arms, or the item that they make up.
     state : str
         "open" until there is an outcome, and then "told" or "failed".
     reward : float or tuple or None
@@ -79,11 +81,21 @@ class ActionTicket(Ticket):
         )
 
 
-def action_name(arms: Sequence[int], names: Sequence[str]) -> str:
-    """What people call the action that reveals these arms."""
+def action_name(
+    arms: Sequence[int], names: Sequence[str], structure: Structure | None = None
+) -> str:
+    """What people call the action that reveals these arms.
+
+    Given the structure, all the objectives of one item go by that item's name.
+    """
+    n_items = count_items(structure) if structure and layout_of(structure) == OBJECTIVES else 0
+    if len(arms) * n_items == len(names):
+        item, *others = {names[arm].rpartition(JOINS[OBJECTIVES])[0] for arm in arms}
+        if item and not others:
+            return item
     name = " + ".join(names[arm] for arm in arms[:_MOST_ARMS_NAMED])
-    others = len(arms) - _MOST_ARMS_NAMED
-    return f"{name} + {others:,} more" if others > 0 else name
+    n_more = len(arms) - _MOST_ARMS_NAMED
+    return f"{name} + {n_more:,} more" if n_more > 0 else name
 
 
 def outcome_in_words(reward: Reward | None) -> str:
