@@ -106,6 +106,19 @@ def test_pieces_on_demand_use_the_closed_form():
         assert found.items() <= values.items() and min(found.values()) == min(values.values())
 
 
+def test_a_piece_with_a_billion_twins_is_found_without_them():
+    # The outsider is 0.2 behind member 0, and ahead of each of the others on two objectives.
+    others = [[-1 - k, -40 + k, 5] for k in range(30)]
+    mu = np.ravel([[1, 1, 1], *others, [0.8, 0.8, 0.8]]).astype(float)
+    structure = purex.ParetoSet(32, 3)
+    projector = Projector(structure)
+    projector.load(structure.answer(mu))
+    projector.set_inputs(np.ones(96), mu)
+    count = projector.generate(projector.in_domain)
+    assert count < 300
+    assert min(projector.solve(j).value for j in range(count)) == pytest.approx(0.2**2 / 4)
+
+
 def test_the_pareto_set_is_what_no_item_beats():
     structure = purex.ParetoSet(7, 3, minimize=[False, True, False])
     for table in np.random.default_rng(4).integers(0, 4, (50, 7, 3)).tolist():

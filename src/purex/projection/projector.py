@@ -65,6 +65,10 @@ METHODS = ("auto", "constraints", "cvxpy")
 KERNEL = "kernel"
 # Pieces on demand are listed up to this multiple of the least value, to have the near ties too.
 _NEAR_THE_HARDEST = 1.05
+# Exact ties can be exponentially many. So once this many pieces are listed, only harder ones are
+# sought, which must be harder by more than rounding.
+_MOST_NEAR_TIES = 256
+_HARDER = 1 - 1e-10
 
 Value = TypeVar("Value")
 
@@ -180,7 +184,7 @@ class Projector:
             n_measured = table.count
             if least == 0:
                 return table.count
-            limit = _NEAR_THE_HARDEST * least
+            limit = least * (_NEAR_THE_HARDEST if table.count < _MOST_NEAR_TIES else _HARDER)
             fresh = new_pieces_within(self.structure, self.answer, self.p, limit, set(labels))
             if not fresh:
                 return table.count

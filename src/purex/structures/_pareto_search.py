@@ -7,6 +7,7 @@ all its completions from below. The search branches on the member whose cheapest
 
 from __future__ import annotations
 
+import heapq
 import math
 from collections.abc import Iterator, Sequence
 
@@ -21,7 +22,7 @@ from purex.native.structs import Struct
 Piece = tuple[int, tuple[int, ...]]
 
 # The search sums a value in another order than the projection does. This covers the difference.
-_ROUNDING = 1e-9
+_ROUNDING = 1e-12
 
 
 class _Search(Struct):
@@ -30,12 +31,11 @@ class _Search(Struct):
     p: Projection
     signs: Floats
     epsilons: Floats
-    outsiders: Ints
     members: Ints  # They are reordered as the search goes.
     limit: float
 
-    at: int  # The place in `outsiders` of the one in hand.
-    depth: int  # It is −1 before that outsider's first pick.
+    outsider: int
+    depth: int  # It is −1 before the outsider's first pick.
     picks: Ints  # The objective picked at each depth, or −1.
     untried: Matrix  # At each depth, the value that each pick gives; infinite once it is tried.
     costs: Matrix  # At each depth, what the picks above it cost on each objective.
@@ -54,13 +54,11 @@ def pieces_under(
 ) -> Iterator[Piece]:
     """Every piece whose value for the inputs in `p` is under the limit, the hardest first."""
     d, size = len(signs), len(members)
-    outsiders = sorted(set(range(len(p.mu) // d)).difference(members))
     limit *= 1 + _ROUNDING
     search = _Search(
         p=p,
         signs=signs,
         epsilons=epsilons,
-        outsiders=np.array(outsiders, dtype=np.int64),
         members=np.array(members, dtype=np.int64),
         picks=ints(size),
         untried=np.zeros((size, d)),
@@ -70,29 +68,43 @@ def pieces_under(
     )
     values = np.empty((len(challengers), size))
     _value_the_pairs(search, np.array(challengers, dtype=np.int64), values)
+    # A piece often has very many twins of equal value. So each outsider's hardest piece comes
+    # before any twin, and a caller that reads only a few pieces gets those that matter.
+    hardest: dict[Piece, float] = {}
+    for outsider in sorted(set(range(len(p.mu) // d)).difference(members)):
+        hardest |= _hardest_of(search, outsider, limit)
+    firsts = sorted((value, piece) for piece, value in hardest.items())
+    pairs = _pairs_under(values, challengers, members, d, limit)
+    yield from (piece for _, piece in heapq.merge(firsts, pairs))
+    for _, first in firsts:
+        yield from (piece for piece in _pieces_of(search, first[0], limit) if piece != first)
+
+
+def _pairs_under(
+    values: Matrix, challengers: Sequence[int], members: Sequence[int], d: int, limit: float
+) -> Iterator[tuple[float, Piece]]:
+    """The pieces in which a challenger beats a member, with their values, the least first."""
     rows, columns = np.nonzero(values < limit)
-    pairs = (
-        (challengers[rows[k]], tuple(range(d * members[columns[k]], d * members[columns[k]] + d)))
-        for k in np.argsort(values[rows, columns]).tolist()
-    )
+    for k in np.argsort(values[rows, columns]):
+        item, member = challengers[rows[k]], members[columns[k]]
+        yield values[rows[k], columns[k]], (item, tuple(range(d * member, d * member + d)))
 
-    # The caller lowers its limit by what it has seen, so it gains most from the hardest piece.
-    hardest = None
-    for piece in _resume(search, min(limit, float(values.min()))):
-        hardest = piece
+
+def _hardest_of(search: _Search, outsider: int, limit: float) -> dict[Piece, float]:
+    """An outsider's hardest piece with its value; or nothing, if none is under the limit."""
+    hardest = {}
+    for piece in _pieces_of(search, outsider, limit):
+        hardest = {piece: search.value}
         search.limit = search.value * (1 - _ROUNDING)
-    if hardest is not None:
-        yield hardest
-    yield from pairs
-    yield from (piece for piece in _resume(search, limit) if piece != hardest)
+    return hardest
 
 
-def _resume(search: _Search, limit: float) -> Iterator[Piece]:
-    """Search the outsiders' pieces from the start."""
-    search.at, search.depth, search.limit = 0, -1, limit
-    outsiders, members, picks, d = search.outsiders, search.members, search.picks, len(search.signs)
+def _pieces_of(search: _Search, outsider: int, limit: float) -> Iterator[Piece]:
+    """An outsider's pieces that are under `search.limit`, which starts at this limit."""
+    search.outsider, search.depth, search.limit = outsider, -1, limit
     while _find_next(search):
-        yield int(outsiders[search.at]), tuple(sorted((members * d + picks).tolist()))
+        arms = search.members * len(search.signs) + search.picks
+        yield outsider, tuple(sorted(arms.tolist()))
 
 
 @kernel
@@ -108,10 +120,10 @@ def _value_the_pairs(search: _Search, challengers: Ints, values: Matrix) -> None
 
 @kernel
 def _find_next(search: _Search) -> bool:
-    """Go on to the next outsider's piece that is under the limit. False if there is none."""
-    while search.at < len(search.outsiders):
-        if search.depth < 0:
-            _descend(search)
+    """Go on to the outsider's next piece that is under the limit. False if there is none."""
+    if search.depth < 0:
+        _descend(search)
+    while search.depth >= 0:
         depth = search.depth
         if search.picks[depth] >= 0:
             search.n_rivals[search.picks[depth]] -= 1
@@ -122,11 +134,9 @@ def _find_next(search: _Search) -> bool:
         search.value = search.untried[depth, pick]
         if not search.value < search.limit:
             search.depth -= 1
-            if search.depth < 0:
-                search.at += 1
             continue
         member = search.members[depth]
-        cost = _cost_with(search, search.outsiders[search.at], member, pick)
+        cost = _cost_with(search, search.outsider, member, pick)
         search.untried[depth, pick] = math.inf
         search.picks[depth] = pick
         search.n_rivals[pick] += 1  # `_cost_with` has left the member's arm in place.
@@ -161,7 +171,7 @@ def _descend(search: _Search) -> None:
 @inline
 def _value_with(search: _Search, depth: int, member: int, pick: int) -> float:
     """The value of the picks above a depth, with one more."""
-    value = _cost_with(search, search.outsiders[search.at], member, pick)
+    value = _cost_with(search, search.outsider, member, pick)
     for objective in range(len(search.signs)):
         if objective != pick:
             value += search.costs[depth, objective]
