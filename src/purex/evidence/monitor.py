@@ -204,8 +204,9 @@ class Monitor:
         if len(rows):
             self.require_totals()
             record_rows(self.tally, rows)
-            arms = rows[:, 0].astype(np.int64)
-            self._count_as_pulled(np.bincount(arms, rows[:, 1], self.structure.n_arms))
+            counts = np.zeros(self.structure.n_arms)
+            np.add.at(counts, rows[:, 0].astype(np.int64), rows[:, 1])
+            self._count_as_pulled(counts)
 
     def load(self, totals: Totals, repeats: Repeats | None = None) -> None:
         """Hold these rewards and no others; and their repeats, if those are known."""
