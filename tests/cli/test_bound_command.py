@@ -34,7 +34,7 @@ def test_dependent_actions_are_named_and_the_bound_is_for_the_worst_case(bound_o
         'structure = "pareto-set"', "means = [[0, 0], [1, 1]]", 'arms = ["a", "b"]'
     )
     assert "fewest pulls that any method can average, at worst" in printed
-    assert " + b: " in printed and "in fact independent" in printed
+    assert " a 0 0.5000 b 1 0.5000 " in printed and "in fact independent" in printed
 
 
 def test_no_bound_is_printed_if_too_many_answers_are_right(bound_of):

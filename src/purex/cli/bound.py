@@ -129,8 +129,9 @@ def _actions(problem: Problem, bound: LowerBound, shown: Sequence[int]) -> dict[
     """The columns that describe the actions at these places of the allocation."""
     structure, listing = problem.structure, problem.structure.actions()
     actions = shown if bound.actions is None else bound.actions[list(shown)].tolist()
+    revealed = [arms_of(structure, each, listing) for each in actions]
     return {
-        "arms": [action_name(arms_of(structure, each, listing), problem.arms) for each in actions],
+        "arms": [action_name(arms, problem.arms, structure) for arms in revealed],
         "action": [str(each) for each in actions],
     }
 

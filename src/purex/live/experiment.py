@@ -390,6 +390,8 @@ class Experiment(StateKeeper):
             if state.has_begun:
                 raise InputError("Earlier data must be added before the first ticket is asked for.")
             require_totals(state.config.for_earlier_data().stopping)
+            if state.config.with_earlier_data is None:  # The rule stays, and it may keep state.
+                state.tester.monitor.require_totals()
             self._write(
                 [
                     (EARLIER, int(arm), int(count), mean, squares)
