@@ -76,7 +76,7 @@ def gain_of(actions: Actions, action: int, gains: Floats) -> float:
     total = 0.0
     for at in places_of(actions, action):
         total += actions.chance[at] * gains[actions.arms[at]]
-    return total / actions.cost[action]
+    return float(total / actions.cost[action])
 
 
 @kernel

@@ -81,7 +81,7 @@ class Comparison:
         self.sampling = list(dict.fromkeys(each.sampling for each in simulations))
         self.deltas = list(dict.fromkeys(each.delta for each in simulations))
         self.seed = self._job.seed
-        self._fields = _FIELDS
+        self._fields: tuple[str, ...] = _FIELDS
         if self._job.is_priced:
             self._fields = (*_FIELDS[:-1], *_COST_FIELDS, _FIELDS[-1])
 

@@ -96,7 +96,7 @@ class OptimisticTrackAndStop(SamplingRule):
         sign = best_arm_sign(monitor.structure)
         advice = "'track-and-stop' and 'game' work on any structure."
         if not sign:
-            need = "a best-arm question with no epsilon, features or domain"
+            need = "a best-arm question with one family, and no epsilon, features or domain"
             raise unsupported(self, need, advice)
         if n_arms**2 > limits.MAX_PAIRS:
             raise unsupported(self, f"at most {math.isqrt(limits.MAX_PAIRS):,} arms", advice)
