@@ -39,15 +39,16 @@ def test_each_is_listed_and_runs_its_problem(name, capsys):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_matches_an_independent_characteristic_time(name):
-    path = SHARED / "characteristic-times.json"
-    if not path.exists():
+    paths = [SHARED / "characteristic-times.json", SHARED / "action-times.json"]
+    entries = [e for path in paths if path.exists() for e in json.loads(path.read_text())]
+    entry = next((e for e in entries if e["problem"]["structure"] == name), None)
+    if entry is None:
         pytest.skip("no reference figures here")
-    (entry,) = (e for e in json.loads(path.read_text()) if e["problem"]["structure"] == name)
     problem = build_problem(entry["problem"])
     bound = purex.lower_bound(problem.structure, problem.truth)
-    assert bound.answer == entry["answer"]
+    assert "answer" not in entry or bound.answer == entry["answer"]
     assert bound.characteristic_time == pytest.approx(entry["characteristic_time"], rel=2e-6)
-    if entry["allocation"]:
+    if entry.get("allocation"):
         error = np.abs(bound.allocation - entry["allocation"]).max()
         assert error <= entry["allocation_tolerance"]
 

@@ -145,7 +145,7 @@ class ParetoSet(Items):
     def is_correct(self, answer: Front, mu: Floats) -> bool:
         scores = self._scores(mu)
         # Entry (i, j, c) is whether item i beats member j on objective c by more than epsilon.
-        beats = scores[:, None] > scores[list(answer)] + self.epsilon
+        beats: Any = scores[:, None] > scores[list(answer)] + self.epsilon
         is_left_out_wrongly = beats[self._outsiders(answer)].any(axis=2).all(axis=1)
         return not (beats.all(axis=2).any() or is_left_out_wrongly.any())
 

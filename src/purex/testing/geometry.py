@@ -109,13 +109,13 @@ class Geometry:
         )
         alike: dict[tuple[str, float, float], list[int]] = {}
         for k, arm in enumerate(arms):
-            key = family.of_arm(arm).divergence_name, self.low[k], self.high[k]
+            key = family.of_arm(int(arm)).divergence_name, self.low[k], self.high[k]
             alike.setdefault(key, []).append(k)
         #: The coordinates that share a distribution, with its name.
         self.groups = [(name, np.array(own)) for (name, _, _), own in alike.items()]
         self.kind = self.groups[0][0] if len(self.groups) == 1 else MIXED
         #: For each coordinate, the ends of its range that an estimate can reach.
-        self.ends = [distribution_of(family.of_arm(arm)).ends for arm in arms]
+        self.ends = [distribution_of(family.of_arm(int(arm))).ends for arm in arms]
         #: For each coordinate, a change that one reward might reveal.
         self.unit: Floats = np.full(size, 1.0)
         scales = family.scales(structure.n_arms)
