@@ -13,6 +13,7 @@ from purex.native.callbacks import call_from_python
 from purex.native.kernels import kernel
 from purex.native.random import SplitMix64, uniform
 from purex.registry import stopping_rule
+from purex.sampling.action_tracking import new_tracker
 from purex.sampling.baselines.best_arm_weights import best_arm_time, new_newton
 from purex.sampling.baselines.confidence import new_confidence, reset_confidence, update_confidence
 from purex.sampling.baselines.optimal_weights import new_allocator
@@ -62,7 +63,7 @@ def test_the_ascent_reaches_the_bound(problem):
     monitor, ones = Monitor(structure, stopping_rule("heuristic"), 0.01), np.ones(structure.n_arms)
     monitor.load(Totals(ones, structure.arm_means(mu), 0 * ones))
     monitor.test_now()
-    allocator = new_allocator(monitor, 1e-3)
+    allocator = new_allocator(monitor, new_tracker(monitor), 1e-3)
     monitor.run(call_from_python, allocator.reset, 0)
     assert monitor.run(call_from_python, allocator.solve, 1000)
     projector = monitor.projector
