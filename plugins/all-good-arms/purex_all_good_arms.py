@@ -65,8 +65,10 @@ class AllGoodArms(purex.Structure):
         return tuple(np.flatnonzero(mu >= mu.max() - self.epsilon).tolist())
 
     def answers(self):
-        for size in range(1, self.n_arms + 1):
-            yield from itertools.combinations(range(self.n_arms), size)
+        if self.n_arms > 16:  # There are then over 100,000, which is too many to list.
+            return None
+        arms, sizes = range(self.n_arms), range(1, self.n_arms + 1)
+        return [good for size in sizes for good in itertools.combinations(arms, size)]
 
     def pieces(self, answer):
         # A member is bad only if the best arm beats it by epsilon. Should that arm be an outsider,

@@ -23,6 +23,8 @@ Front = tuple[int, ...]
 
 # The pieces are listed if no answer has more than this many. Otherwise they come on demand.
 _MOST_LISTED = 1_000
+# With more items than this, there are over 100,000 answers.
+_MOST_ITEMS_FOR_ANSWERS = 16
 
 
 @kernel
@@ -114,9 +116,11 @@ class ParetoSet(Items):
         is_beaten = (scores[:, None] > scores).all(axis=2).any(axis=0)
         return tuple(np.flatnonzero(~is_beaten).tolist())
 
-    def answers(self) -> Iterator[Front]:
-        for size in range(1, self.n_items + 1):
-            yield from itertools.combinations(range(self.n_items), size)
+    def answers(self) -> list[Front] | None:
+        if self.n_items > _MOST_ITEMS_FOR_ANSWERS:
+            return None
+        items, sizes = range(self.n_items), range(1, self.n_items + 1)
+        return [front for size in sizes for front in itertools.combinations(items, size)]
 
     def pieces(self, answer: Front) -> Iterator[Piece]:
         # Either an item beats a member on every objective,
