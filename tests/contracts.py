@@ -641,6 +641,18 @@ class RowsOfTheWrongItem(purex.ParetoSet):
         return super()._row(answer, ((item + 1) % self.n_items, arms))
 
 
+class SharesTooFew(purex.ParetoSet):
+    def closed_form(self):
+        return dataclasses.replace(super().closed_form(), shared_pieces=self.n_items - 1)
+
+
+class SharesOnlyLabels(purex.BestArm):
+    """Every wrong answer has a piece labelled by the best arm, but each is another set."""
+
+    def closed_form(self):
+        return dataclasses.replace(super().closed_form(), comparisons=None, shared_pieces=1)
+
+
 _COVER = "pieces_cover_alternative"
 _ANSWERS = "answers_keep_their_promises"
 _FEW = "comparisons_are_few"
@@ -714,6 +726,8 @@ BROKEN = {
     "fixed search range": (SearchesAFixedRange(4), "shortcuts_ignore_units"),
     "drops far rivals": (DropsFarRivals(4), "shortcuts_ignore_units"),
     "assumes an order": (PoolsInIndexOrder(4), "arm_order_does_not_matter"),
+    "too few shared pieces": (SharesTooFew(3, 2), "shared_pieces_are_few"),
+    "labels of different sets": (SharesOnlyLabels(3), "shared_pieces_are_few"),
     "wrong candidate": (OffersAWrongAnswer(4), "candidates_are_right"),
     "candidate left out": (OffersOnlyTwo(4), "candidates_are_right"),
     "answer is no candidate": (OffersOnlyOthers(4), "candidates_are_right"),

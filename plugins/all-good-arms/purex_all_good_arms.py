@@ -88,7 +88,13 @@ class AllGoodArms(purex.Structure):
 
     def closed_form(self):
         return ClosedForm(
-            project=_project, rows=self._rows, constants=[self.epsilon], data=range(self.n_arms)
+            project=_project,
+            rows=self._rows,
+            constants=[self.epsilon],
+            data=range(self.n_arms),
+            # One piece for each arm refutes every wrong answer: that a good arm is good, and that
+            # the best arm beats a bad one.
+            shared_pieces=self.n_arms,
         )
 
     def _rows(self, answer):

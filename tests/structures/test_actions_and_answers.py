@@ -73,14 +73,18 @@ def test_an_answer_is_wrong_exactly_in_its_pieces(name):
 
 
 @pytest.mark.parametrize(
-    "arguments",
-    [{}, {"epsilon": [0.1, 0, 0.05], "minimize": [True, False, False], "family": BERNOULLI}],
+    "structure",
+    [
+        purex.ParetoSet(6, 3),
+        purex.ParetoSet(4, 3),
+        purex.ParetoSet(6, 3, BERNOULLI, epsilon=[0.1, 0, 0.05], minimize=[True, False, False]),
+    ],
 )
-def test_the_search_finds_exactly_the_pieces_under_the_limit(arguments):
-    structure, rng = purex.ParetoSet(6, 3, **arguments), np.random.default_rng(2)
+def test_the_search_finds_exactly_the_pieces_under_the_limit(structure):
+    rng, n = np.random.default_rng(2), structure.n_arms
     for case in range(12):
-        mu, weights = rng.random(18), rng.random(18) * (rng.random(18) > 0.1 * (case % 3))
-        answer = structure.answer(mu if case % 4 else rng.random(18))
+        mu, weights = rng.random(n), rng.random(n) * (rng.random(n) > 0.1 * (case % 3))
+        answer = structure.answer(mu if case % 4 else rng.random(n))
         values = values_of(structure, answer, weights, mu)
         least = min(values.values())
         for limit in (0.5 * least, 1.05 * least + 1e-6, 5 * least + 1e-3, math.inf):
@@ -117,6 +121,16 @@ def test_a_piece_with_a_billion_twins_is_found_without_them():
     count = projector.generate(projector.in_domain)
     assert count < 300
     assert min(projector.solve(j).value for j in range(count)) == pytest.approx(0.2**2 / 4)
+
+
+def test_setting_outsiders_against_members_alone_gives_the_same_least_value():
+    shared, plain = purex.ParetoSet(4, 3), purex.ParetoSet(4, 3)
+    plain._shares_pieces = False
+    assert shared.closed_form().shared_pieces == 4 and plain.closed_form().shared_pieces is None
+    for mu, weights in np.random.default_rng(5).random((30, 2, 12)):
+        answer = shared.answer(mu)
+        first, second = (min(values_of(s, answer, weights, mu).values()) for s in (shared, plain))
+        assert first == pytest.approx(second)
 
 
 def test_the_pareto_set_is_what_no_item_beats():

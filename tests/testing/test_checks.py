@@ -23,6 +23,7 @@ SOUND = [
     "monotone-threshold bernoulli",
     "dueling-top-m bernoulli",
     "pareto-set/epsilon gaussian",
+    "pareto-set bernoulli",
     "safe-best-arm bernoulli",
     "cheapest-good-arm poisson",
 ]

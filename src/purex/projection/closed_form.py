@@ -45,13 +45,17 @@ class ClosedForm:
     row
         In place of `rows`: for an answer and the label of a piece, that piece's row. One answer's
         rows must be of one length. This lets the kernel serve pieces that come on demand, for
-        which `comparisons` and `valid_outside_domain` are ignored, and there can be no `widen`.
+        which the three promises below are ignored, and there can be no `widen`.
     constants
         A list of numbers, which the kernel reads as `p.constants`.
     data
         A table of numbers, which the kernel reads as `p.data`.
     comparisons
         The promise that each piece is one comparison, if the structure can make it.
+    shared_pieces
+        A promise that lowers the threshold of "betting" where pieces are not comparisons. A label
+        names the same set under every answer. For every true model there are this many pieces,
+        which hold that model, such that every wrong answer has one of them.
     valid_outside_domain
         Whether, for `p.mu` outside the domain, the kernel still projects exactly on some convex
         set that holds the piece. If not, the constraints are solved there.
@@ -80,6 +84,7 @@ class ClosedForm:
     constants: Any = ()
     data: Any = ((),)
     comparisons: Comparisons | None = None
+    shared_pieces: int | None = None
     valid_outside_domain: bool = False
     widen: Callable[[Projection, int], int] | None = None
 

@@ -309,7 +309,7 @@ class Projector:
             return form
         if form.row is not None and form.widen is None:
             # The search knows nothing of these promises, so pieces left out might not keep them.
-            return replace(form, comparisons=None, valid_outside_domain=False)
+            return replace(form, comparisons=None, shared_pieces=None, valid_outside_domain=False)
         if self.method != KERNEL:
             return None
         self.on_demand = False  # The kernel was asked for, and it needs the whole list.

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -48,12 +48,17 @@ def pieces_under(
     p: Projection,
     members: Sequence[int],
     challengers: Sequence[int],
+    rivals_of: Mapping[int, Sequence[int]],
     signs: Floats,
     epsilons: Floats,
     limit: float,
 ) -> Iterator[Piece]:
-    """Every piece whose value for the inputs in `p` is under the limit, the hardest first."""
-    d, size = len(signs), len(members)
+    """Every piece whose value for the inputs in `p` is under the limit, the hardest first.
+
+    Each challenger has a piece for each member. `rivals_of` gives the items that each outsider must
+    beat, which the search calls its members too.
+    """
+    d, size = len(signs), max(map(len, [members, *rivals_of.values()]))
     limit *= 1 + _ROUNDING
     search = _Search(
         p=p,
@@ -66,18 +71,19 @@ def pieces_under(
         rivals=ints(d, size),
         n_rivals=ints(d),
     )
-    values = np.empty((len(challengers), size))
+    values = np.empty((len(challengers), len(members)))
     _value_the_pairs(search, np.array(challengers, dtype=np.int64), values)
     # A piece often has very many twins of equal value. So each outsider's hardest piece comes
     # before any twin, and a caller that reads only a few pieces gets those that matter.
     hardest: dict[Piece, float] = {}
-    for outsider in sorted(set(range(len(p.mu) // d)).difference(members)):
-        hardest |= _hardest_of(search, outsider, limit)
+    for outsider, rivals in rivals_of.items():
+        hardest |= _hardest_of(search, outsider, rivals, limit)
     firsts = sorted((value, piece) for piece, value in hardest.items())
     pairs = _pairs_under(values, challengers, members, d, limit)
     yield from (piece for _, piece in heapq.merge(firsts, pairs))
     for _, first in firsts:
-        yield from (piece for piece in _pieces_of(search, first[0], limit) if piece != first)
+        pieces = _pieces_of(search, first[0], rivals_of[first[0]], limit)
+        yield from (piece for piece in pieces if piece != first)
 
 
 def _pairs_under(
@@ -90,18 +96,23 @@ def _pairs_under(
         yield values[rows[k], columns[k]], (item, tuple(range(d * member, d * member + d)))
 
 
-def _hardest_of(search: _Search, outsider: int, limit: float) -> dict[Piece, float]:
+def _hardest_of(
+    search: _Search, outsider: int, rivals: Sequence[int], limit: float
+) -> dict[Piece, float]:
     """An outsider's hardest piece with its value; or nothing, if none is under the limit."""
     hardest = {}
-    for piece in _pieces_of(search, outsider, limit):
+    for piece in _pieces_of(search, outsider, rivals, limit):
         hardest = {piece: search.value}
         search.limit = search.value * (1 - _ROUNDING)
     return hardest
 
 
-def _pieces_of(search: _Search, outsider: int, limit: float) -> Iterator[Piece]:
+def _pieces_of(
+    search: _Search, outsider: int, rivals: Sequence[int], limit: float
+) -> Iterator[Piece]:
     """An outsider's pieces that are under `search.limit`, which starts at this limit."""
     search.outsider, search.depth, search.limit = outsider, -1, limit
+    search.members = np.array(rivals, dtype=np.int64)
     while _find_next(search):
         arms = search.members * len(search.signs) + search.picks
         yield outsider, tuple(sorted(arms.tolist()))

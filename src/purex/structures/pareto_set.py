@@ -23,6 +23,9 @@ Front = tuple[int, ...]
 
 # The pieces are listed if no answer has more than this many. Otherwise they come on demand.
 _MOST_LISTED = 1_000
+# With no tolerance, an outsider is set against all the other items if that gives it at most this
+# many pieces. Its pieces are then the same under every answer, which lowers the threshold.
+_MOST_SHARED = 100
 # With more items than this, there are over 100,000 answers.
 _MOST_ITEMS_FOR_ANSWERS = 16
 
@@ -107,6 +110,7 @@ class ParetoSet(Items):
             if tolerance:
                 self._check_tolerance(objective)
         n, d = self.n_items, self.n_objectives
+        self._shares_pieces = not any(self.epsilon) and d ** (n - 1) <= _MOST_SHARED
         self.pieces_are_few = all(
             size * (n - 1) + (n - size) * d**size <= _MOST_LISTED for size in range(1, n + 1)
         )
@@ -127,9 +131,9 @@ class ParetoSet(Items):
         for item, member in itertools.product(self._challengers(answer), answer):
             if item != member:
                 yield item, self._arms_of(member)
-        # or an outsider beats each member on some objective.
+        # or an outsider beats each of its rivals on some objective.
         for item in self._outsiders(answer):
-            for arms in itertools.product(*map(self._arms_of, answer)):
+            for arms in itertools.product(*map(self._arms_of, self._rivals(answer, item))):
                 yield item, arms
 
     def pieces_within(
@@ -137,8 +141,9 @@ class ParetoSet(Items):
     ) -> Iterator[Piece]:
         p = workspace_for(self)
         set_inputs(self, weights, mu, p)
-        epsilons = np.array(self.epsilon)
-        return pieces_under(p, answer, self._challengers(answer), self._signs(), epsilons, limit)
+        rivals = {item: self._rivals(answer, item) for item in self._outsiders(answer)}
+        challengers, epsilons = self._challengers(answer), np.array(self.epsilon)
+        return pieces_under(p, answer, challengers, rivals, self._signs(), epsilons, limit)
 
     def constraints(self, answer: Front, piece: Piece, lam: Any) -> list[Any]:
         item, arms = piece
@@ -162,7 +167,14 @@ class ParetoSet(Items):
         return f"the Pareto set: {listed(answer, self.item_names(names))}{within}"
 
     def closed_form(self) -> ClosedForm:
-        return ClosedForm(project=_project, row=self._row, data=[self._signs(), self.epsilon])
+        # Shared pieces refute every wrong answer with one for each item: that some item beats it,
+        # or else that it matches every other on some objective.
+        return ClosedForm(
+            project=_project,
+            row=self._row,
+            data=[self._signs(), self.epsilon],
+            shared_pieces=self.n_items if self._shares_pieces else None,
+        )
 
     def _row(self, answer: Front, piece: Piece) -> list[int]:
         item, arms = piece
@@ -173,16 +185,27 @@ class ParetoSet(Items):
         for arm in arms:
             by_objective[arm % d].append(arm)
         ends = [1 + d + count for count in itertools.accumulate(map(len, by_objective))]
-        padding = [0] * (max(len(answer), d) - len(arms))
+        n_rivals = self.n_items - 1 if self._shares_pieces else len(answer)
+        padding = [0] * (max(n_rivals, d) - len(arms))
         return [item, *ends, *itertools.chain.from_iterable(by_objective), *padding]
 
     def _challengers(self, answer: Front) -> Sequence[int]:
         """The items that need a piece for beating a member.
 
-        With no tolerance, outsiders do not. One that beats a member is either wrongly left out, or
-        is matched by another member, which then beats the first.
+        With no tolerance, outsiders need one only so that pieces are shared. One that beats a
+        member is either wrongly left out, or is matched by another member, which beats the first.
         """
-        return range(self.n_items) if any(self.epsilon) else answer
+        return range(self.n_items) if any(self.epsilon) or self._shares_pieces else answer
+
+    def _rivals(self, answer: Front, outsider: int) -> Sequence[int]:
+        """The items that an outsider must beat, each on some objective, to be wrongly left out.
+
+        With no tolerance they may be all the others: if any outsider beats each member somewhere,
+        then so does one that no item beats everywhere.
+        """
+        if self._shares_pieces:
+            return [item for item in range(self.n_items) if item != outsider]
+        return answer
 
     def _outsiders(self, answer: Front) -> list[int]:
         return sorted(set(range(self.n_items)).difference(answer))

@@ -75,6 +75,7 @@ CHECKS = {
         Check(promises.valid_outside_domain),
         Check(promises.separable_pieces_are_boxes),
         Check(promises.comparisons_are_few),
+        Check(promises.shared_pieces_are_few),
         Check(promises.pieces_within_is_complete),
         Check(answers.answers_keep_their_promises),
         Check(actions.best_action_is_best),

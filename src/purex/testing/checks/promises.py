@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import cvxpy as cp
@@ -48,6 +48,8 @@ _BOX_TOLERANCE = 1e-4
 # A promise of few comparisons is tested on at most this many answers, from about this many points.
 _COMPARED_ANSWERS = 60
 _POINTS_FOR_ANSWERS = 600
+# Two pieces are taken for one set if they are equally far from this many models.
+_PROBES = 6
 # A limit for `pieces_within` exceeds a piece's value by this fraction, and by this many times what
 # is negligible. It is set at this many of the lowest values, and at the highest.
 _LIMIT_MARGIN = 1e-3
@@ -191,21 +193,11 @@ def separable_pieces_are_boxes(subject: Subject) -> str:
 def comparisons_are_few(subject: Subject) -> str:
     """Each piece is one comparison, and the promised number of them refute every wrong answer."""
     promise = _form(subject).comparisons
-    space = subject.space
     geometry = subject.geometry
     if promise is None:
         raise NotApplicable("the closed form promises no Comparisons")
     has_features = subject.structure.features is not None
-    rng = np.random.default_rng(subject.seed)
     lam = cp.Variable(subject.structure.dimension)
-    starts = space.landmarks * (1 + _POINTS_FOR_ANSWERS // len(space.landmarks))
-    scattered = [space.shift(mu, 2 * rng.standard_normal(len(mu))) for mu in starts]
-    by_answer = {
-        answer: mu for mu in (*subject.pool.models, *scattered) for answer in space.candidates(mu)
-    }
-    seen = dict(itertools.islice(by_answer.items(), _COMPARED_ANSWERS))
-    # This holds one piece for each distinct comparison.
-    known: dict[Hashable, tuple[Any, Any]] = {}
 
     def identify(answer: Any, piece: Any) -> Hashable:
         constraints = geometry.constraints(answer, piece, lam)
@@ -231,14 +223,58 @@ def comparisons_are_few(subject: Subject) -> str:
                 answer=answer,
                 piece=piece,
             )
-        key = _name_of_half_space(rows)
-        known.setdefault(key, (answer, piece))
-        return key
+        return _name_of_half_space(rows)
 
-    offers = {
-        answer: {identify(answer, piece) for piece in geometry.labels(answer, mu)}
-        for answer, mu in seen.items()
-    }
+    return _require_few(subject, identify, promise.count, "comparisons")
+
+
+def shared_pieces_are_few(subject: Subject) -> str:
+    """A label is one set under every answer, and the promised number refute every wrong answer."""
+    count = _form(subject).shared_pieces
+    if count is None:
+        raise NotApplicable("the closed form promises no shared_pieces")
+    geometry = subject.geometry
+    rng = np.random.default_rng(subject.seed)
+    models = subject.pool.models
+    probes = [models[index] for index in rng.permutation(len(models))[:_PROBES]]
+    first_met: dict[Hashable, tuple[Any, Floats]] = {}
+
+    def identify(answer: Any, piece: Any) -> Hashable:
+        questions = (Question(answer, piece, geometry.even, mu) for mu in probes)
+        values = np.array([subject.by_kernel(question).value for question in questions])
+        other, expected = first_met.setdefault(piece, (answer, values))
+        if not np.allclose(values, expected, *_SAME):
+            raise Violation(
+                f"The piece {piece!r} is one set for the answer {other!r}, and another for the "
+                f"answer {answer!r}.",
+                "the label leaves out something that its constraints take from the answer.",
+                mu=probes[int(np.isclose(values, expected, *_SAME).argmin())],
+            )
+        return (piece,)
+
+    return _require_few(subject, identify, count, "pieces")
+
+
+def _require_few(
+    subject: Subject, identify: Callable[[Any, Any], Hashable], count: int, noun: str
+) -> str:
+    """Require `count` sets to refute all the wrong answers. `identify` names a piece's set."""
+    space = subject.space
+    geometry = subject.geometry
+    rng = np.random.default_rng(subject.seed)
+    starts = space.landmarks * (1 + _POINTS_FOR_ANSWERS // len(space.landmarks))
+    scattered = [space.shift(mu, 2 * rng.standard_normal(len(mu))) for mu in starts]
+    points = (*subject.pool.models, *scattered)
+    by_answer = {answer: mu for mu in points for answer in space.candidates(mu)}
+    # These hold one piece for each distinct set, and the sets that each answer has.
+    known: dict[Hashable, tuple[Any, Any]] = {}
+    offers: dict[Hashable, set[Hashable]] = {}
+    for answer, mu in itertools.islice(by_answer.items(), _COMPARED_ANSWERS):
+        offers[answer] = set()
+        for piece in geometry.labels(answer, mu):
+            if (key := identify(answer, piece)) is not None:
+                known.setdefault(key, (answer, piece))
+                offers[answer].add(key)
 
     def holds(mu: Floats) -> bool:
         true = [key for key, piece in known.items() if geometry.distance(*piece, mu) <= INSIDE]
@@ -246,9 +282,9 @@ def comparisons_are_few(subject: Subject) -> str:
         refutes = np.array([[key in offers[answer] for key in true] for answer in wrong], ndmin=2)
         # An answer that nothing refutes is a gap in the cover, which another check reports.
         refutes = refutes[refutes.any(axis=1)]
-        if min(refutes.shape) > promise.count and (need := _fewest(refutes)) > promise.count:
+        if min(refutes.shape) > count and (need := _fewest(refutes)) > count:
             raise Violation(
-                f"It takes {need} comparisons to refute the wrong answers, not {promise.count}.",
+                f"It takes {need} {noun} to refute the wrong answers, not {count}.",
                 "the count is of one answer's pieces. It must serve all wrong answers at once.",
                 mu=mu,
             )
