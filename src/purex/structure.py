@@ -447,7 +447,7 @@ class Structure:
         """
         raise self._missing("pieces_within(self, answer, weights, mu, limit)")
 
-    def answers(self) -> Iterable[Hashable]:
+    def answers(self) -> Iterable[Hashable] | None:
         """Every answer that the structure can give, if they are few enough to list.
 
         With this list, the stopping rule "betting" can serve a structure that has no closed form.
@@ -458,8 +458,9 @@ class Structure:
 
         Returns
         -------
-        iterable of Hashable
-            At most 100,000 answers, in any order. Leaving one out is an error.
+        iterable of Hashable, or None
+            At most 100,000 answers, in any order. Leaving one out is an error. None says at once
+            that they are too many.
 
         Examples
         --------
