@@ -8,17 +8,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from purex import registry
+from purex.actions import Actions, actions_of, set_means
 from purex.arrays import Floats, as_array
-from purex.bound import optimal_allocation
+from purex.bound import optimum_of
 from purex.errors import InputError, SolverError
 from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
-from purex.structure import Structure
+from purex.structure import Structure, check_structure_type
 
 # If this many samples would not be enough, the means are taken to be a tie.
 _MOST_SAMPLES = 1e15
@@ -40,9 +41,11 @@ class Forecast:
     Attributes
     ----------
     samples, counts
-        The samples under the default sampling rule, in all and for each arm.
+        The pulls in all under the default sampling rule, and the rewards of each arm.
     uniform_samples
-        The samples in all under uniform sampling.
+        The pulls in all under uniform sampling.
+    cost, uniform_cost
+        What those pulls cost. Without costs, each pull costs one.
 
     Examples
     --------
@@ -57,10 +60,25 @@ class Forecast:
     samples: float
     counts: Floats
     uniform_samples: float
+    cost: float = math.nan
+    uniform_cost: float = math.nan
+
+
+class _Mix(NamedTuple):
+    """What the average pull of an allocation gives and costs."""
+
+    rewards: Floats  # For each arm.
+    cost: float
 
 
 def forecast(
-    structure: Structure, mu: Any, delta: float = 0.01, *, stopping: Any = None, counts: Any = None
+    structure: Structure,
+    mu: Any,
+    delta: float = 0.01,
+    *,
+    stopping: Any = None,
+    counts: Any = None,
+    costs: Any = None,
 ) -> Forecast:
     """The samples to expect if the truth is `mu`.
 
@@ -73,9 +91,12 @@ def forecast(
     delta
         The largest acceptable probability of a wrong answer.
     stopping
-        A registered name or a rule object. The default is "mixture".
+        A registered name or a rule object. By default it is the one that a run would use, which
+        is "mixture" if `counts` are given.
     counts
         The samples already taken of each arm.
+    costs
+        The cost of a pull of each action. The forecast is then of the cheapest allocation.
 
     Returns
     -------
@@ -93,7 +114,14 @@ def forecast(
     >>> round(narrow.samples / wide.samples)
     4
     """
-    monitor = Monitor(structure, registry.stopping_rule(stopping), delta)
+    check_structure_type(structure)
+    actions = actions_of(structure, costs)
+    # Uniform sampling is a named rule, so by default it goes with "mixture".
+    general = registry.stopping_rule(stopping)
+    planned = general if counts is not None else registry.rules_for(structure, None, stopping)[1]
+    monitor = for_uniform = Monitor(structure, general.for_forecasts(), delta, actions=actions)
+    if planned.name != general.name:
+        monitor = Monitor(structure, planned.for_forecasts(), delta, actions=actions)
     truth = monitor.projector.true_model(mu)
     n_arms = structure.n_arms
     taken = np.zeros(n_arms) if counts is None else as_array("counts", counts, 1)
@@ -101,32 +129,53 @@ def forecast(
         raise InputError(f"counts must be {n_arms} numbers, none negative.")
     means = structure.arm_means(truth)
 
+    def spend(monitor: Monitor, mix: _Mix, *, explores: bool) -> tuple[float, float, Floats]:
+        """The cost, the pulls and the counts at which this allocation passes."""
+        needed = _counts_to_pass(monitor, means, taken, mix.rewards, explores=explores)
+        if actions.reveal_own_arm:
+            return float(needed @ actions.cost), float(needed.sum()), needed
+        pulls = float(np.ceil(needed.sum() / mix.rewards.sum()))
+        return pulls * mix.cost, pulls, needed
+
     # The default sampling rule aims at whichever of the monitor's tests will pass sooner.
-    candidates = [
-        _counts_to_pass(monitor, means, taken, allocation, explores=True)
-        for allocation in _optimal_allocations(monitor, truth, means)
-    ]
-    best = min(candidates, key=np.sum)
-    uniform = _counts_to_pass(monitor, means, taken, np.full(n_arms, 1 / n_arms), explores=False)
-    return Forecast(samples=float(best.sum()), counts=best, uniform_samples=float(uniform.sum()))
+    plans = [spend(monitor, mix, explores=True) for mix in _optimal_mixes(monitor, truth, means)]
+    cost, samples, best = min(plans, key=lambda plan: plan[0])
+    set_means(actions, structure, means)
+    uniform_cost, uniform_samples, _ = spend(
+        for_uniform, _uniform_mix(actions, n_arms), explores=False
+    )
+    return Forecast(
+        samples=samples,
+        counts=best,
+        uniform_samples=uniform_samples,
+        cost=cost,
+        uniform_cost=uniform_cost,
+    )
 
 
-def _optimal_allocations(monitor: Monitor, truth: Floats, means: Floats) -> list[Floats]:
+def _optimal_mixes(monitor: Monitor, truth: Floats, means: Floats) -> list[_Mix]:
     """The optimal allocation for the main test, and for the relaxed one if that can be found."""
-    allocations = []
+    mixes = []
     for projector in monitor.projectors:
         # A relaxation has no features, so its model is the arm means and not θ.
         model = truth if projector.structure.features is not None else means
         try:
-            _, allocation, _ = optimal_allocation(
-                projector, model, tolerance=_ALLOCATION_TOLERANCE, aim=_ALLOCATION_AIM
+            optimum = optimum_of(
+                projector, model, _ALLOCATION_TOLERANCE, _ALLOCATION_AIM, actions=monitor.actions
             )
         except SolverError:
             if projector is monitor.projector:
                 raise
         else:
-            allocations.append(allocation)
-    return allocations
+            mixes.append(_Mix(optimum.rewards_per_pull, optimum.cost_per_pull))
+    return mixes
+
+
+def _uniform_mix(actions: Actions, n_arms: int) -> _Mix:
+    """Equal pulls of the listed actions; or of a few that reveal every arm, if none are listed."""
+    in_use = slice(actions.start[actions.count])
+    rewards = np.bincount(actions.arms[in_use], actions.chance[in_use], n_arms) / actions.count
+    return _Mix(rewards, float(actions.cost[: actions.count].mean()))
 
 
 def _counts_to_pass(

@@ -13,6 +13,8 @@ import pytest
 
 import purex
 from purex.cli.main import main
+from purex.native.callbacks import call_from_python
+from purex.stopping.betting.book import ALL_PIECES, turn_to
 
 MEANS = [0.3, 0.7, 0.5]
 # The first keeps a wealth for each answer, and the second for each comparison.
@@ -80,8 +82,8 @@ def test_an_open_ticket_holds_back_its_block_and_all_later_ones():
 @for_each_structure
 def test_a_failed_ticket_can_end_a_block_and_give_the_verdict(structure):
     experiment = start(structure, sampling="uniform")
-    settle(experiment, experiment.ask(12))
-    # From here to ticket 500, every block has nine tickets. The last one of each fails.
+    settle(experiment, experiment.ask(94))
+    # From here to ticket 600, every block has nine tickets. The last one of each fails.
     while tickets := experiment.ask(9):
         *others, last = tickets
         experiment.settle({ticket: reward_of(ticket) for ticket in others})
@@ -89,23 +91,34 @@ def test_a_failed_ticket_can_end_a_block_and_give_the_verdict(structure):
         experiment.fail(last)
     result = experiment.result()
     assert (result.decided, result.answer) == (True, structure.answer(MEANS))
-    assert result.samples_used + result.failed == last.id < 500
+    assert result.samples_used + result.failed == last.id < 600
 
 
 @for_each_structure
 def test_blocks_in_which_an_arm_or_every_ticket_fails_are_no_evidence(structure):
     experiment = start(structure, sampling="uniform")
-    settle(experiment, experiment.ask(30))
+    settle(experiment, experiment.ask(94))
     before = experiment.result().statistic
     experiment.settle(failed=experiment.ask(18))
     assert experiment.result().statistic == before > 0
+    keeper = experiment._state.tester.monitor.rule.keeper
+    answer = experiment.result().answer
+
+    def wealths():
+        turn = keeper.open(answer)
+        turn_to(turn)
+        call_from_python(keeper.book.play, ALL_PIECES)
+        return turn.pieces.accounts.log_wealth.tolist()
+
+    wealths_before = wealths()
     # Arm 0 alone cannot be compared with any other, however extreme its rewards are.
     for ticket in experiment.ask(90):
         if ticket.arm == 0:
             experiment.tell(ticket, 0.0)
         else:
             experiment.fail(ticket)
-    assert experiment.result().statistic == pytest.approx(before)
+    # The backstop may still find the totals enough, so this looks at the wealths themselves.
+    assert wealths() == wealths_before
 
 
 @for_each_structure
@@ -123,7 +136,7 @@ def test_a_run_recovers_from_failures_in_its_first_blocks(structure, sampling):
 def test_the_fate_of_a_ticket_changes_no_pull_of_its_block(structure, sampling):
     def pulls(failing):
         experiment = start(structure, sampling=sampling)
-        for _ in range(39):
+        for _ in range(103):
             (ticket,) = experiment.ask()
             if ticket.id in failing:
                 experiment.fail(ticket)
@@ -131,7 +144,8 @@ def test_the_fate_of_a_ticket_changes_no_pull_of_its_block(structure, sampling):
                 experiment.tell(ticket, reward_of(ticket))
         return [ticket.arm for ticket in experiment.tickets()]
 
-    assert pulls(failing={31, 32, 35}) == pulls(failing=())
+    # One block has the tickets from 95 to 103.
+    assert pulls(failing={95, 96, 99}) == pulls(failing=())
 
 
 @for_each_structure
@@ -172,10 +186,10 @@ def last_blocks(monitor):
     return history.counts[: history.n_blocks][-5:].tolist()
 
 
-@pytest.mark.parametrize("issued", [17, 21])
+@pytest.mark.parametrize("issued", [99, 103])
 def test_blocks_stay_aligned_after_an_interrupt_while_arms_are_chosen(issued):
     def pulls(changed):
-        """The arms of 75 tickets. The rewards of those in `changed` are far from the usual."""
+        """The arms of 157 tickets. The rewards of those in `changed` are far from the usual."""
         structure = Interrupted(3, 2, purex.Gaussian(1.0))
         experiment = start(structure, delta=1e-30)
 
@@ -193,18 +207,18 @@ def test_blocks_stay_aligned_after_an_interrupt_while_arms_are_chosen(issued):
         (first,) = experiment.ask()
         tell(first)
         tell(waiting)
-        for _ in range(issued + 1, 75):
+        for _ in range(issued + 1, 157):
             tell(*experiment.ask())
         arms = [ticket.arm for ticket in experiment.tickets()]
         # One more ticket makes the planner take in the block that has just ended.
         experiment.ask()
         planner = experiment._state.sampler._engine.monitor
-        assert (planner.schedule.tickets_asked, planner.schedule.tickets_settled) == (76, 75)
+        assert (planner.schedule.tickets_asked, planner.schedule.tickets_settled) == (158, 157)
         assert last_blocks(planner) == last_blocks(experiment._state.tester.monitor)
         return arms
 
     usual = pulls(changed=())
-    boundaries = sorted({issued, 21, 30, 39, 48, 57})
+    boundaries = sorted({issued, 103, 112, 121, 130, 139})
     for begin, end in itertools.pairwise(boundaries):
         other = pulls(changed=range(begin + 1, end + 1))
         assert other[:end] == usual[:end]

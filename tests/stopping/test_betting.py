@@ -1,12 +1,16 @@
 """Whole runs under betting, and its refusals. test_betting_bets.py tests the single bets."""
 
+import itertools
 import math
 
 import numpy as np
 import pytest
 from problems import BERNOULLI, GAUSSIAN, ListedBestArm, PlainBestArm
+from with_actions import Cascade
 
 import purex
+from purex.engine.engine import Engine
+from purex.stopping.betting.answer_weights import log_inverse_weight
 
 FEATURES = np.array([[1, 0], [0, 1], [0.5, 0.5]])
 # On one line, as those are, two rivals tie exactly, and rounding chooses which of them is bet on.
@@ -61,8 +65,19 @@ def test_a_run_stops_at_the_same_point_in_any_unit(name):
         (purex.BestArm(2, epsilon=0.1), [0.3, 0.4 + 1e-6], None),
         (purex.Threshold(2, 0.4, purex.Bernoulli()), [0.4 - 1e-6, 0.9], None),
         (purex.LinearBestArm(FEATURES), [0.4, 0.4 + 1e-6], None),
+        (PlainBestArm(2), NEAR_TIE[:2], None),
     ],
-    ids=["gaussian", "uniform", "bernoulli", "bounded", "poisson", "epsilon", "level", "linear"],
+    ids=[
+        "gaussian",
+        "uniform",
+        "bernoulli",
+        "bounded",
+        "poisson",
+        "epsilon",
+        "level",
+        "linear",
+        "three methods",
+    ],
 )
 def test_near_ties_are_decided_wrongly_at_most_delta_of_the_time(structure, model, sampling):
     delta, runs = 0.3, 400
@@ -80,6 +95,18 @@ def test_betting_needs_fewer_samples_than_the_mixture(problem):
     saved = mixture.mean_samples - betting.mean_samples
     assert saved > 3 * math.hypot(betting.stderr, mixture.stderr)
     assert betting.errors <= 300 * 0.01 + 3 * math.sqrt(300 * 0.01)
+
+
+class OnDemand(ListedBestArm):
+    def pieces_within(self, answer, weights, mu, limit):
+        return self.pieces(answer)
+
+
+class OtherPieces(ListedBestArm):
+    """The list of answers that it inherits was written for other pieces."""
+
+    def pieces(self, answer):
+        return super().pieces(answer)[::-1]
 
 
 class SaysItIsNotTolerant(purex.BestArm):
@@ -100,6 +127,8 @@ class SaysItIsNotTolerant(purex.BestArm):
         (purex.Threshold(5, 0.0), 5),
         (purex.MonotoneThreshold(5, 0.0), 5),
         (purex.LinearThreshold(FEATURES, 0.0), 3),
+        (PlainBestArm(5), 5 / 0.87),
+        (OtherPieces(5), 5 / 0.87),
     ],
     ids=[
         "cells",
@@ -110,37 +139,24 @@ class SaysItIsNotTolerant(purex.BestArm):
         "threshold",
         "monotone",
         "linear threshold",
+        "three methods",
+        "inherited list",
     ],
 )
 def test_delta_is_shared_among_the_sets_that_can_hold_the_truth(structure, n_shares):
     rng = np.random.default_rng(0)
     result = purex.run(structure, lambda arm: rng.normal(arm), 0.01, 30, stopping="betting")
-    assert result.threshold == pytest.approx(math.log(n_shares / 0.01))
-
-
-class OnDemand(ListedBestArm):
-    def pieces_within(self, answer, weights, mu, limit):
-        return self.pieces(answer)
-
-
-class OtherPieces(ListedBestArm):
-    """The list of answers that it inherits was written for other pieces."""
-
-    def pieces(self, answer):
-        return super().pieces(answer)[::-1]
+    assert result.threshold == pytest.approx(math.log(n_shares / (0.92 * 0.01)))
 
 
 @pytest.mark.parametrize(
     ("structure", "cause"),
     [
-        (PlainBestArm(3), "neither lists its answers nor promises comparisons"),
-        (OtherPieces(3), "neither lists its answers nor promises comparisons"),
-        (OnDemand(3), "pieces come on demand"),
         (purex.BestArm(3, purex.Exponential()), "exponential rewards"),
         (purex.BestArm(3, purex.Gaussian("unknown")), "unknown variances"),
-        (purex.LipschitzBestArm([0, 1, 2], 0.3, inflate=True), "widens"),
+        (Cascade(3, 2), "unseen"),
     ],
-    ids=["plain", "inherited list", "on demand", "exponential", "unknown variances", "inflated"],
+    ids=["exponential", "unknown variances", "hidden rewards"],
 )
 def test_a_structure_that_cannot_be_served_is_refused(structure, cause):
     with pytest.raises(purex.InputError, match=f"'betting'.*{cause}"):
@@ -165,9 +181,8 @@ def test_the_planner_refuses_another_stopping_rule():
     [
         lambda structure: purex.Experiment(structure, stopping="betting").add([0, 1], [0.0, 1.0]),
         lambda structure: purex.Experiment(structure, stopping="betting").add_summary(0, 10, 0.5),
-        lambda structure: purex.forecast(structure, [0.0, 1.0], stopping="betting"),
     ],
-    ids=["add", "add_summary", "forecast"],
+    ids=["add", "add_summary"],
 )
 def test_rewards_that_come_in_no_blocks_are_refused(use):
     with pytest.raises(purex.InputError, match=r"'betting'.*totals or earlier data"):
@@ -197,7 +212,7 @@ def test_an_answer_that_is_not_listed_is_an_error():
         ({"sampling": "fws-blocks"}, ("fws-blocks", "betting")),
         ({"sampling": "uniform", "stopping": "betting"}, ("uniform", "betting")),
         ({"sampling": "uniform"}, ("uniform", "mixture")),
-        ({}, ("fws-guarded", "mixture")),
+        ({}, ("fws-blocks", "betting")),
     ],
 )
 def test_naming_either_rule_gives_the_pair(named, pair):
@@ -206,3 +221,106 @@ def test_naming_either_rule_gives_the_pair(named, pair):
     assert (result.sampling, result.stopping) == pair
     simulation = purex.simulate(structure, [0, 2], runs=1, seed=0, **named)
     assert (simulation.sampling, simulation.stopping) == pair
+
+
+class PlainThreshold(purex.Structure):
+    """Its answers are sets of arms, which are too many to pay for one by one."""
+
+    def answer(self, mu):
+        return tuple(np.flatnonzero(mu > 0).tolist())
+
+    def pieces(self, answer):
+        return range(self.n_arms)
+
+    def constraints(self, answer, piece, lam):
+        return [lam[piece] <= 0 if piece in answer else lam[piece] >= 0]
+
+
+@pytest.mark.parametrize(
+    ("structure", "stopping"),
+    [
+        (PlainBestArm(3), "betting"),
+        (OnDemand(3), "betting"),
+        (purex.DuelingTopM(4, 2), "betting"),
+        (PlainThreshold(8), "mixture"),
+        (purex.BestArm(3, purex.Exponential()), "mixture"),
+        (purex.BestArm(3, purex.Gaussian("unknown")), "mixture"),
+        (purex.LipschitzBestArm([0, 1, 2], 0.3, inflate=True), "mixture"),
+        (Cascade(3, 2), "mixture"),
+    ],
+    ids=repr,
+)
+def test_the_default_is_betting_only_where_it_serves_better(structure, stopping):
+    assert purex.Experiment(structure).result().stopping == stopping
+
+
+def test_the_weights_of_distinct_answers_sum_to_less_than_one():
+    atoms = [None, *range(-40, 40), 0.5, "", *map(chr, range(256))]
+    sets = [each for size in range(5) for each in itertools.combinations(range(4), size)]
+    tuples = [each for size in range(4) for each in itertools.product(range(-1, 5), repeat=size)]
+    answers = {*atoms, *sets, *tuples, *map(frozenset, tuples), *itertools.product(sets, sets)}
+    assert 0.97 < sum(math.exp(-log_inverse_weight(answer, 4)) for answer in answers) < 1
+    # Answers that are equal share an account, so they must have one weight.
+    assert len({log_inverse_weight(one, 4) for one in (1, 1.0, True, np.int64(1), np.True_)}) == 1
+
+
+def test_an_answer_of_no_known_form_is_decided_by_the_totals():
+    class Complex(PlainBestArm):
+        def answer(self, mu):
+            return super().answer(mu) + 1j
+
+        def pieces(self, answer):
+            return super().pieces(int(answer.real))
+
+        def constraints(self, answer, piece, lam):
+            return super().constraints(int(answer.real), piece, lam)
+
+    coded, by_totals = (
+        purex.simulate(kind(2), [0, 0.5], runs=30, seed=0, stopping="betting")
+        for kind in (PlainBestArm, Complex)
+    )
+    assert by_totals.correct.all() and by_totals.mean_samples > 1.2 * coded.mean_samples
+
+
+def test_a_very_easy_problem_is_decided_before_any_bet_is_played():
+    result = purex.run(purex.BestArm(3), lambda arm: 20.0 * (arm == 1))
+    assert (result.stopping, result.answer, result.samples) == ("betting", 1, 3)
+
+
+def test_bets_keep_to_the_stated_domain_when_the_test_widens_it():
+    structure = purex.LipschitzBestArm([0, 1, 2], 0.1, inflate=True)
+    experiment = purex.Experiment(structure, stopping="betting", budget=60)
+    experiment.run(lambda arm: [0.0, 0.5, 0.49][arm])
+    monitor = experiment._state.tester.monitor
+    assert monitor.projector.p.constants[0] > 0.4
+    assert monitor.rule.keeper.projector.p.constants[0] == 0.1
+
+
+class HardestOnDemand(PlainBestArm):
+    """It yields only the pieces that are within the limit, so the far ones are never listed."""
+
+    def pieces_within(self, answer, weights, mu, limit):
+        for rival in self.pieces(answer):
+            gap = max(mu[answer] - mu[rival], 0)
+            if gap**2 / (2 / weights[answer] + 2 / weights[rival]) <= limit:
+                yield rival
+
+
+def test_pieces_on_demand_do_not_pay_for_all_the_arms():
+    problem = HardestOnDemand(12), [1.0, 0.7, *[-1.0] * 10]
+    betting = purex.simulate(*problem, runs=12, seed=0)
+    mixture = purex.simulate(*problem, runs=12, seed=0, stopping="mixture")
+    assert betting.correct.all() and betting.mean_samples < 0.6 * mixture.mean_samples
+
+
+def test_a_piece_on_demand_that_is_not_the_hardest_must_pass_too():
+    """Arm 2's rewards come in blocks that lack the leader, so no bet can be made on them."""
+    engine = Engine(HardestOnDemand(3), 0.01, stopping="betting")
+    engine.restart(0)
+    means = [1.0, 0.0, -0.2]
+    accepted = [engine.observe(arm, means[arm]) for arm in [0, 1, 2] + [2] * 24 + [0, 1] * 36]
+    monitor = engine.monitor
+    values = [(1 - means[arm]) ** 2 / (2 / monitor.tally.counts[[0, arm]]).sum() for arm in (1, 2)]
+    assert values[0] < values[1]
+    assert monitor.rule.keeper.open(0).pieces.accounts.peak[0] > math.log(3 / (0.84 * 0.87 * 0.01))
+    assert not any(accepted) and not monitor.read().passed

@@ -12,10 +12,15 @@ import purex
 from purex.engine.engine import Engine
 from purex.estimation.tally import clear_tally, record_rows
 from purex.native.callbacks import call_from_python
-from purex.stopping.betting import bind_play
 from purex.stopping.betting.bets import load_past, outcome, weigh_by_block
 from purex.stopping.betting.blocks import end_block_if_due
-from purex.stopping.betting.book import find_contenders, forecast_against, suppose_contender
+from purex.stopping.betting.book import (
+    ALL_PIECES,
+    find_contenders,
+    forecast_against,
+    suppose_contender,
+    turn_to,
+)
 from purex.stopping.stakes import least_log_factor
 
 FEATURES = np.array([[1, 0], [0, 1], [0.9, 0.2], [0.4, 0.7]])
@@ -61,7 +66,7 @@ class Table:
         if not (self.run(load_past, self.bettor, block) and self.run(weigh_by_block, self.bettor)):
             return
         if not book.has_cells:
-            self.run(call_from_python, self.keeper.open(answer)[1], 0)
+            self.run(turn_to, self.keeper.open(answer))
             yield from self._against_pieces(answer, 0)
             return
         self.run(find_contenders, book, block)
@@ -202,9 +207,10 @@ def test_a_comparison_has_one_wealth_whichever_answer_has_it():
     table.load(*(draw_block(rng, structure.family, means, [5, 3, 4, 6]) for _ in range(8)))
     wealths = []
     for answer in ((0, 1), (0, 2)):
-        pieces, turn = table.keeper.open(answer)
-        table.run(call_from_python, turn, 0)
-        table.run(call_from_python, bind_play(table.book), 0)
+        turn = table.keeper.open(answer)
+        table.run(turn_to, turn)
+        table.run(call_from_python, table.book.play, ALL_PIECES)
+        pieces = turn.pieces
         wealths.append(pieces.accounts.log_wealth[structure.pieces(answer).index((0, 3))])
     assert wealths[0] == wealths[1] > 1
 
@@ -266,6 +272,14 @@ def test_a_likelihood_ratio_has_expectation_at_most_one(family, outcomes_of, eps
     assert expectation(forecast[np.argsort(arms)]) > 1.01
 
 
+class OwnProjection(ListedBestArm):
+    def project(self, answer, piece, weights, mu):
+        return np.full(2, np.average(mu, weights=weights)) if mu[piece] < mu[answer] else mu
+
+    def answers(self):
+        return range(2)
+
+
 def laws_with_mean(rng, support, mean):
     """Every law on two points of the support that has this mean, and some on three points."""
     laws = {}
@@ -294,7 +308,7 @@ def laws_with_mean(rng, support, mean):
 @pytest.mark.parametrize(
     "structure",
     # The second has a projection of its own, so it bets as if on Bernoulli rewards.
-    [purex.BestArm(2, FAMILIES["bounded"]), purex.LipschitzBestArm([0, 1], 3, FAMILIES["bounded"])],
+    [purex.BestArm(2, FAMILIES["bounded"]), OwnProjection(2, FAMILIES["bounded"])],
     ids=["stakes", "likelihood"],
 )
 def test_a_bet_on_bounded_rewards_has_expectation_at_most_one(structure, past):
@@ -325,7 +339,7 @@ def test_the_true_cell_does_not_gain_from_the_contenders_together():
     factors = np.zeros((5, 3, 4, 3))
     for place in np.ndindex(5, 3, 4):
         table.load(past, [outcomes[arm][i] for arm, i in enumerate(place)])
-        table.run(call_from_python, bind_play(table.book), 0)
+        table.run(call_from_python, table.book.play, ALL_PIECES)
         factors[place] = np.exp(table.book.cells.log_wealth)
     assert table.book.n_contenders == 3
 
@@ -336,6 +350,43 @@ def test_the_true_cell_does_not_gain_from_the_contenders_together():
     in_cell = means == means.max(axis=0)
     assert 0.999 < expectations[in_cell].max() <= 1
     assert expectations[~in_cell].max() > 1.2
+
+
+class BothAtOnce(purex.BestArm):
+    def actions(self):
+        return [(0, 1)]
+
+
+@pytest.mark.parametrize("independent", [False, True])
+def test_a_bet_on_one_pull_is_fair_however_its_rewards_depend_on_each_other(independent):
+    structure = BothAtOnce(2, purex.Bernoulli())
+    structure.independent = independent
+    past = [[1.0] * 16 + [0.0] * 4, [1.0] * 4 + [0.0] * 16]
+    factors = factors_over(Table(structure), past, [[[0.0], [1.0]]] * 2)
+    highest = 0.0
+    for first, second in itertools.combinations_with_replacement(np.linspace(0, 1, 21), 2):
+        # The expectation is linear in the chance of two ones, so its two extremes are enough.
+        for both in (max(first + second - 1, 0), min(first, second)):
+            law = [[1 - first - second + both, second - both], [first - both, both]]
+            highest = max(highest, (factors * law).sum())
+    assert highest > 1.2 if independent else 0.99 < highest <= 1
+
+
+def test_a_bet_on_a_bounded_and_a_normal_arm_has_expectation_at_most_one():
+    table = Table(purex.BestArm(2, [purex.Bounded(-1, 2), purex.Gaussian(VARIANCES[1])]))
+    support = np.array([-1.0, 0.4, 0.8, 2.0])
+    normal, normal_law = gaussian_outcomes(1, 3)
+    past = [[1.5, 0.0, 2.0, 1.0] * 4, [-1.0, 1.0, 0.5] * 4]
+    factors = factors_over(table, past, [support[:, None].tolist(), normal])
+    assert table.bettor.follows_spread
+    rng = np.random.default_rng(0)
+
+    def highest(bounded, other):
+        return (np.array(laws_with_mean(rng, support, bounded)) @ factors @ normal_law(other)).max()
+
+    levels = np.linspace(-1, 2, 31)
+    assert 0.99 < max(highest(low, high) for low in levels for high in levels if high >= low) <= 1
+    assert highest(1.1, 0.2) > 1.1
 
 
 def test_the_least_log_factor_is_a_lower_bound_that_two_points_attain():
@@ -372,8 +423,8 @@ def test_the_rewards_of_a_block_change_neither_its_pulls_nor_its_bets(question, 
     model = np.array([0.55, 0.45, 0.4, 0.6])[: structure.dimension]
     means = structure.arm_means(model)
     table = Table(structure)
-    # With four arms, the blocks end after 4, 8, 16, 28, 40, 52, 64 and 76 tickets.
-    block, start, end = 5, 40, 52
+    # With four arms, blocks of four end after 52 tickets, and the next ones after 57, 62 and 68.
+    block, start, end = 15, 62, 68
 
     def play(seed_of_block):
         """The pulls to the end of the block, its bets, their outcomes, and the later pulls."""
@@ -383,7 +434,7 @@ def test_the_rewards_of_a_block_change_neither_its_pulls_nor_its_bets(question, 
         pulls = []
         bets = []
         log_factors = []
-        for ticket in range(76):
+        for ticket in range(110):
             arm = table.engine.ask()
             source = rng_of_block if start <= ticket < end else rng
             (reward,) = structure.family.sample(source, np.array([arm]), means[[arm]])

@@ -40,8 +40,9 @@ def execute(options: argparse.Namespace) -> Output:
     )
     expected = None
     try:
-        if problem.costs is None and not defines_method(structure, "actions"):
-            expected = forecast(structure, truth, options.delta, stopping=options.stopping)
+        expected = forecast(
+            structure, truth, options.delta, stopping=options.stopping, costs=problem.costs
+        )
     except SolverError as error:
         warn(f"There is no forecast. {error}")
     answer = in_words(structure, bound.answer, problem.arms)

@@ -101,7 +101,7 @@ def execute(options: argparse.Namespace) -> Output:
     if correct is not None and result.decided:
         basis = "the problem's means" if reward_source.draw is None else "the whole table"
         notes += (f"By {basis}, this answer is {'right' if correct else 'wrong'}.",)
-    more = remaining_samples(structure, result, engine.stopping)
+    more = remaining_samples(structure, result, engine.stopping, problem.costs)
     has_costs = problem.costs is not None or options.max_cost is not None
     finding = Finding(
         structure, result, problem.arms, problem.items, more, notes, has_costs=has_costs

@@ -32,7 +32,7 @@ def execute(options: argparse.Namespace) -> Output:
         beyond = ", after paying for the open tickets" if result.open_tickets else ""
         limit = amount(plan.max_cost)
         notes.append(f"Of the cost limit of {limit}, {amount(cost_left)} is left{beyond}.")
-    more = remaining_samples(plan.structure, result, plan.stopping)
+    more = remaining_samples(plan.structure, result, plan.stopping, plan.costs)
     has_costs = plan.costs is not None or plan.max_cost is not None
     finding = Finding(plan.structure, result, plan.arms, plan.items, more, tuple(notes), has_costs)
     return present(

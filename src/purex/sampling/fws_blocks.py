@@ -12,35 +12,45 @@ import math
 
 import numpy as np
 
+from purex.actions.table import Actions, best_place, gain_of, places_of
 from purex.arrays import Floats
 from purex.estimation.weighting import is_informative, mark_stale
-from purex.evidence.leading_answer import select_answer
+from purex.evidence.candidates import has_candidates
 from purex.evidence.monitor import Monitor
 from purex.evidence.schedule import Schedule
-from purex.native.callbacks import Callback, bind, bind_python, call, call_from_python
+from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
-from purex.native.vectors import add_multiple, dot, fill, largest, normalise
+from purex.native.vectors import add_multiple, fill, largest, normalise
+from purex.projection.dependence import overlap_of_reply
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.requirements import unsupported
-from purex.stopping.betting import CompiledBetting, bind_play
-from purex.stopping.betting.bets import RIDGE, load_past, project_forecast
+from purex.stopping.betting import CompiledBetting
+from purex.stopping.betting.bets import RIDGE, distance_at_past, load_past, project_forecast
 from purex.stopping.betting.blocks import end_of_block
 from purex.stopping.betting.book import (
+    ALL_PIECES,
     LEAST_ODDS,
     Book,
     find_contenders,
     forecast_against,
     is_live,
     suppose_contender,
+    turn_to,
 )
+from purex.stopping.betting.teller import Teller, pieces_of_leader
 
 # The plan takes this many steps from the last block's shares.
 _STEPS = 2
+_STEPS_OVER_ACTIONS = 4
 # Each step multiplies a share by this power of how much the slowest pieces would gain from it.
 _STEP_POWER = 1 / 3
-# All the arms together keep at least this share, so that none is dropped for good.
+# The actions of the cover together keep at least this share, so that no arm is dropped for good.
 _LEAST_SHARE = 0.003
+# Other actions start with no share, and get this much when they are the best response.
+_SHARE_OF_NEWCOMER = 0.05
+# A contender counts by this power of its odds, so that an unlucky best answer is not starved.
+_ODDS_POWER = 0.25
 # An account is taken to lack this much more than it does, so that one nearly there is not
 # neglected.
 _EXTRA_NEEDED = 0.5
@@ -50,73 +60,126 @@ _WORTH_A_PULL = 10.0
 
 class BlockPlan(Struct):
     schedule: Schedule
+    actions: Actions  # Its `gains` say how much the time to a verdict falls with each arm's weight.
     book: Book
-    play: Callback  # Brings the accounts in hand up to date.
-    turn_to_leader: Callback  # Without cells, turns the book to the answer of the fit.
+    teller: Teller  # The main test's. Without cells, the plan is for that test's leading answer.
+    turn_to_own_leader: Callback  # Turns the book to the answer of the bettor's fit instead.
     plan: Callback  # `_plan`, so that it is compiled apart from the step for each ticket.
 
+    # With several right answers, an arm that no piece needs may yet give a cheaper one. So each
+    # action of the cover is then explored, at the rate of Algorithm 1.
+    explores: bool
+    asked_for: Floats  # The monitor's pulls.
+
     block_end: int  # A number of tickets.
-    shares: Floats
-    due: Floats  # The pulls that the plans so far have given each arm, less those it has had.
-    gain: Floats  # For each arm, how much the time to a verdict falls with its share.
-    own_gain: Floats  # The same for one answer.
+    # These have an entry for each action.
+    shares: Floats  # Of the cost.
+    due: Floats  # The pulls that the plans so far have given it, less those that it has had.
+    pulls: Floats  # Scratch.
+    own_gains: Floats  # Scratch: the arms' gains for one answer.
 
 
 @kernel
 def _start(plan: BlockPlan, seed: int) -> None:
     plan.block_end = 0
-    fill(plan.shares, 1.0 / len(plan.shares))
+    _pull_cover_equally(plan)
     fill(plan.due, 0.0)
+
+
+@inline
+def _pull_cover_equally(plan: BlockPlan) -> None:
+    fill(plan.shares, 0.0)
+    for action in plan.actions.cover:
+        plan.shares[action] = plan.actions.cost[action]
+    normalise(plan.shares)
 
 
 @kernel
 def _choose(plan: BlockPlan, _: int) -> int:
     asked = plan.schedule.tickets_asked
     if asked >= plan.block_end:
-        start = plan.block_end
-        while end_of_block(start, len(plan.due)) <= asked:
-            start = end_of_block(start, len(plan.due))
-        plan.block_end = end_of_block(start, len(plan.due))
-        # A block that is joined part of the way through may already have rewards. It keeps the
-        # shares that it has, so that its pulls cannot depend on those.
-        if start == asked:
-            call(plan.plan, plan.block_end - asked)
-        else:
-            add_multiple(plan.due, float(plan.block_end - asked), plan.shares)
+        call(plan.plan, asked)
     best = 0
-    for arm in range(1, len(plan.due)):
-        if plan.due[arm] > plan.due[best]:
-            best = arm
+    for action in range(1, plan.actions.count):
+        if plan.due[action] > plan.due[best]:
+            best = action
     plan.due[best] -= 1.0
     return best
 
 
 @kernel
-def _plan(plan: BlockPlan, size: int) -> None:
-    """Share out a block of this many pulls, by all the blocks that are over."""
-    is_informed = _renew_shares(plan)
-    add_multiple(plan.due, float(size), plan.shares)
+def _plan(plan: BlockPlan, asked: int) -> None:
+    """Share out the rest of the block that the next ticket is in, by the blocks that are over."""
+    lengths = plan.book.bettor.history.lengths
+    start = plan.block_end
+    while end_of_block(lengths, start) <= asked:
+        start = end_of_block(lengths, start)
+    plan.block_end = end_of_block(lengths, start)
+    # A block that is joined part of the way through may already have rewards. It keeps the shares
+    # that it has, so that its pulls cannot depend on those.
+    is_informed = start == asked and _renew_shares(plan)
+    _buy_pulls(plan)
+    add_multiple(plan.due, float(plan.block_end - asked), plan.pulls)
     if is_informed and plan.book.bettor.at_block.has_design:
-        _add_single_pulls(plan, size)
+        _add_single_pulls(plan)
+    if is_informed and plan.explores:
+        _explore(plan)
 
 
 @inline
-def _add_single_pulls(plan: BlockPlan, size: int) -> None:
+def _explore(plan: BlockPlan) -> None:
+    due, cover = plan.due, plan.actions.cover
+    least = math.floor(math.sqrt(plan.block_end / len(cover)))
+    added = 0.0
+    for action in cover:
+        lack = max(least - plan.asked_for[action] - due[action], 0.0)
+        due[action] += lack
+        added += lack
+    add_multiple(due, -added, plan.pulls)
+
+
+@inline
+def _buy_pulls(plan: BlockPlan) -> None:
+    """Set `pulls` to each action's share of the pulls."""
+    for action in range(len(plan.pulls)):
+        plan.pulls[action] = plan.shares[action] / plan.actions.cost[action]
+    normalise(plan.pulls)
+
+
+@kernel
+def _weigh_by_pulls(plan: BlockPlan, least: float) -> None:
+    """Give the bettor the weights that `pulls` would give the arms, and at least `least`."""
+    actions, bettor = plan.actions, plan.book.bettor
+    weights = bettor.at_block.weights
+    fill(weights, 0.0)
+    for action in range(actions.count):
+        for at in places_of(actions, action):
+            weights[actions.arms[at]] += plan.pulls[action]
+    for arm in range(len(weights)):
+        weights[arm] = max(weights[arm], least) * bettor.precision[arm]
+
+
+@inline
+def _add_single_pulls(plan: BlockPlan) -> None:
     """With features, one pull of an arm that rounding left out can let many others be compared."""
-    at_block, due = plan.book.bettor.at_block, plan.due
+    actions, due, pulls = plan.actions, plan.due, plan.pulls
     for _ in range(len(plan.book.bettor.theta)):
         busiest = 0
-        for arm in range(len(due)):
-            at_block.weights[arm] = max(math.floor(due[arm] + 0.5), RIDGE)
-            busiest = arm if due[arm] > due[busiest] else busiest
+        for action in range(actions.count):
+            pulls[action] = max(math.floor(due[action] + 0.5), 0.0)
+            busiest = action if due[action] > due[busiest] else busiest
+        _weigh_by_pulls(plan, RIDGE)
         if not _find_gains(plan):
             return
         best = -1
-        for arm in range(len(due)):
-            if at_block.weights[arm] < 1.0 and (best < 0 or plan.gain[arm] > plan.gain[best]):
-                best = arm
-        average = dot(plan.gain, at_block.weights) / size
-        if best < 0 or not plan.gain[best] > _WORTH_A_PULL * average or due[busiest] < 2.0:
+        best_gain = gained = spent = 0.0
+        for action in range(actions.count):
+            gain = gain_of(actions, action, actions.gains)
+            gained += gain * pulls[action] * actions.cost[action]
+            spent += pulls[action] * actions.cost[action]
+            if pulls[action] == 0.0 and gain > best_gain:
+                best, best_gain = action, gain
+        if best < 0 or not best_gain * spent > _WORTH_A_PULL * gained or due[busiest] < 2.0:
             return
         due[busiest] -= 1.0 - due[best]
         due[best] = 1.0
@@ -125,30 +188,53 @@ def _add_single_pulls(plan: BlockPlan, size: int) -> None:
 @kernel
 def _renew_shares(plan: BlockPlan) -> bool:
     """Step from the last block's shares. False if there is nothing to go on."""
-    book, shares = plan.book, plan.shares
+    book = plan.book
     bettor = book.bettor
     block = bettor.history.n_blocks
     if not book.has_cells:
         if not load_past(bettor, block):
             return False
-        call(plan.turn_to_leader, 0)
-    call(plan.play, 0)
+        _turn_to_leader(plan)
+    if not book.on_demand:  # There, the test has played the pieces that need their accounts.
+        call(book.play, ALL_PIECES)
     if not (find_contenders(book, block) if book.has_cells else load_past(bettor, block)):
         return False
-    for _ in range(_STEPS):
-        for arm in range(len(shares)):
-            bettor.at_block.weights[arm] = shares[arm] * bettor.precision[arm]
+    for _ in range(_STEPS if plan.actions.are_the_arms else _STEPS_OVER_ACTIONS):
+        _buy_pulls(plan)
+        _weigh_by_pulls(plan, 0.0)
         if not _find_gains(plan):  # The fit is on a boundary, as on an exact tie.
-            fill(shares, 1.0 / len(shares))
+            _pull_cover_equally(plan)
             return False
-        top = largest(plan.gain)
-        for arm in range(len(shares)):
-            shares[arm] *= (plan.gain[arm] / top) ** _STEP_POWER
-        normalise(shares)
-        for arm in range(len(shares)):
-            shares[arm] = max(shares[arm], _LEAST_SHARE / len(shares))
-    normalise(shares)
+        _step(plan)
     return True
+
+
+@inline
+def _step(plan: BlockPlan) -> None:
+    """Move the shares toward the actions that gain most for their cost."""
+    actions, shares = plan.actions, plan.shares
+    best = best_place(actions)
+    top = gain_of(actions, best, actions.gains)
+    if not actions.reveal_own_arm:
+        shares[best] = max(shares[best], _SHARE_OF_NEWCOMER)
+    for action in range(actions.count):
+        if shares[action] > 0.0:
+            shares[action] *= (gain_of(actions, action, actions.gains) / top) ** _STEP_POWER
+    normalise(shares)
+    for action in actions.cover:
+        shares[action] = max(shares[action], _LEAST_SHARE / len(actions.cover))
+
+
+@inline
+def _turn_to_leader(plan: BlockPlan) -> None:
+    """The bettor breaks exact ties by itself, so its fit may not be the test's leader's."""
+    book = plan.book
+    pieces = pieces_of_leader(plan.teller, 0)
+    turn_to(plan.teller.turn)
+    for piece in range(0 if book.on_demand else pieces.count):
+        if is_live(book, piece) and distance_at_past(book.bettor, piece) == 0.0:
+            call(plan.turn_to_own_leader, 0)
+            break
 
 
 @kernel
@@ -156,7 +242,7 @@ def _find_gains(plan: BlockPlan) -> bool:
     """Set each arm's gain, at the bettor's weights for the block. False if none gains."""
     book = plan.book
     mark_stale(book.bettor.at_block)
-    fill(plan.gain, 0.0)
+    fill(plan.actions.gains, 0.0)
     if not is_informative(book.bettor.at_block):
         return False
     for contender in range(book.n_contenders if book.has_cells else 1):
@@ -167,31 +253,35 @@ def _find_gains(plan: BlockPlan) -> bool:
                 break
             suppose_contender(book, contender)
         _add_gain(plan, contender, odds)
-    return 0.0 < largest(plan.gain) < math.inf
+    return 0.0 < largest(plan.actions.gains) < math.inf
 
 
 @kernel
 def _add_gain(plan: BlockPlan, contender: int, odds: float) -> None:
     """Add what each arm's share does for the pieces in hand, and most for the slowest of them."""
     book, pieces, p = plan.book, plan.book.pieces, plan.book.bettor.p
-    needed = book.evidence.level + book.overhead + _EXTRA_NEEDED
+    needed = book.evidence.level + pieces.overhead
     longest = 0.0
     total = 0.0
-    fill(plan.own_gain, 0.0)
+    fill(plan.own_gains, 0.0)
     for piece in range(pieces.count):
         account = pieces.account_of[piece]
-        if not (is_live(book, account) and forecast_against(book, piece, contender)):
+        standing = max(pieces.accounts.log_wealth[account], pieces.accounts.by_totals[account])
+        is_open = is_live(book, account) and standing <= needed
+        if not (is_open and forecast_against(book, piece, contender)):
             continue
-        rate = project_forecast(book.bettor, piece)
-        if 0.0 < rate < math.inf:
-            time = (needed - pieces.accounts.log_wealth[account]) / rate
+        value = project_forecast(book.bettor, piece)
+        if 0.0 < value < math.inf:
+            rate = value / overlap_of_reply(book.bettor.dependence, p)
+            time = (needed - standing + _EXTRA_NEEDED) / rate
             longest = max(longest, time)
             total += time**2
             for i in range(p.size):
                 arm = p.arms[i]
-                plan.own_gain[arm] += time**2 * p.gradient[i] * book.bettor.precision[arm] / rate
+                plan.own_gains[arm] += time**2 * p.gradient[i] * book.bettor.precision[arm] / value
     if total > 0.0:  # An answer counts for more if it is likely, and if it could be proved soon.
-        add_multiple(plan.gain, math.sqrt(odds / longest) / total, plan.own_gain)
+        weight = odds**_ODDS_POWER / math.sqrt(longest)
+        add_multiple(plan.actions.gains, weight / total, plan.own_gains)
 
 
 class BlockFWS(SamplingRule):
@@ -199,6 +289,7 @@ class BlockFWS(SamplingRule):
 
     name = "fws-blocks"
     follows_threshold = True
+    takes_actions = True
     plans_blocks = True
     default_stopping = "betting"
 
@@ -207,19 +298,21 @@ class BlockFWS(SamplingRule):
             raise unsupported(self, "the stopping rule 'betting'", "'fws-guarded' takes any.")
         keeper, structure = monitor.rule.keeper, monitor.structure
         book = keeper.book
-        per_arm = ("shares", "due", "gain", "own_gain")
         plan = BlockPlan(
             schedule=monitor.schedule,
             book=book,
-            play=bind_play(book),
-            **{name: np.zeros(structure.n_arms) for name in per_arm},
+            teller=monitor.rule.teller,
+            actions=monitor.actions,
+            explores=has_candidates(structure),
+            asked_for=monitor.pulls,
+            own_gains=np.zeros(structure.n_arms),
+            **{name: np.zeros(len(monitor.pulls)) for name in ("shares", "due", "pulls")},
         )
         model = book.bettor.theta if monitor.estimator.pools_arms else book.bettor.means
 
-        def turn_to_leader(_: int) -> None:
-            turn = keeper.open(select_answer(structure, model))[1]
-            monitor.run(call_from_python, turn, 0)
+        def turn_to_own_leader(_: int) -> None:
+            monitor.run(turn_to, keeper.open(monitor.answer_to_pursue(model)))
 
-        plan.turn_to_leader = bind_python(turn_to_leader)
+        plan.turn_to_own_leader = bind_python(turn_to_own_leader)
         plan.plan = bind(_plan, plan)
         return CompiledSamplingRule(start=bind(_start, plan), choose=bind(_choose, plan))

@@ -169,6 +169,10 @@ class StoppingRule:
         """Whether the rule is to be preferred to "mixture" where none is named. It is internal."""
         return False
 
+    def for_forecasts(self) -> StoppingRule:
+        """A rule that takes totals, and passes where this one is expected to. It is internal."""
+        return self
+
     def require_known_variance(self, projector: Projector) -> None:
         """Refuse a family whose variances are estimated. It is internal."""
         if projector.structure.family.estimates_variance:

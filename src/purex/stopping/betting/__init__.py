@@ -2,58 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
-from purex.errors import InputError
-from purex.native.callbacks import Callback, bind, bind_python, call
-from purex.native.kernels import kernel
-from purex.native.structs import Struct
+from purex.native.callbacks import bind
 from purex.projection.projector import Projector
-from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule, set_overhead
+from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
+from purex.stopping.betting.backstop import passing_value
 from purex.stopping.betting.blocks import end_block_if_due
-from purex.stopping.betting.book import Book, Pieces, play_cells, play_pieces
+from purex.stopping.betting.expected import ExpectedBetting
 from purex.stopping.betting.keeper import BookKeeper
-from purex.stopping.betting.terms import terms_for
+from purex.stopping.betting.teller import Teller, evaluate, new_teller
+from purex.stopping.betting.terms import beats_mixture, required_terms
 from purex.structure import Structure
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompiledBetting(CompiledStoppingRule):
-    """The compiled rule, with the keeper of its accounts, which the planner reads."""
+    """The compiled rule, with the parts that the planner reads."""
 
     keeper: BookKeeper
-
-
-class _Report(Struct):
-    """Gives a test the wealths of its leading answer's pieces."""
-
-    evidence: Evidence
-    book: Book
-    look_up: Callback  # Sets the next three for the test's leading answer.
-    selection: int
-    pieces: Pieces
-    turn: Callback
-    play: Callback  # Brings the accounts up to date.
-
-
-@kernel
-def _evaluate(report: _Report, piece: int) -> None:
-    evidence, book = report.evidence, report.book
-    set_overhead(evidence, book.overhead)
-    if evidence.p.value == 0.0:  # The estimate is in the piece, so another answer may lead.
-        return
-    if report.selection != evidence.selections:
-        call(report.look_up, 0)
-    accounts = report.pieces.accounts
-    if accounts.n_blocks < book.bettor.history.n_blocks:
-        call(report.turn, 0)
-        call(report.play, 0)
-    evidence.statistic = accounts.peak[report.pieces.account_of[piece]]
-
-
-def bind_play(book: Book) -> Callback:
-    """A callback that brings the accounts in hand up to date. Only its own kind is compiled."""
-    return bind(play_cells if book.has_cells else play_pieces, book)
+    teller: Teller
 
 
 class Betting(StoppingRule):
@@ -66,35 +35,26 @@ class Betting(StoppingRule):
     default_sampling = "fws-blocks"
 
     def serves_best(self, structure: Structure, projector: str) -> bool:
-        return not isinstance(terms_for(Projector(structure, projector)), str)
+        return beats_mixture(Projector(structure, projector))
+
+    def for_forecasts(self) -> StoppingRule:
+        return ExpectedBetting()
 
     def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
-        terms = terms_for(projector)
-        if isinstance(terms, str):
-            raise InputError(
-                f"The stopping rule 'betting' cannot serve {projector.structure!r}: {terms}. "
-                "Use 'mixture'."
-            )
-        keeper = BookKeeper(projector, evidence, terms)
+        keeper = BookKeeper(projector, evidence, required_terms(projector))
+        teller = new_teller(keeper, projector, evidence)
+        teller.informs_plans = True
+        bound = functools.partial(passing_value, teller.backstop, projector)
         return CompiledBetting(
-            evaluate=_reporter(keeper, projector, evidence),
+            evaluate=bind(evaluate, teller),
             screenable=False,
+            passing_value=bound if projector.on_demand else None,
             observe=bind(end_block_if_due, keeper.history),
             sees_failures=True,
             tests_every_round=False,
             restart=keeper.restart,
-            evaluate_for=lambda projector, evidence: _reporter(keeper, projector, evidence),
+            evaluate_for=lambda *second_test: bind(evaluate, new_teller(keeper, *second_test)),
             projectors=(keeper.projector,),
             keeper=keeper,
+            teller=teller,
         )
-
-
-def _reporter(keeper: BookKeeper, projector: Projector, evidence: Evidence) -> Callback:
-    report = _Report(evidence=evidence, book=keeper.book, selection=-1, play=bind_play(keeper.book))
-
-    def look_up(_: int) -> None:
-        report.pieces, report.turn = keeper.open(projector.answer)
-        report.selection = evidence.selections
-
-    report.look_up = bind_python(look_up)
-    return bind(_evaluate, report)

@@ -15,21 +15,28 @@ from purex.arrays import Floats, Ints, ints
 from purex.estimation.domain_fit import DomainFit, new_domain_fit, refit
 from purex.estimation.tally import Tally, new_tally
 from purex.estimation.weighting import Weighting, is_informative, mark_stale, new_weighting
-from purex.families.divergence import CompiledFamily, divergence, variance
+from purex.families.divergence import (
+    CompiledFamily,
+    divergence,
+    high_of,
+    is_quadratic,
+    low_of,
+    variance,
+)
 from purex.native.callbacks import Callback
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.native.vectors import assign
 from purex.projection.calls import project
+from purex.projection.dependence import Dependence, overlap_of_reply
 from purex.projection.projector import Projector
+from purex.projection.rounding import rounding_charge
 from purex.projection.workspace import Projection, list_arms
 from purex.stopping.betting.blocks import History, totals_of_block
-from purex.stopping.betting.gaps import expected_gap
-from purex.stopping.betting.spread import MOST_AT_RISK, estimated_precision
+from purex.stopping.betting.gaps import expected_gap, typical_gap
+from purex.stopping.betting.spread import MOST_AT_RISK, weigh_by_spread
 from purex.stopping.stakes import least_log_factor
 
-# The prior's typical gap, in standard errors of one pull of each arm that the piece moves.
-_TYPICAL_GAP = 0.07
 # Each arm's fit is moved by up to this many standard errors, so that discrete rewards never tie.
 _TIE_BREAK = 1e-6
 _GOLDEN_RATIO = 0.6180339887498949
@@ -47,6 +54,7 @@ class Bettor(Struct):
     history: History
     p: Projection
     project_anywhere: Callback
+    dependence: Dependence
 
     # For bets that follow the spread (see spread.py), each arm's weight is its count times its
     # estimated precision. For the others the precision is one, since the divergence holds the
@@ -74,7 +82,11 @@ class Bettor(Struct):
 
 
 def new_bettor(
-    history: History, projector: Projector, project_anywhere: Callback, follows_spread: bool
+    history: History,
+    projector: Projector,
+    project_anywhere: Callback,
+    follows_spread: bool,
+    dependence: Dependence,
 ) -> Bettor:
     family = projector.p.model
     n_arms = len(family.scale)
@@ -84,6 +96,7 @@ def new_bettor(
         history=history,
         p=projector.p,
         project_anywhere=project_anywhere,
+        dependence=dependence,
         follows_spread=follows_spread,
         precision=np.ones(n_arms),
         block=-1,
@@ -115,13 +128,9 @@ def load_past(bettor: Bettor, block: int) -> bool:
             if count == 0.0:
                 return False
             mean = history.tally.origin[arm] + history.excess[block - 1, arm] / count
-            past.means[arm] = min(mean, rewards.high)
-            if bettor.follows_spread:
-                squares = history.squares[block - 1, arm]
-                bettor.precision[arm] = estimated_precision(
-                    count, squares, rewards.high - rewards.low
-                )
-                past.counts[arm] *= bettor.precision[arm]
+            past.means[arm] = min(mean, high_of(rewards, arm))
+        if bettor.follows_spread:
+            weigh_by_spread(past, history.squares[block - 1], rewards, bettor.precision)
         refit(bettor.fit)
         mark_stale(bettor.at_past)
         if not (estimator.ready and is_informative(bettor.at_past)):
@@ -142,15 +151,17 @@ def load_past(bettor: Bettor, block: int) -> bool:
 def _off_the_ends(family: CompiledFamily, arm: int, mean: float, count: float) -> float:
     """The mean as if there had been half a reward more at each end of the range."""
     draws = count * family.scale[arm]
-    if family.high < math.inf:
-        return float((draws * mean + 0.5 * (family.low + family.high)) / (draws + 1.0))
-    return float(mean + 0.5 / draws if family.low > -math.inf else mean)
+    low, high = low_of(family, arm), high_of(family, arm)
+    if high < math.inf:
+        return float((draws * mean + 0.5 * (low + high)) / (draws + 1.0))
+    return float(mean + 0.5 / draws if low > -math.inf else mean)
 
 
 @inline
-def _within_range(family: CompiledFamily, start: float, target: float) -> float:
+def _within_range(family: CompiledFamily, arm: int, start: float, target: float) -> float:
     """The target, unless that is more than half of the way from `start` to an end of the range."""
-    return min(max(target, 0.5 * (start + family.low)), 0.5 * (start + family.high))
+    lowest, highest = 0.5 * (start + low_of(family, arm)), 0.5 * (start + high_of(family, arm))
+    return min(max(target, lowest), highest)
 
 
 @kernel
@@ -193,14 +204,10 @@ def rescale_gap(bettor: Bettor, distance: float, side: float) -> None:
     set_forecast(bettor, ratio)
 
 
-@kernel
+@inline
 def likely_gap(bettor: Bettor, distance: float, side: float) -> float:
     """In standard errors, how far to expect the truth from the piece's edge, on a given side."""
-    p = bettor.p
-    at_one_pull = 0.0
-    for i in range(p.size):
-        at_one_pull += 2.0 * p.gradient[i] * bettor.precision[p.arms[i]]
-    return expected_gap(side * distance, _TYPICAL_GAP * distance / math.sqrt(at_one_pull))
+    return expected_gap(side * distance, typical_gap(bettor.p, distance, bettor.precision))
 
 
 @kernel
@@ -213,7 +220,7 @@ def set_forecast(bettor: Bettor, ratio: float) -> None:
         arm = bettor.moved[i] = p.arms[i]
         supposed = bettor.supposed_means[arm]
         target = p.point[i] + ratio * (supposed - p.point[i])
-        bettor.forecast_means[arm] = _within_range(p.model, supposed, target)
+        bettor.forecast_means[arm] = _within_range(p.model, arm, supposed, target)
     bettor.n_moved = p.size
     for i in range(len(bettor.theta)):
         bettor.forecast_theta[i] = bettor.supposed_theta[i] + (1.0 - ratio) * p.shift[i]
@@ -259,7 +266,9 @@ def outcome(bettor: Bettor, piece: int) -> float:
     if not error <= _PROJECTION_ERROR * terms:
         return 0.0
     log_factor = _by_stakes(bettor) if bettor.follows_spread else _by_likelihood(bettor)
-    log_factor -= _PROJECTION_ERROR * terms + 2.0 * math.sqrt(terms * error)
+    log_factor -= _PROJECTION_ERROR * terms + 2.0 * math.sqrt(terms * error) + rounding_charge(p)
+    # By Hölder's inequality, m factors of one pull are fair together if each has the power 1/m.
+    log_factor /= overlap_of_reply(bettor.dependence, p)
     return log_factor if log_factor < math.inf else -math.inf
 
 
@@ -286,17 +295,24 @@ def _by_stakes(bettor: Bettor) -> float:
     scale = 1.0
     for i in range(p.size):
         arm = p.arms[i]
-        gap = p.mu[arm] - p.point[i]
-        stake = gap * bettor.precision[arm]
-        loss = stake * (p.point[i] - (rewards.low if stake > 0.0 else rewards.high))
-        if p.weights[arm] > 0.0:
+        if p.weights[arm] > 0.0 and not is_quadratic(rewards, arm):
+            gap = p.mu[arm] - p.point[i]
+            stake = gap * bettor.precision[arm]
+            loss = stake * (p.point[i] - _losing_end(rewards, arm, stake))
             scale = min(scale, 1.0 / (1.0 + stake * gap), MOST_AT_RISK / max(loss, MOST_AT_RISK))
     log_factor = 0.0
     for i in range(p.size):
         arm = p.arms[i]
         count, mean, squares = totals_of_block(bettor.history, bettor.block, arm)
         stake = scale * (p.mu[arm] - p.point[i]) * bettor.precision[arm]
-        if count > 0.0:
-            worst = rewards.low if stake > 0.0 else rewards.high
+        if is_quadratic(rewards, arm):
+            log_factor += count * stake * (mean - p.point[i] - 0.5 * stake / rewards.scale[arm])
+        elif count > 0.0:
+            worst = _losing_end(rewards, arm, stake)
             log_factor += least_log_factor(stake, p.point[i], count, mean, squares, worst)
     return log_factor
+
+
+@inline
+def _losing_end(rewards: CompiledFamily, arm: int, stake: float) -> float:
+    return low_of(rewards, arm) if stake > 0.0 else high_of(rewards, arm)

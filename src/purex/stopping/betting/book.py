@@ -37,7 +37,9 @@ from purex.stopping.betting.bets import (
 #: With cells, the most answers that a block bets on.
 MOST_CONTENDERS = 6
 # Beside the leader and the runner-up, an answer contends if its odds against the leader are this.
-LEAST_ODDS = 0.01
+LEAST_ODDS = 0.002
+#: This asks `Book.play` for every piece of the answer in hand.
+ALL_PIECES = -1
 # Among near ties the leader owes its lead to luck. So under a tolerance its gap is forecast lower,
 # by this many standard errors, or by this many margins while those are the smaller.
 _TIE_DISCOUNT = 1.5
@@ -48,14 +50,18 @@ class Accounts(Struct):
 
     log_wealth: Floats
     peak: Floats  # The highest that each log wealth has been at the end of a block.
+    # What the backstop last made of the totals, on the same scale. It serves only the plans.
+    by_totals: Floats
     factors: Floats  # Scratch, for a block that is being played.
-    n_blocks: int  # That have been played.
+    n_played: Ints  # The blocks that each has been played on.
 
 
 class Pieces(Struct):
     """The pieces of one answer."""
 
     count: int
+    has_bets: bool  # It is false if the answer has no share of δ. Then only the backstop counts.
+    overhead: float  # As in `Terms`, or zero if there are no bets.
     accounts: Accounts  # With cells, all the answers share these.
     account_of: Ints  # For each piece.
     # Under a tolerance, each piece says that `behind` beats `ahead` by `margin`. Otherwise it is 0.
@@ -67,8 +73,10 @@ class Pieces(Struct):
 class Book(Struct):
     bettor: Bettor
     evidence: Evidence  # The main test's, for its level.
-    overhead: float  # The logarithm of the number of accounts that share δ.
     pieces: Pieces  # Of the answer that the projector is turned to.
+    turned_to: int  # The `id` of that turn, or zero if the projector has been used otherwise.
+    on_demand: bool
+    play: Callback  # `play_cells` or `play_pieces`. Only that kind is compiled.
 
     has_cells: bool
     turns: IntTable  # For each answer, a callback that turns to it, or zeros until there is one.
@@ -84,10 +92,46 @@ class Book(Struct):
     crossings: Ints  # The piece of the leader that holds each one's cell.
 
 
+class Turn(Struct):
+    """Turns the book, and its projector, to one answer."""
+
+    book: Book
+    id: int
+    pieces: Pieces
+    is_compiled: bool  # A closed form needs only its `rows`. Other projectors need Python.
+    rows: IntTable
+    load: Callback
+
+
+@kernel
+def turn_to(turn: Turn) -> None:
+    book = turn.book
+    if book.turned_to != turn.id:
+        book.turned_to = 0
+        if turn.is_compiled:
+            book.bettor.p.rows = turn.rows
+        else:
+            call(turn.load, 0)
+        book.pieces = turn.pieces
+        book.turned_to = turn.id
+
+
+@kernel
+def take_turn(turn: Turn, _: int) -> None:
+    """`turn_to`, as a callback."""
+    turn_to(turn)
+
+
+@inline
+def is_up_to_date(book: Book, pieces: Pieces, piece: int) -> bool:
+    """Whether a piece's account has been played on every block that is over."""
+    return bool(pieces.accounts.n_played[pieces.account_of[piece]] == book.bettor.history.n_blocks)
+
+
 @inline
 def is_live(book: Book, account: int) -> bool:
     """Whether an account of the pieces in hand has yet to reject its set."""
-    return bool(book.pieces.accounts.peak[account] <= book.evidence.level + book.overhead)
+    return bool(book.pieces.accounts.peak[account] <= book.evidence.level + book.pieces.overhead)
 
 
 @kernel
@@ -127,32 +171,34 @@ def _forecast_with_tolerance(bettor: Bettor, pieces: Pieces, piece: int) -> bool
 
 
 @kernel
-def play_pieces(book: Book, _: int) -> None:
-    """Bring the accounts of the answer in hand up to date."""
+def play_pieces(book: Book, only: int) -> None:
+    """Bring up to date the account of one piece of the answer in hand, or of `ALL_PIECES`."""
     bettor, accounts = book.bettor, book.pieces.accounts
-    while accounts.n_blocks < bettor.history.n_blocks:
-        fill(accounts.factors, 0.0)
-        if load_past(bettor, accounts.n_blocks) and weigh_by_block(bettor):
-            for piece in range(book.pieces.count):
-                if is_live(book, piece) and forecast_against(book, piece, 0):
-                    accounts.factors[piece] = outcome(bettor, piece)
-        _credit(accounts)
+    first, end = (0, book.pieces.count) if only == ALL_PIECES else (only, only + 1)
+    while (
+        book.pieces.has_bets and first < end and accounts.n_played[first] < bettor.history.n_blocks
+    ):
+        has_bets = load_past(bettor, accounts.n_played[first]) and weigh_by_block(bettor)
+        for piece in range(first, end):
+            is_bet_on = has_bets and is_live(book, piece) and forecast_against(book, piece, 0)
+            accounts.factors[piece] = outcome(bettor, piece) if is_bet_on else 0.0
+        _credit(accounts, first, end)
 
 
 @kernel
 def play_cells(book: Book, _: int) -> None:
     """Bring every cell's account up to date. Its factor averages the contenders' bets."""
     bettor, cells = book.bettor, book.cells
-    while cells.n_blocks < bettor.history.n_blocks:
+    while cells.n_played[0] < bettor.history.n_blocks:
         fill(cells.factors, -math.inf)
         fill(book.stakes, 0.0)
-        if find_contenders(book, cells.n_blocks) and weigh_by_block(bettor):
+        if find_contenders(book, cells.n_played[0]) and weigh_by_block(bettor):
             for contender in range(book.n_contenders):
                 _play_contender(book, contender)
         for cell in range(len(book.stakes)):
             staked = book.stakes[cell]
             cells.factors[cell] = cells.factors[cell] - math.log(staked) if staked > 0.0 else 0.0
-        _credit(cells)
+        _credit(cells, 0, len(book.stakes))
 
 
 @inline
@@ -173,15 +219,15 @@ def _play_contender(book: Book, contender: int) -> None:
 
 
 @inline
-def _credit(accounts: Accounts) -> None:
-    for i in range(len(accounts.factors)):
+def _credit(accounts: Accounts, first: int, end: int) -> None:
+    for i in range(first, end):
         accounts.log_wealth[i] += accounts.factors[i]
         accounts.peak[i] = max(accounts.peak[i], accounts.log_wealth[i])
-    accounts.n_blocks += 1
+        accounts.n_played[i] += 1
 
 
 @inline
-def _turn_to(book: Book, answer: int) -> None:
+def _turn_to_cell(book: Book, answer: int) -> None:
     if book.turns[answer, 0] == 0:
         call(book.open_answer, answer)
     invoke(book.turns[answer, 0], book.turns[answer, 1], 0)
@@ -193,10 +239,10 @@ def suppose_contender(book: Book, contender: int) -> None:
     bettor = book.bettor
     suppose_the_fit(bettor)
     if contender > 0:
-        _turn_to(book, book.contenders[0])
+        _turn_to_cell(book, book.contenders[0])
         rescale_gap(bettor, distance_at_past(bettor, book.crossings[contender]), -1.0)
         suppose_the_forecast(bettor)
-    _turn_to(book, book.contenders[contender])
+    _turn_to_cell(book, book.contenders[contender])
 
 
 @kernel
@@ -222,7 +268,7 @@ def find_contenders(book: Book, block: int) -> bool:
 @kernel
 def _rank_rivals(book: Book) -> int:
     """List the leader's likeliest rivals. Returns a rival that does as well, or else the leader."""
-    _turn_to(book, book.contenders[0])
+    _turn_to_cell(book, book.contenders[0])
     book.n_contenders = 1
     book.odds[0] = 1.0
     for piece in range(book.pieces.count):

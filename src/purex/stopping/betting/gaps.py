@@ -4,13 +4,29 @@ from __future__ import annotations
 
 import math
 
+from purex.arrays import Floats
 from purex.native.kernels import kernel
+from purex.projection.workspace import Projection, has_features
 
+# The prior's typical gap, in standard errors of one pull of each arm that the piece moves. With
+# features that is every arm, so the standard error is smaller.
+_TYPICAL_GAP = 0.08
+_TYPICAL_GAP_WITH_FEATURES = 0.2
 _NODES = 8
 # The posterior is summed over this many standard errors on each side of the estimate.
 _REACH = 4.0
 # For an estimate far below zero the posterior is nearly exponential, and this many of its means.
 _TAIL = 6.0
+
+
+@kernel
+def typical_gap(p: Projection, distance: float, precision: Floats) -> float:
+    """The prior's typical gap, in standard errors of which the reply in `p` is `distance` away."""
+    at_one_pull = 0.0
+    for i in range(p.size):
+        at_one_pull += 2.0 * p.gradient[i] * precision[p.arms[i]]
+    typical = _TYPICAL_GAP_WITH_FEATURES if has_features(p) else _TYPICAL_GAP
+    return typical * distance / math.sqrt(at_one_pull)
 
 
 @kernel

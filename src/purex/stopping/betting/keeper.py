@@ -2,40 +2,38 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
 
-from purex.arrays import IntTable, brief, ints
+from purex.arrays import Ints, brief, ints
 from purex.errors import StructureError
 from purex.native.callbacks import Callback, bind, bind_python
-from purex.native.kernels import kernel
-from purex.native.structs import Struct
 from purex.projection.calls import project_once
 from purex.projection.projector import Projector
 from purex.stopping.base import Evidence
 from purex.stopping.betting.bets import new_bettor
 from purex.stopping.betting.blocks import clear_history, new_history
-from purex.stopping.betting.book import MOST_CONTENDERS, Accounts, Book, Pieces
+from purex.stopping.betting.book import (
+    MOST_CONTENDERS,
+    Accounts,
+    Book,
+    Pieces,
+    Turn,
+    play_cells,
+    play_pieces,
+    take_turn,
+)
 from purex.stopping.betting.spread import by_least_squares, follows_spread
 from purex.stopping.betting.terms import Terms, is_labelled_by_the_others
 
 # The accounts of past answers are dropped, to be replayed if need be, beyond this many pieces.
 _MOST_KEPT_PIECES = 2_000_000
-
-
-class _Turn(Struct):
-    book: Book
-    pieces: Pieces
-    rows: IntTable
-
-
-@kernel
-def _turn_closed_form(turn: _Turn, _: int) -> None:
-    turn.book.pieces = turn.pieces
-    turn.book.bettor.p.rows = turn.rows
+# An answer takes about as much memory as this many of its pieces.
+_PIECES_PER_ANSWER = 100
+_PER_ACCOUNT = ("log_wealth", "peak", "by_totals", "factors")
 
 
 class BookKeeper:
@@ -45,22 +43,30 @@ class BookKeeper:
         by_spread = follows_spread(tested)
         structure = by_least_squares(tested.structure) if by_spread else tested.structure
         self.projector = projector = Projector(structure, tested.method)
+        # A bet must be against a fixed set, so the bets keep to the domain as it was stated.
+        projector.widen = None
         self._terms = terms
         self._places = {answer: i for i, answer in enumerate(terms.answers or ())}
-        self._opened: dict[Hashable, tuple[Pieces, Callback]] = {}
+        self._opened: dict[Hashable, Turn] = {}
+        self._used: set[Hashable] = set()  # The answers that this run has opened.
+        # With pieces on demand, the book's index of each label of each opened answer.
+        self._labels: dict[Hashable, dict[Hashable, int]] = {}
+        self._cell_turns: list[Callback] = []
+        self._turn_ids = itertools.count(1)
         self._n_kept = 0
 
         form = projector.closed_form
-        self._is_compiled = form is not None and (
+        serves_anywhere = form is not None and (
             projector.fit is None or form.valid_outside_domain or projector.comparisons is not None
         )
-        anywhere = projector.in_domain if self._is_compiled else projector.anywhere
-        self.history = new_history(evidence.tally)
+        self._is_compiled = serves_anywhere and not projector.on_demand
+        anywhere = projector.in_domain if serves_anywhere else projector.anywhere
+        self.history = new_history(evidence.tally, evidence.actions)
         n_cells = len(self._places) if terms.has_cells else 0
         self.book = Book(
-            bettor=new_bettor(self.history, projector, anywhere, by_spread),
+            bettor=new_bettor(self.history, projector, anywhere, by_spread, evidence.dependence),
             evidence=evidence,
-            overhead=math.log(terms.n_shares),
+            on_demand=projector.on_demand,
             has_cells=terms.has_cells,
             turns=ints(n_cells, 2),
             open_answer=bind_python(self._open_cell),
@@ -70,6 +76,7 @@ class BookKeeper:
             odds=np.zeros(MOST_CONTENDERS),
             crossings=ints(MOST_CONTENDERS),
         )
+        self.book.play = bind(play_cells if terms.has_cells else play_pieces, self.book)
 
     def restart(self) -> None:
         book = self.book
@@ -78,25 +85,61 @@ class BookKeeper:
         book.bettor.block = book.contenders_for = -1
         book.contenders[0] = 0
         _clear(book.cells)
-        if not self._terms.has_cells:
-            for pieces, _ in self._opened.values():
-                _clear(pieces.accounts)
+        book.turned_to = 0
+        if self.projector.on_demand:
+            self._drop_accounts()
+        elif not self._terms.has_cells:
+            for answer in self._used:
+                _clear(self._opened[answer].pieces.accounts)
+        self._used.clear()
 
-    def open(self, answer: Hashable) -> tuple[Pieces, Callback]:
-        """An answer's pieces, and a callback that turns the book to them."""
+    def open(self, answer: Hashable) -> Turn:
+        """What turns the book to an answer's pieces."""
         if answer not in self._opened:
-            if self._n_kept > _MOST_KEPT_PIECES and not self._terms.has_cells:
-                self._opened.clear()
-                self._n_kept = 0
+            # Cells share their accounts, and a test relies on the order of its pieces on demand.
+            may_drop = not (self._terms.has_cells or self.projector.on_demand)
+            if may_drop and self._n_kept > _MOST_KEPT_PIECES:
+                self._drop_accounts()
+            self.book.turned_to = 0
             pieces = self._new_pieces(answer)
-            self._opened[answer] = pieces, self._new_turn(answer, pieces)
-            self._n_kept += pieces.count + 100
+            self._opened[answer] = Turn(
+                book=self.book,
+                id=next(self._turn_ids),
+                pieces=pieces,
+                is_compiled=self._is_compiled,
+                load=bind_python(lambda _: self._load(answer)),
+                **({"rows": self.projector.p.rows} if self._is_compiled else {}),
+            )
+            self._n_kept += pieces.count + _PIECES_PER_ANSWER
+        self._used.add(answer)
         return self._opened[answer]
+
+    def places_of(self, answer: Hashable, labels: list[Hashable]) -> Ints:
+        """The book's index of each of these pieces on demand. New ones get an account."""
+        pieces = self.open(answer).pieces
+        known = self._labels.setdefault(answer, {})
+        places = np.array([known.setdefault(label, len(known)) for label in labels], dtype=np.int64)
+        if len(known) > pieces.count:
+            self.book.turned_to = 0
+            _lengthen(pieces, len(known))
+        return places
+
+    def _drop_accounts(self) -> None:
+        self._opened.clear()
+        self._used.clear()
+        self._labels.clear()
+        self._n_kept = 0
+
+    def _load(self, answer: Hashable) -> None:
+        n_listed = self.projector.load(answer)
+        if self.projector.on_demand:
+            self.projector.extend(list(self._labels.get(answer, ()))[n_listed:])
 
     def _open_cell(self, place: int) -> None:
         assert self._terms.answers is not None
-        turn = self.open(self._terms.answers[place])[1]
-        self.book.turns[place] = turn.function, turn.state
+        callback = bind(take_turn, self.open(self._terms.answers[place]))
+        self._cell_turns.append(callback)
+        self.book.turns[place] = callback.function, callback.state
 
     def _new_pieces(self, answer: Hashable) -> Pieces:
         terms, projector = self._terms, self.projector
@@ -104,10 +147,12 @@ class BookKeeper:
         if terms.answers is not None and answer not in self._places:
             raise StructureError(f"{name}.answers does not list the answer {brief(answer)}.")
         count = projector.load(answer)
-        pieces = Pieces(count=count, ahead=ints(count), behind=ints(count), margin=np.zeros(count))
+        pieces = Pieces(accounts=_new_accounts(0))
+        if (overhead := terms.overhead(answer)) < math.inf:
+            pieces.has_bets = True
+            pieces.overhead = overhead
+        _lengthen(pieces, count)
         if not terms.has_cells:
-            pieces.accounts = _new_accounts(count)
-            pieces.account_of = np.arange(count, dtype=np.int64)
             if projector.comparisons is not None and projector.structure.is_tolerant():
                 self._find_margins(pieces)
             return pieces
@@ -124,7 +169,10 @@ class BookKeeper:
         """Read each comparison off its projection from equal means, which no rewards affect."""
         projector, p = self.projector, self.projector.p
         family = p.model
-        level = 0.5 * (family.low + family.high) if family.high < math.inf else 1.0
+        low, high = float(family.lows.max()), float(family.highs.min())
+        if low >= high:  # The arms can never be equal, so no forecast should suppose it.
+            return
+        level = 0.5 * (low + high) if high < math.inf else low + 1.0
         p.weights = np.ones(len(family.scale))
         p.mu = np.full(len(family.scale), 0.0 if family.is_quadratic else level)
         p.cutoff = math.inf
@@ -136,24 +184,29 @@ class BookKeeper:
                 pieces.behind[piece] = p.arms[higher]
                 pieces.margin[piece] = p.point[higher] - p.point[lower]
 
-    def _new_turn(self, answer: Any, pieces: Pieces) -> Callback:
-        if self._is_compiled:
-            return bind(
-                _turn_closed_form, _Turn(book=self.book, pieces=pieces, rows=self.projector.p.rows)
-            )
-
-        def turn(_: int) -> None:
-            self.book.pieces = pieces
-            self.projector.load(answer)
-
-        return bind_python(turn)
-
 
 def _new_accounts(count: int) -> Accounts:
-    return Accounts(log_wealth=np.zeros(count), peak=np.zeros(count), factors=np.zeros(count))
+    per_account = {name: np.zeros(count) for name in _PER_ACCOUNT}
+    accounts = Accounts(n_played=ints(count), **per_account)
+    _clear(accounts)
+    return accounts
+
+
+def _lengthen(pieces: Pieces, count: int) -> None:
+    """Give the pieces from `pieces.count` up to `count` an account each."""
+    for owner, names in (
+        (pieces.accounts, (*_PER_ACCOUNT, "n_played")),
+        (pieces, ("ahead", "behind", "margin")),
+    ):
+        for name in names:
+            before = getattr(owner, name)
+            setattr(owner, name, np.append(before, np.zeros(count - len(before), before.dtype)))
+    pieces.accounts.by_totals[pieces.count :] = -math.inf
+    pieces.account_of = np.arange(count, dtype=np.int64)
+    pieces.count = count
 
 
 def _clear(accounts: Accounts) -> None:
-    if accounts.n_blocks:
-        accounts.log_wealth[:] = accounts.peak[:] = 0.0
-        accounts.n_blocks = 0
+    accounts.log_wealth[:] = accounts.peak[:] = 0.0
+    accounts.by_totals[:] = -math.inf
+    accounts.n_played[:] = 0

@@ -2,52 +2,112 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from purex.errors import blaming
+import numpy as np
+
+from purex.actions import hides_rewards
+from purex.errors import InputError, blaming
 from purex.families.distributions import distribution_of
 from purex.projection.pieces import list_pieces
 from purex.projection.projector import Projector
+from purex.stopping.betting.answer_weights import log_inverse_weight
+from purex.stopping.betting.backstop import share_of_bets
 from purex.structure import Structure, shortcut_applies
 
 # A longer list of answers is ignored.
 _MOST_ANSWERS = 100_000
+# Where bets pay only for the number of answers, mixture pays about this many nats for each further
+# arm that a piece moves, and for the number of sets of arms.
+_MIXTURE_COST_OF_ARM = 2.0
 
 
 @dataclass(frozen=True)
 class Terms:
     """One row of the table of accounts in docs/guarantee.md, section 6."""
 
-    #: How many accounts share δ. It is one for cells.
-    n_shares: int
+    n_arms: int
+    #: The share of δ that the backstop leaves to the bets.
+    share: float
+    #: How many accounts divide that share. It is one for cells. With None, each answer has a part
+    #: that depends on its form.
+    n_parts: int | None
     #: Every answer, if the accounts rest on that list.
     answers: list[Hashable] | None = None
     has_cells: bool = False
 
+    def overhead(self, answer: Hashable) -> float:
+        """By how much more than log(1/δ) the log wealths of an answer's pieces must rise."""
+        if self.n_parts is None:
+            return log_inverse_weight(answer, self.n_arms) - math.log(self.share)
+        return math.log(self.n_parts / self.share)
 
-def terms_for(projector: Projector) -> Terms | str:
-    """The best terms for a structure, or the reason why there can be no betting."""
-    structure = projector.structure
-    if structure.family.estimates_variance or distribution_of(structure.family).in_rates:
-        return "it takes neither exponential rewards nor unknown variances"
-    if projector.on_demand:
-        return "its pieces come on demand"
-    form = projector.closed_form
-    if form is not None and form.widen is not None:
-        return "its domain widens with the rewards, and a bet must be against a fixed set"
 
+def required_terms(projector: Projector) -> Terms:
+    """The best terms for a structure. It raises if there can be no betting."""
+    if reason := _obstacle(projector.structure):
+        raise InputError(
+            f"The stopping rule 'betting' cannot serve {projector.structure!r}: {reason}. "
+            "Use 'mixture'."
+        )
+    structure, form = projector.structure, projector.closed_form
+    terms = functools.partial(Terms, structure.n_arms, share_of_bets(projector))
     options = []
     if form is not None and form.comparisons is not None:
-        options.append(Terms(max(form.comparisons.count, 1)))
+        options.append(terms(max(form.comparisons.count, 1)))
     if answers := listed_answers(structure):
-        if promises_cells(structure, answers):
-            return Terms(1, answers, has_cells=True)
-        options.append(Terms(max(len(answers) - 1, 1), answers))
-    if not options:
-        return "it neither lists its answers nor promises comparisons"
-    return min(options, key=lambda terms: terms.n_shares)
+        if not projector.on_demand and promises_cells(structure, answers):
+            return terms(1, answers, has_cells=True)
+        options.append(terms(max(len(answers) - 1, 1), answers))
+    return min(options, key=lambda each: each.overhead(None)) if options else terms(None)
+
+
+def beats_mixture(projector: Projector) -> bool:
+    """Whether betting is likely to need fewer samples than mixture. No reward has a say."""
+    structure, form = projector.structure, projector.closed_form
+    # A domain that widens allows for the stated one being wrong, and bets cannot.
+    if _obstacle(structure) or projector.widen is not None:
+        return False
+    terms = required_terms(projector)
+    if terms.has_cells or (form is not None and form.comparisons is not None):
+        return True
+    overhead = terms.overhead(_some_answer(structure) if terms.n_parts is None else None)
+    if projector.on_demand:
+        return overhead < _MIXTURE_COST_OF_ARM * structure.n_arms
+    return overhead < 2 * math.log(structure.n_arms) + _MIXTURE_COST_OF_ARM
+
+
+def _obstacle(structure: Structure) -> str:
+    """Why there can be no betting; or an empty text."""
+    if structure.family.estimates_variance or distribution_of(structure.family).in_rates:
+        return "it takes neither exponential rewards nor unknown variances"
+    if hides_rewards(structure):
+        return "a pull may leave rewards unseen, so the counts of a block cannot be planned"
+    return ""
+
+
+def _some_answer(structure: Structure) -> Hashable:
+    """The answer for one fixed model, to show what form the answers have."""
+    model = np.linspace(0.0, 1.0, structure.dimension + 2)[1:-1]
+    if structure.features is None:
+        lows, highs = distribution_of(structure.family).ranges(structure.n_arms)
+        start = np.where(np.isfinite(lows), lows, 0.0)
+        model = start + model * np.where(np.isfinite(highs), highs - start, 1.0)
+    try:
+        answer = structure.answer(model)
+        hash(answer)
+    except Exception:
+        # The run itself will report a faulty hook, with the means that it failed on.
+        return object()
+    # None is the answer of many structures when no arm qualifies, and says nothing of the others.
+    if isinstance(answer, tuple) and len(answer) in (0, structure.n_arms):
+        # Likewise, sets of arms are typically neither empty nor full.
+        return answer[: structure.n_arms // 2] or tuple(range(structure.n_arms // 2))
+    return 0 if answer is None else answer
 
 
 def listed_answers(structure: Structure) -> list[Hashable] | None:
@@ -56,7 +116,9 @@ def listed_answers(structure: Structure) -> list[Hashable] | None:
     if not (shortcut_applies(structure, "answers") and callable(structure.answers)):
         return None
     with blaming(f"{type(structure).__name__}.answers"):
-        answers = list(dict.fromkeys(itertools.islice(structure.answers(), _MOST_ANSWERS + 1)))
+        if (given := structure.answers()) is None:
+            return None
+        answers = list(dict.fromkeys(itertools.islice(given, _MOST_ANSWERS + 1)))
     return answers if len(answers) <= _MOST_ANSWERS else None
 
 
