@@ -133,6 +133,15 @@ def test_setting_outsiders_against_members_alone_gives_the_same_least_value():
         assert first == pytest.approx(second)
 
 
+def test_a_set_with_too_many_answers_to_list_has_a_bound_and_runs():
+    structure = purex.ParetoSet(17, 2, epsilon=0.1)
+    mu = np.ravel([[4, 0], [0, 4], *([-2 - k, -2] for k in range(15))])
+    assert structure.answers() is None and not structure.pieces_are_few
+    assert purex.lower_bound(structure, mu).answer == (0, 1)
+    runs = purex.simulate(structure, mu, runs=2, seed=0)
+    assert runs.decided.all() and runs.correct.all()
+
+
 def test_the_pareto_set_is_what_no_item_beats():
     structure = purex.ParetoSet(7, 3, minimize=[False, True, False])
     for table in np.random.default_rng(4).integers(0, 4, (50, 7, 3)).tolist():

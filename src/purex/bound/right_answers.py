@@ -78,7 +78,9 @@ def _listed_answers(structure: Structure) -> list[Hashable] | None:
     if not is_written_for_the_question(structure, "answers"):
         return None
     with blaming(f"{type(structure).__name__}.answers"):
-        listed = list(itertools.islice(structure.answers(), _MOST_LISTED + 1))
+        if (given := structure.answers()) is None:
+            return None
+        listed = list(itertools.islice(given, _MOST_LISTED + 1))
     return listed if len(listed) <= _MOST_LISTED else None
 
 
