@@ -59,6 +59,8 @@ def required_terms(projector: Projector) -> Terms:
     options = []
     if form is not None and form.comparisons is not None:
         options.append(terms(max(form.comparisons.count, 1)))
+    if form is not None and form.shared_pieces is not None:
+        options.append(terms(max(form.shared_pieces, 1)))
     if answers := listed_answers(structure):
         if not projector.on_demand and promises_cells(structure, answers):
             return terms(1, answers, has_cells=True)
