@@ -1,4 +1,4 @@
-"""How often the default rules, and betting, accept a wrong answer, with 95% binomial intervals.
+"""How often mixture and betting accept a wrong answer, with 95% binomial intervals.
 
 The gaps are tiny or nil, which is where errors happen; most runs end undecided at the budget. On an
 exact tie, only the first of the tied answers is counted as right. Exits 1 if any rate exceeds δ.
@@ -6,27 +6,29 @@ Betting is left blank where it refuses the problem. An argument keeps only the c
 holds it.
 """
 
+import functools
 import sys
 
 import cvxpy as cp
 import numpy as np
 from common import L2, ListedBestArm, PlainBestArm
-from scipy.stats import binomtest
+from scipy.stats import binomtest, norm
 
 import purex
 from purex.engine.engine import Engine
 from purex.native.callbacks import bind
 from purex.native.kernels import kernel
-from purex.projection.projector import Projector
 from purex.sampling.base import CompiledSamplingRule
 from purex.simulation.executors import local_workers
 from purex.simulation.replication import Replicator
-from purex.stopping.betting.terms import terms_for
 
 TINY = 1e-6
 GREEDY = "threshold, 300 arms, pulling the least evidence"
 LATE = "best arm, with late outcomes and failed tickets"
+PRICED = "best arm, with costs"
+TIES = {"exact copies": 1, "exact opposites": -1}
 LONG = (
+    "two normal arms in one pull, exact opposites",
     "exact tie, Gaussian",
     "exact tie, Bernoulli",
     "skewed bounded rewards",
@@ -86,6 +88,30 @@ class WithSlack(PlainBestArm):
         return range(self.n_arms)
 
 
+class OnDemand(PlainBestArm):
+    def pieces_within(self, answer, weights, mu, limit):
+        return self.pieces(answer)
+
+
+class BothAtOnce(purex.BestArm):
+    """One pull reveals both arms, and promises nothing of how their rewards are tied."""
+
+    def actions(self):
+        return [(0, 1)]
+
+
+def tied_draw(structure, means, sign):
+    """The rewards of a pull come from one random number: as copies, or in turn as opposites."""
+    is_normal = isinstance(structure.family, purex.Gaussian)
+
+    def draw(rng, arms):
+        shared = rng.random((len(arms), 1)) - 0.5
+        place = 0.5 + shared * sign ** np.arange(arms.shape[1])
+        return means[arms] + norm.ppf(place) if is_normal else 1.0 * (place < means[arms])
+
+    return draw
+
+
 @kernel
 def least_evidence(tally, _):
     best = 0
@@ -136,20 +162,64 @@ def cases():
         yield f"best arm, shifted, unit {unit:g}", purex.BestArm(3, shifted), origin + unit * near
     yield "best arm with a kept variable, in two workers", WithSlack(3), near
     yield LATE, purex.BestArm(3, purex.Bernoulli()), near
+    yield "best arm from three methods", PlainBestArm(3), near
+    yield "best arm, pieces on demand", OnDemand(3), near
+    mixed = [purex.Bernoulli(), purex.Bounded(-1, 2), purex.Gaussian(0.25)]
+    yield "best arm, a family for each arm", purex.BestArm(3, mixed), near
+    yield PRICED, purex.BestArm(3), near
+    yield from cases_with_actions()
     yield "L2", *L2
     yield "threshold, 300 arms", purex.Threshold(300, 0), np.full(300, 0.3)
     yield GREEDY, purex.Threshold(300, 0), np.full(300, 0.3)
 
 
-def errors(structure, means, delta, runs, budget, sampling, stopping=None):
+def cases_with_actions():
+    quarter, coin = purex.Gaussian(0.25), purex.Bernoulli()
+    yield "Pareto set", purex.ParetoSet(3, 2, quarter), [0.4, 0.9, 0.4 - TINY, 0.2, 2, -1]
+    yield (
+        "Pareto set, Bernoulli",
+        purex.ParetoSet(3, 2, coin, independent=True),
+        [0.4, 0.9, 0.4 + TINY, 0.2, 0.95, 0.05],
+    )
+    yield (
+        "Pareto set within 0.1",
+        purex.ParetoSet(2, 2, quarter, epsilon=0.1),
+        [0.4, 0.4, 0.5 + TINY, 0.2],
+    )
+    yield "safe best arm", purex.SafeBestArm(3, 0.4, coin), [0.9, 0.4 + TINY, 0.5, 0.1, 0.1, 0.1]
+    yield "cheapest good arm", purex.CheapestGoodArm([3, 1, 2], 0.3, quarter), [1, 0.7 - TINY, 1]
+    yield (
+        "semi-bandit best set",
+        purex.make("semi-bandit-best-set", sets=[[0, 1], [1, 2], [2, 3]]),
+        [0.4, 0.4, 0.4 + TINY, 0.4 - 2 * TINY],
+    )
+    yield "cascading top 2", purex.make("cascading-top-m", 4, m=2), [0.6, 0.3 + TINY, 0.3, 0.05]
+    yield "any good arm", purex.make("any-good-arm", 3, threshold=0.4), [0.4 - TINY] * 3
+    all_good = purex.make("all-good-arms", 3, quarter, epsilon=0.5)
+    yield "all good arms", all_good, [1, 0.5 - TINY, 0.9]
+    for tie in TIES:
+        yield f"two normal arms in one pull, {tie}", BothAtOnce(2), [0.4, 0.4 + TINY]
+        yield f"two Bernoulli arms in one pull, {tie}", BothAtOnce(2, coin), [0.5, 0.5 + TINY]
+        yield f"Pareto set, {tie}", purex.ParetoSet(2, 2), [0.4, 0.4, 0.4 + TINY, 0.4 + TINY]
+        yield (
+            f"safe best arm, {tie}",
+            purex.SafeBestArm(2, 0.4),
+            [0.4, 0.4 + TINY, 0.4 + TINY, 0.4 + TINY],
+        )
+
+
+def errors(name, structure, means, delta, runs, budget, sampling, stopping):
     if isinstance(structure, WithSlack):
         with local_workers(2) as pool:
             found = purex.simulate(
                 structure, means, delta, runs, 0, budget, pool, stopping=stopping
             )
         return binomtest(found.errors, runs)
-    engine = Engine(structure, delta, sampling, stopping, truth=means)
-    replicator, wrong = Replicator(engine), 0
+    costs = [1, 25, 4] if name == PRICED else None
+    engine = Engine(structure, delta, sampling, stopping, truth=means, costs=costs)
+    sign = TIES.get(name.rpartition(", ")[2])
+    draw = None if sign is None else tied_draw(structure, engine.truth, sign)
+    replicator, wrong = Replicator(engine, draw, jointly=draw is not None), 0
     for seed in range(runs):
         (run,) = replicator.run(seed, [delta], budget)
         if run.decided and getattr(structure, "epsilon", 0):
@@ -179,7 +249,7 @@ def late_result(structure, means, delta, budget, stopping, seed):
     return experiment.result()
 
 
-def late_errors(structure, means, delta, runs, budget, sampling, stopping=None):
+def late_errors(name, structure, means, delta, runs, budget, sampling, stopping):
     """As `errors`, but through `Experiment`, with the sampling rule that goes with `stopping`."""
     assert sampling is None
     results = (late_result(structure, means, delta, budget, stopping, seed) for seed in range(runs))
@@ -189,7 +259,13 @@ def late_errors(structure, means, delta, runs, budget, sampling, stopping=None):
 
 def betting_serves(structure, sampling):
     """Whether betting takes the case. Any other error in a run of it must not pass for a blank."""
-    return sampling is None and not isinstance(terms_for(Projector(structure)), str)
+    try:
+        Engine(structure, 0.1, sampling, "betting")
+    except purex.InputError as error:
+        if "'betting'" not in str(error):
+            raise
+        return False
+    return True
 
 
 def cell(test):
@@ -200,17 +276,20 @@ def cell(test):
 
 
 def main(only=""):
-    print("| Problem | δ = 0.1 | δ = 0.3 | Betting, δ = 0.1 | Heuristic, δ = 0.1 |")
+    print(
+        "| Problem | Mixture, δ = 0.1 | Mixture, δ = 0.3 | Betting, δ = 0.1 | Heuristic, δ = 0.1 |"
+    )
     print("|---|---|---|---|---|")
     failed = False
     for name, structure, means in (case for case in cases() if only in case[0]):
-        measure = late_errors if name == LATE else errors
+        measure = functools.partial(late_errors if name == LATE else errors, name)
         sampling = LeastEvidence() if name == GREEDY else None
         size = (1000, 2000) if structure.n_arms < 10 else (100, 300_000)
         if isinstance(structure, Smooth):  # Its rounds cost fifty times as much as the others'.
             size = (200, 2000)
         proven = [
-            (delta, measure(structure, means, delta, *size, sampling)) for delta in (0.1, 0.3)
+            (delta, measure(structure, means, delta, *size, sampling, "mixture"))
+            for delta in (0.1, 0.3)
         ]
         betting = None
         if betting_serves(structure, sampling):
@@ -233,7 +312,7 @@ def long_bets(only):
     failed = False
     for name, structure, means in cases():
         if name in LONG and only in f"long: {name}":
-            test = errors(structure, means, 0.1, 1000, 100_000, None, "betting")
+            test = errors(name, structure, means, 0.1, 1000, 100_000, None, "betting")
             failed |= test.proportion_ci().low > 0.1
             print(f"| {name} | {cell(test)} |", flush=True)
     return failed
