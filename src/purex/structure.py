@@ -450,11 +450,10 @@ class Structure:
     def answers(self) -> Iterable[Hashable] | None:
         """Every answer that the structure can give, if they are few enough to list.
 
-        With this list, the stopping rule "betting" can serve a structure that has no closed form.
-        It needs the fewest samples if each answer's pieces are labelled by all the other answers,
-        and the structure is not tolerant. That promises that the piece labelled j holds every model
-        whose answer is j. `purex check` tests the promise; if it is false, label the pieces
-        otherwise.
+        With this list, the stopping rule "betting" needs fewer samples. It needs the fewest if each
+        answer's pieces are labelled by all the other answers, and the structure is not tolerant.
+        That promises that the piece labelled j holds every model whose answer is j. `purex check`
+        tests the promise; if it is false, label the pieces otherwise.
 
         Returns
         -------
