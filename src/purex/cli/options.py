@@ -33,6 +33,10 @@ _SHARED: dict[str, dict[str, Any]] = {
         "default": "auto",
         "help": "'constraints' ignores closed forms; 'cvxpy' solves every piece with cvxpy",
     },
+    "control": {
+        "metavar": "NAME",
+        "help": "also give each arm's difference from this arm, and its relative lift",
+    },
     "report": {"metavar": "FILE", "help": "also write the verdict as an HTML page"},
 }
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from purex import limits
 from purex.actions import Actions, count_actions
 from purex.arrays import Floats, Ints, Matrix, ints
 from purex.engine.diagnostics import Context, diagnose
+from purex.engine.history import Moment, progress_of
 from purex.engine.intervals import intervals_of
 from purex.estimation.tally import withholds
 from purex.estimation.totals import Totals
@@ -20,6 +21,17 @@ from purex.evidence.monitor import Monitor
 from purex.evidence.owner import Reading
 from purex.stopping.base import StoppingRule
 from purex.structure import Structure, defines
+
+__all__ = ["Contrast", "Moment", "Result", "progress_of", "result_of"]
+
+
+class Contrast(NamedTuple):
+    """How an arm compares with the control, and an interval that holds at all times."""
+
+    arm: int
+    estimate: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -75,6 +87,24 @@ class Result:
         does not cover this result; `warnings` has the details.
     withheld_arms
         The arms whose rewards are too alike to be evidence yet, where variances are unknown.
+    arms, item_names
+        The arms' names; and the items', if the structure has an `arm_layout` and they were named.
+    about, n_items, tied
+        With shared items: whether the verdict is about these "items" or their "population"; how
+        many there are, if they have an end; and whether all are scored and the answers tie.
+    control, differences, lifts
+        With a control: its index, and for each other arm a tuple (arm, estimate, low, high) of its
+        mean less the control's, and of that as a fraction of the control's.
+    n_periods
+        The number of periods within which the arms were compared; 0 if there are none.
+    dropped
+        The arms that were dropped from the experiment.
+    source, notes
+        How the data were read, in one line; and remarks, in sentences.
+    ranges
+        A row (least, greatest) of each arm's rewards, or None if they were not kept.
+    history
+        Tuples (samples, progress, counts) from along the way, where any were kept.
 
     Examples
     --------
@@ -113,6 +143,27 @@ class Result:
     withheld_arms: tuple[int, ...] = ()
     pulls: Ints | None = None
     cost: float = math.nan
+    arms: tuple[str, ...] = ()
+    item_names: tuple[str, ...] | None = None
+    about: str | None = None
+    n_items: int | None = None
+    tied: bool = False
+    control: int | None = None
+    differences: tuple[Contrast, ...] | None = None
+    lifts: tuple[Contrast, ...] | None = None
+    n_periods: int = 0
+    dropped: tuple[int, ...] = ()
+    source: str = ""
+    notes: tuple[str, ...] = ()
+    ranges: Matrix | None = None
+    history: tuple[Moment, ...] = field(default=(), repr=False)
+    # Internal: bounds on the arms' differences, from evidence for which totals will not do.
+    leads: Any = field(default=None, repr=False)
+
+    @property
+    def progress(self) -> float:
+        """The evidence as a share of what a verdict needs, from 0 to 1. It can fall."""
+        return 1.0 if self.decided else progress_of(self.statistic, self.threshold)
 
 
 def result_of(
@@ -157,6 +208,7 @@ def result_of(
         warnings=tuple(sign.warning for sign in signs),
         failed_assumptions=tuple(dict.fromkeys(sign.failure for sign in signs if sign.failure)),
         withheld_arms=withheld,
+        arms=tuple(context.names),
     )
 
 

@@ -96,6 +96,7 @@ def fields(finding: Finding) -> dict[str, Any]:
     """The JSON form."""
     more = finding.more
     data = fields_of(finding.result)
+    del data["history"], data["leads"]
     data |= {"arms": finding.arms, "description": finding.answer_in_words, "notes": finding.notes}
     data |= {"more_samples": None if more is None else more.sum(), "more_counts": more}
     if finding.items is not None:
