@@ -28,7 +28,7 @@ class Dataset:
     Attributes
     ----------
     layout
-        "log", "counts", "summaries", "wide", "duels" or "pulls".
+        "log", "counts", "summaries", "ratings", "wide", "duels" or "pulls".
     arms
         The names. For duels, "a vs b" for every pair of `items` with a < b, in lexicographic
         order; such an arm's reward is 1 if a wins and 0.5 for a tie. For pulls, "a: x" for
@@ -45,6 +45,15 @@ class Dataset:
         Each reward and its arm's index, in the order of the file. None for counts and summaries.
     row_lines
         For pulls, the line of each reward. Otherwise None.
+    row_units, units
+        What each reward is of, such as a question or a user, numbered by first appearance; and
+        their ids. Either is None if the table does not give it, and `units` if there are too many.
+    row_periods, periods
+        Each reward's period, and the periods' names in order of time. None without dates.
+    row_sides
+        For duels with sides, whether the first item of each reward's pair was on the left.
+    period_cells
+        For counts and summaries with periods: rows of (period, arm, count, mean, squares, line).
     batches
         For counts and summaries with several rows for an arm: (arm, count, mean, squares) for each,
         batch by batch. Otherwise None.
@@ -53,6 +62,10 @@ class Dataset:
         Otherwise None.
     items
         For duels, the names of what is compared. Otherwise None.
+    scale
+        For ratings, the least and the greatest that could be given.
+    reading, measure
+        A sentence on how the table was read, and the heading of its rewards.
     notes
         Sentences on whatever the reader passed over or assumed, for the user to see.
     """
@@ -73,12 +86,76 @@ class Dataset:
     batches: Floats | None = None
     most_squares: Floats | None = None
     row_lines: NDArray[np.int32] | None = None
+    row_units: NDArray[np.int32] | None = None
+    units: tuple[str, ...] | None = None
+    row_periods: NDArray[np.int32] | None = None
+    periods: tuple[str, ...] | None = None
+    row_sides: NDArray[np.bool_] | None = None
+    period_cells: Floats | None = None
+    scale: tuple[float, float] | None = None
+    reading: str = ""
+    measure: str = ""
 
     @property
     def sums(self) -> Floats:
         """Each arm's total reward: 0 without data, and exactly whole for whole rewards."""
         sums = np.where(self.counts > 0, self.counts * self.means, 0.0)
         return np.rint(sums) if self.integral else sums
+
+    def period_totals(self) -> tuple[Floats, Floats, Floats]:
+        """The counts, means and squares, with a row for each period and a column for each arm."""
+        assert self.periods is not None
+        shape = len(self.periods), len(self.arms)
+        if self.period_cells is not None:
+            counts, means, squares = (self._by_period(field) for field in (2, 3, 4))
+            return counts, means, squares
+        assert self.row_periods is not None and self.row_rewards is not None
+        cells = self.row_periods.astype(np.int64) * shape[1] + self.row_arms
+        sizes, means, squares = _moments(cells, self.row_rewards, shape[0] * shape[1], False)
+        means = np.nan_to_num(means)
+        return sizes.reshape(shape).astype(np.float64), means.reshape(shape), squares.reshape(shape)
+
+    @property
+    def period_lines(self) -> NDArray[np.int64]:
+        """For counts and summaries, the line of each period and arm; 0 if there is none."""
+        return self._by_period(5).astype(np.int64)
+
+    def _by_period(self, field: int) -> Floats:
+        assert self.periods is not None and self.period_cells is not None
+        values = np.zeros((len(self.periods), len(self.arms)))
+        values[tuple(self.period_cells[:, :2].astype(int).T)] = self.period_cells[:, field]
+        return values
+
+    def one_for_each_unit(self) -> Dataset:
+        """The data with each unit's rewards on an arm averaged, and dated by the earliest."""
+        assert self.row_units is not None and self.row_arms is not None
+        cells = self.row_units.astype(np.int64) * len(self.arms) + self.row_arms
+        first, group = by_first_appearance(cells)
+        if len(first) == len(cells):
+            return self
+        assert self.row_rewards is not None
+        # Rounding must not take a mean beyond the rewards.
+        means = _moments(group, self.row_rewards, len(first), False)[1].clip(self.low, self.high)
+        periods = None
+        if self.row_periods is not None:
+            periods = self.row_periods[first]
+            np.minimum.at(periods, group, self.row_periods)
+        merged = from_rewards(self.layout, self.arms, self.row_arms[first], means)
+        kept = ("units", "periods", "items", "reading", "measure", "notes")
+        return dataclasses.replace(
+            merged,
+            row_units=self.row_units[first],
+            row_periods=periods,
+            **{name: getattr(self, name) for name in kept},
+        )
+
+    def score_table(self) -> Floats:
+        """A row for each unit and a column for each arm, with repeats averaged and NaN for gaps."""
+        data = self.one_for_each_unit()
+        assert data.row_units is not None
+        table = np.full((int(data.row_units.max()) + 1, len(data.arms)), np.nan)
+        table[data.row_units, data.row_arms] = data.row_rewards
+        return table
 
     def arranged(self, names: Sequence[str]) -> Dataset:
         """The same data for a problem's list of arms, or of items for duels.
@@ -93,7 +170,11 @@ class Dataset:
             left = places[first_items][self.row_arms]
             right = places[second_items][self.row_arms]
             duels = from_duels(names, left, right, self.row_rewards)
-            return dataclasses.replace(duels, notes=self.notes)
+            sides = None if self.row_sides is None else self.row_sides == (left < right)
+            kept = ("row_units", "units", "row_periods", "periods", "reading", "notes")
+            return dataclasses.replace(
+                duels, row_sides=sides, **{name: getattr(self, name) for name in kept}
+            )
 
         places = _places(self.arms, names, "arm")
 
@@ -103,12 +184,16 @@ class Dataset:
             result[places] = values
             return result
 
+        cells = self.period_cells
+        if cells is not None:
+            cells = np.column_stack([cells[:, 0], places[cells[:, 1].astype(int)], cells[:, 2:]])
         batches = self.batches
         if batches is not None:
             batches = np.column_stack([places[batches[:, 0].astype(int)], batches[:, 1:]])
         return dataclasses.replace(
             self,
             batches=batches,
+            period_cells=cells,
             arms=names,
             counts=spread(self.counts, 0),
             means=spread(self.means, np.nan),
@@ -134,25 +219,37 @@ def _places(own: Sequence[str], names: Sequence[str], kind: str) -> NDArray[np.i
     return np.array(places, dtype=np.int32)
 
 
+def by_first_appearance(keys: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+    """Where each different key first appears, in that order; and each key's number among them."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return first[order], np.argsort(order).astype(np.int32)[inverse]
+
+
+def _moments(
+    groups: NDArray[Any], rewards: Floats, size: int, is_exact: bool
+) -> tuple[NDArray[np.int64], Floats, Floats]:
+    """Each group's count, mean and squares. `is_exact` says that sums suffer no rounding."""
+    counts = np.bincount(groups, minlength=size).astype(np.int64)
+    divisor = np.where(counts > 0, counts, np.nan)
+    means = np.bincount(groups, rewards, size) / divisor
+    if not is_exact:
+        # A second pass recovers what rounding lost from the first sum.
+        means += np.bincount(groups, rewards - means[groups], size) / divisor
+    deviations = rewards - means[groups]
+    squares = np.bincount(groups, np.square(deviations, out=deviations), size)
+    return counts, means, np.asarray(squares, dtype=np.float64)
+
+
 def from_rewards(
     layout: str, names: Sequence[str], arms: NDArray[np.int32], rewards: Floats
 ) -> Dataset:
     """The dataset of single rewards, of which there is at least one."""
-
-    def sum_by_arm(values: Floats) -> Floats:
-        return np.asarray(np.bincount(arms, values, len(names)), dtype=np.float64)
-
-    counts = np.bincount(arms, minlength=len(names)).astype(np.int64)
-    divisor = np.where(counts > 0, counts, np.nan)
-    means = sum_by_arm(rewards) / divisor
     low = float(rewards.min())
     high = float(rewards.max())
     integral = bool(np.array_equal(rewards, np.rint(rewards)))
-    if not integral or max(-low, high) * len(rewards) > _LARGEST_EXACT_SUM:
-        # A second pass recovers what rounding lost from the first sum.
-        means += sum_by_arm(rewards - means[arms]) / divisor
-    deviations = rewards - means[arms]
-    squares = sum_by_arm(np.square(deviations, out=deviations))
+    is_exact = integral and max(-low, high) * len(rewards) <= _LARGEST_EXACT_SUM
+    counts, means, squares = _moments(arms, rewards, len(names), is_exact)
     binary = integral and low >= 0 and high <= 1
     return Dataset(
         layout, tuple(names), counts, means, squares, binary, low, high, integral, arms, rewards
