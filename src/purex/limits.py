@@ -24,6 +24,12 @@ MAX_PAIRS = 10_000_000
 MAX_COUNTS = 250_000_000
 #: The most tickets that one call may ask for.
 MAX_BATCH = 1_000_000
+#: The most periods of one experiment. Each is bet on from all those before it.
+MAX_PERIODS = 10_000
+#: The most arms of an experiment by periods.
+MAX_PERIOD_ARMS = 1_000
+#: The most pieces of one answer of an experiment by periods.
+MAX_PERIOD_PIECES = 20_000
 #: The size of the largest file that is read, which is 2 GiB. A workbook is measured unpacked too.
 MAX_FILE_BYTES = 2 * 1024**3
 #: The most arms of a structure that `purex.testing` checks.

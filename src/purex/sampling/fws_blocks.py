@@ -44,16 +44,16 @@ from purex.stopping.betting.teller import Teller, pieces_of_leader
 _STEPS = 2
 _STEPS_OVER_ACTIONS = 4
 # Each step multiplies a share by this power of how much the slowest pieces would gain from it.
-_STEP_POWER = 1 / 3
+STEP_POWER = 1 / 3
 # The actions of the cover together keep at least this share, so that no arm is dropped for good.
 _LEAST_SHARE = 0.003
 # Other actions start with no share, and get this much when they are the best response.
 _SHARE_OF_NEWCOMER = 0.05
 # A contender counts by this power of its odds, so that an unlucky best answer is not starved.
-_ODDS_POWER = 0.25
+ODDS_POWER = 0.25
 # An account is taken to lack this much more than it does, so that one nearly there is not
 # neglected.
-_EXTRA_NEEDED = 0.5
+EXTRA_NEEDED = 0.5
 # An arm that a block leaves out gets a pull if its gain is this many times the average pull's.
 _WORTH_A_PULL = 10.0
 
@@ -219,7 +219,7 @@ def _step(plan: BlockPlan) -> None:
         shares[best] = max(shares[best], _SHARE_OF_NEWCOMER)
     for action in range(actions.count):
         if shares[action] > 0.0:
-            shares[action] *= (gain_of(actions, action, actions.gains) / top) ** _STEP_POWER
+            shares[action] *= (gain_of(actions, action, actions.gains) / top) ** STEP_POWER
     normalise(shares)
     for action in actions.cover:
         shares[action] = max(shares[action], _LEAST_SHARE / len(actions.cover))
@@ -273,14 +273,14 @@ def _add_gain(plan: BlockPlan, contender: int, odds: float) -> None:
         value = project_forecast(book.bettor, piece)
         if 0.0 < value < math.inf:
             rate = value / overlap_of_reply(book.bettor.dependence, p)
-            time = (needed - standing + _EXTRA_NEEDED) / rate
+            time = (needed - standing + EXTRA_NEEDED) / rate
             longest = max(longest, time)
             total += time**2
             for i in range(p.size):
                 arm = p.arms[i]
                 plan.own_gains[arm] += time**2 * p.gradient[i] * book.bettor.precision[arm] / value
     if total > 0.0:  # An answer counts for more if it is likely, and if it could be proved soon.
-        weight = odds**_ODDS_POWER / math.sqrt(longest)
+        weight = odds**ODDS_POWER / math.sqrt(longest)
         add_multiple(plan.actions.gains, weight / total, plan.own_gains)
 
 

@@ -45,7 +45,7 @@ _GOLDEN_RATIO = 0.6180339887498949
 RIDGE = 1e-9
 # No bet is made on a projection that is verified less closely than this, as a fraction of its
 # value. Each block's log factor is lowered by the same fraction.
-_PROJECTION_ERROR = 1e-6
+PROJECTION_ERROR = 1e-6
 
 
 class Bettor(Struct):
@@ -263,10 +263,10 @@ def outcome(bettor: Bettor, piece: int) -> float:
     for i in range(p.size):
         terms += p.weights[p.arms[i]] * p.gradient[i]
     error = max(terms - p.value, 0.0)
-    if not error <= _PROJECTION_ERROR * terms:
+    if not error <= PROJECTION_ERROR * terms:
         return 0.0
     log_factor = _by_stakes(bettor) if bettor.follows_spread else _by_likelihood(bettor)
-    log_factor -= _PROJECTION_ERROR * terms + 2.0 * math.sqrt(terms * error) + rounding_charge(p)
+    log_factor -= PROJECTION_ERROR * terms + 2.0 * math.sqrt(terms * error) + rounding_charge(p)
     # By Hölder's inequality, m factors of one pull are fair together if each has the power 1/m.
     log_factor /= overlap_of_reply(bettor.dependence, p)
     return log_factor if log_factor < math.inf else -math.inf

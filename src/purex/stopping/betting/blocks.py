@@ -1,7 +1,9 @@
 """The blocks of a run, and what each has yielded.
 
 Where a block ends depends only on the number of tickets, failed ones included. So the planner and
-the test agree on the blocks without telling each other, and a store need not record them.
+the test agree on the blocks without telling each other, and a store need not record them. That
+makes their lengths part of the store's format: they must never change after a release
+(docs/store.md).
 """
 
 from __future__ import annotations

@@ -49,7 +49,7 @@ class Terms:
 
 def required_terms(projector: Projector) -> Terms:
     """The best terms for a structure. It raises if there can be no betting."""
-    if reason := _obstacle(projector.structure):
+    if reason := obstacle_to_betting(projector.structure):
         raise InputError(
             f"The stopping rule 'betting' cannot serve {projector.structure!r}: {reason}. "
             "Use 'mixture'."
@@ -72,7 +72,7 @@ def beats_mixture(projector: Projector) -> bool:
     """Whether betting is likely to need fewer samples than mixture. No reward has a say."""
     structure, form = projector.structure, projector.closed_form
     # A domain that widens allows for the stated one being wrong, and bets cannot.
-    if _obstacle(structure) or projector.widen is not None:
+    if obstacle_to_betting(structure) or projector.widen is not None:
         return False
     terms = required_terms(projector)
     if terms.has_cells or (form is not None and form.comparisons is not None):
@@ -83,7 +83,7 @@ def beats_mixture(projector: Projector) -> bool:
     return overhead < 2 * math.log(structure.n_arms) + _MIXTURE_COST_OF_ARM
 
 
-def _obstacle(structure: Structure) -> str:
+def obstacle_to_betting(structure: Structure) -> str:
     """Why there can be no betting; or an empty text."""
     if structure.family.estimates_variance or distribution_of(structure.family).in_rates:
         return "it takes neither exponential rewards nor unknown variances"
