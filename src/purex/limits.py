@@ -30,6 +30,10 @@ MAX_PERIODS = 10_000
 MAX_PERIOD_ARMS = 1_000
 #: The most pieces of one answer of an experiment by periods.
 MAX_PERIOD_PIECES = 20_000
+#: The most calls that may be in flight in threads of purex's own.
+MAX_THREADS = 1_000
+#: The most files and folders that are looked through for logs.
+MAX_FOLDER_ENTRIES = 100_000
 #: The size of the largest file that is read, which is 2 GiB. A workbook is measured unpacked too.
 MAX_FILE_BYTES = 2 * 1024**3
 #: The most arms of a structure that `purex.testing` checks.
