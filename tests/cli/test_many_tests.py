@@ -8,7 +8,7 @@ import pytest
 from cli import peak_memory
 
 from purex.cli.main import main
-from purex.files.tables import groups, spooling
+from purex.files.tables import spooling
 
 
 @pytest.fixture
@@ -91,6 +91,6 @@ def test_spellings_of_one_name_are_one_test(analyze, monkeypatch):
 
 
 def test_the_limit_on_tests(analyze, monkeypatch):
-    monkeypatch.setattr(groups, "MAX_GROUPS", 3)
+    monkeypatch.setattr(spooling, "MAX_TESTS", 3)
     assert analyze(peak_memory.log(3))[0] == 0
     assert "line 5, column 'test': there are more than 3" in analyze(peak_memory.log(4))[2]

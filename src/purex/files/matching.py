@@ -57,10 +57,13 @@ def totals_in(data: Dataset) -> Totals:
 
 
 def history_in(data: Dataset) -> Matrix | None:
-    """Rows of (arm, count, mean, squares) in the table's order, if that may be of time."""
+    """Rows of (arm, count, mean, squares) by date, or else in the table's order."""
+    if (cells := data.period_cells) is not None and len(set(cells[:, 1])) < len(cells):
+        return np.ascontiguousarray(cells[cells[:, 2] > 0, 1:5])
     if data.layout == "wide" or data.row_arms is None or data.row_rewards is None:
-        return data.batches
-    return stretches(len(data.arms), data.row_arms, data.row_rewards)
+        return None
+    order = slice(None) if data.row_periods is None else np.argsort(data.row_periods, kind="stable")
+    return stretches(len(data.arms), data.row_arms[order], data.row_rewards[order])
 
 
 def impossible_spreads(
@@ -154,3 +157,5 @@ def _check_family(problem: Problem, data: Dataset) -> None:
                 own.check_reward(reward, name)
         else:
             checked_summary(own, name, count, mean, 0.0)
+            for rating in data.scale or ():
+                own.check_reward(float(rating), name)

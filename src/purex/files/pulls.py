@@ -14,8 +14,8 @@ from purex.files.problem import Problem, as_names, build_problem
 from purex.files.problem_keys import registered
 from purex.files.tables.cells import folded, listed, quoted
 from purex.files.tables.dataset import Dataset, from_rewards
-from purex.files.tables.layouts import JOIN, Outcomes
 from purex.files.tables.names import MAX_NUMBER_DIGITS, find_names
+from purex.files.tables.request import JOIN, Outcomes
 from purex.structure import OBJECTIVES, Structure, layout_of
 
 

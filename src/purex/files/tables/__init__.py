@@ -1,16 +1,17 @@
-"""One reader for the tables users keep: CSV, TSV and xlsx.
+"""One reader for the tables that users keep, in files or data frames.
 
-Reading has three stages. `delimited` or `workbook` gives rows of text, and `table` finds their
-header. `layouts` decides from the header what the columns mean. Then `log`, `totals`, `wide` or
-`duels` turns the rows into a `Dataset`. Where a file could mean two things, it is refused.
+Each of the `readers` gives a `Table`, which yields columns of text. `roles` decides what they mean,
+from their names (`vocabulary`) and their values (`survey`). Then `rewards`, `totals` or `duels`
+builds a `Dataset`. A table that could mean two things is refused, with `advice` for each.
 """
 
 from purex.files.tables.dataset import Dataset
-from purex.files.tables.layouts import LAYOUTS
 from purex.files.tables.names import find_names
 from purex.files.tables.numbers import Numbers, is_missing
 from purex.files.tables.read import read_data
-from purex.files.tables.table import Table, read_rows
+from purex.files.tables.readers import read_rows
+from purex.files.tables.request import LAYOUTS
+from purex.files.tables.table import Table
 from purex.files.tables.write import format_rows, write_rows
 
 __all__ = [

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import decimal
+import numbers
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -33,7 +35,17 @@ _CONVERTED = re.compile(
 
 
 class StoredNumber(str):
-    """A number that a workbook holds as a number, so its decimal mark is not in doubt."""
+    """A number that its file holds as a number, so its decimal mark is not in doubt."""
+
+
+def as_cell(value: object) -> str:
+    """A value from a workbook, from JSON or from a data frame, as the text of a cell."""
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, numbers.Real | decimal.Decimal):
+        return StoredNumber(str(value).removesuffix(".0")) if value == value else ""
+    # JSON can hold half of a surrogate pair, which could be neither stored nor printed.
+    return "" if value is None else str(value).encode(errors="replace").decode()
 
 
 def tidy(cell: str) -> str:

@@ -54,9 +54,6 @@ class Dataset:
         For duels with sides, whether the first item of each reward's pair was on the left.
     period_cells
         For counts and summaries with periods: rows of (period, arm, count, mean, squares, line).
-    batches
-        For counts and summaries with several rows for an arm: (arm, count, mean, squares) for each,
-        batch by batch. Otherwise None.
     most_squares
         For summaries, the most that `squares` can be, since a standard deviation may be rounded.
         Otherwise None.
@@ -83,7 +80,6 @@ class Dataset:
     row_rewards: Floats | None = None
     items: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
-    batches: Floats | None = None
     most_squares: Floats | None = None
     row_lines: NDArray[np.int32] | None = None
     row_units: NDArray[np.int32] | None = None
@@ -187,12 +183,8 @@ class Dataset:
         cells = self.period_cells
         if cells is not None:
             cells = np.column_stack([cells[:, 0], places[cells[:, 1].astype(int)], cells[:, 2:]])
-        batches = self.batches
-        if batches is not None:
-            batches = np.column_stack([places[batches[:, 0].astype(int)], batches[:, 1:]])
         return dataclasses.replace(
             self,
-            batches=batches,
             period_cells=cells,
             arms=names,
             counts=spread(self.counts, 0),

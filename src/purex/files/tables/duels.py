@@ -2,26 +2,71 @@
 
 from __future__ import annotations
 
-from array import array
+import dataclasses
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
+from purex.arrays import Floats
 from purex.files.tables.cells import folded, keyword, quoted, text_of
 from purex.files.tables.dataset import Dataset, from_duels
-from purex.files.tables.groups import Groups
-from purex.files.tables.layouts import Request
+from purex.files.tables.gathering import Builder
 from purex.files.tables.names import Names, numeric_order
-from purex.files.tables.numbers import Numbers
-from purex.files.tables.table import Table
+from purex.files.tables.table import Block, Table
+from purex.files.tables.vocabulary import TIE_WORDS
 
 # These are the left item's scores.
 _WIN = 1.0
 _TIE = 0.5
 _LOSS = 0.0
-# A column of winners marks a tie with these words, as `keyword` spells them.
-_TIE_WORDS = frozenset(
-    {"tie", "tied", "draw", "equal", "same", "both", "neither", "bothbad", "bothgood"}
-)
+
+
+class Duels(Builder):
+    """Builds duels, with the items in numerical or else alphabetical order."""
+
+    def prepare(self) -> None:
+        roles, table = self.roles, self.table
+        sides = ("winner", "loser") if "loser" in roles else ("left", "right")
+        self._left, self._right = (roles[side][0] for side in sides)
+        self._winners = _Winners(table, self._left, self._right, roles.get("winner", [0])[0])
+        for column, name in enumerate(table.header):
+            if "loser" in roles and keyword(name).removeprefix("is") in TIE_WORDS:
+                cause = "a table of winners and losers cannot hold ties. Use the columns left, "
+                raise table.error(table.header_line, cause + "right and winner.", column)
+
+    def build(self, blocks: Iterable[Block]) -> Dataset:
+        names = Names(self.table, self.request.names)
+        blocks = self.named_rows(self.named_rows(blocks, self._left), self._right)
+        (pairs, scores), about = self.gather(blocks, lambda b: self._pairs(b, names), self._scores)
+        items = names.names
+        order = numeric_order(items) or sorted(range(len(items)), key=items.__getitem__)
+        left, right = np.argsort(order).astype(np.int32)[pairs].reshape(-1, 2).T
+        data = from_duels([items[i] for i in order], left, right, scores)
+        sides = None if "loser" in self.roles else left < right
+        return dataclasses.replace(data, row_sides=sides, **about)
+
+    def _pairs(self, block: Block, names: Names) -> NDArray[np.int32]:
+        pairs = np.column_stack([names.indices(block, side) for side in (self._left, self._right)])
+        for row in np.flatnonzero(pairs[:, 0] == pairs[:, 1]):
+            name = quoted(names.names[pairs[row, 0]])
+            raise self.table.error(block.lines[row], f"{name} is compared with itself.")
+        return pairs
+
+    def _scores(self, block: Block) -> Floats:
+        """The left item's share of each win. In a table of winners and losers, it is the winner."""
+        if "loser" in self.roles:
+            return np.full(len(block.lines), _WIN)
+        if "winner" in self.roles:
+            return self._winners.scores(block)
+        values = self.numbers.matrix(block, self.value_columns)
+        if "score" not in self.roles:
+            return _TIE + _TIE * np.sign(values[:, 0] - values[:, 1])
+        column = self.roles["score"][0]
+        for row in np.flatnonzero((values < 0) | (values > 1)):
+            cause = f"{quoted(block.columns[column][row])} is not between 0 and 1."
+            raise self.table.error(block.lines[row], cause, column)
+        return values
 
 
 class _Winners:
@@ -37,14 +82,14 @@ class _Winners:
         if (first[-1:], second[-1:]) in (("a", "b"), ("1", "2")):
             # Under the headings model_a and model_b, the winner may be given as just "a" or "b".
             self._score_by_word |= {first[-1]: _WIN, second[-1]: _LOSS}
-        self._score_by_word |= dict.fromkeys(_TIE_WORDS, _TIE)
+        self._score_by_word |= dict.fromkeys(TIE_WORDS, _TIE)
         self._score_by_cells: dict[tuple[str, ...], float] = {}
         # Whether the file gives winners by "name", by "side" or both is found only if needed.
         self._styles: set[str] | None = None
 
-    def _meanings(self, cells: list[str]) -> dict[str, float]:
+    def _meanings(self, cells: Iterable[str]) -> dict[str, float]:
         """The left item's score if the cell is an item's name, and if it is a side or a tie."""
-        left, right, winner = (text_of(cells[column]) for column in self._columns)
+        left, right, winner = map(text_of, cells)
         meanings = {}
         if winner in (left, right):
             meanings["name"] = float(winner == left)
@@ -56,19 +101,24 @@ class _Winners:
             meanings["side"] = self._score_by_word[word]
         return meanings
 
-    def score(self, cells: list[str], line: int) -> float:
-        """The left item's share of the win."""
-        left, right, winner = self._columns
-        key = (cells[left], cells[right], cells[winner])
+    def scores(self, block: Block) -> Floats:
+        """The left item's share of each win."""
+        rows = zip(*(block.columns[column] for column in self._columns), strict=True)
+        return np.array(list(map(self._score, rows, block.lines)))
+
+    def _score(self, key: tuple[str, ...], line: int) -> float:
+        winner = self._columns[2]
         if key in self._score_by_cells:
             return self._score_by_cells[key]
-        meanings = self._meanings(cells)
+        meanings = self._meanings(key)
         scores = set(meanings.values())
         if len(scores) == 2 and _TIE not in scores:
             # The cell names one item, but also the other's side. The rows that can be read in one
             # way only may show which is meant.
             if self._styles is None:
-                everything = (self._meanings(other) for _, other in self._table.rows())
+                everything = (
+                    self._meanings(row[c] for c in self._columns) for _, row in self._table.rows()
+                )
                 self._styles = {
                     style
                     for found in everything
@@ -84,55 +134,7 @@ class _Winners:
                 else f"is not {quoted(key[0])}, {quoted(key[1])}, 'left', 'right' or 'tie'. If the "
                 "column holds the left item's score (1, 0.5 or 0), give it the role 'score'."
             )
-            raise self._table.error(line, f"{quoted(key[2])} {cause}", winner)
+            as_score = {"columns": {"score": self._table.option(winner)}}
+            raise self._table.error(line, f"{quoted(key[2])} {cause}", winner, [as_score])
         self._score_by_cells[key] = score = scores.pop()
         return score
-
-
-def read_duels(table: Table, request: Request, roles: dict[str, int]) -> dict[str | None, Dataset]:
-    """A dataset for each group of rows, with its items in numerical or else alphabetical order."""
-    sides = ("winner", "loser") if "loser" in roles else ("left", "right")
-    left = roles[sides[0]]
-    right = roles[sides[1]]
-    winners = _Winners(table, left, right, roles["winner"]) if "winner" in roles else None
-    numbers = Numbers(table, [roles["score"]] if "score" in roles else [], (), request.decimal)
-    if "loser" in roles:
-        for column, name in enumerate(table.header):
-            if keyword(name).removeprefix("is") in _TIE_WORDS:
-                raise table.error(
-                    table.header_line,
-                    "a table of winners and losers cannot hold ties. "
-                    "Use the columns left, right and winner.",
-                    column,
-                )
-
-    def score(cells: list[str], line: int) -> float:
-        """The left item's share of the win. In a table of winners and losers, it is the winner."""
-        if "loser" in roles:
-            return _WIN
-        if winners:
-            return winners.score(cells, line)
-        column = roles["score"]
-        value = numbers.value(cells[column], line, column)
-        if not 0 <= value <= 1:
-            raise table.error(line, f"{quoted(cells[column])} is not between 0 and 1.", column)
-        return value
-
-    groups = Groups(table, request, lambda: (Names(table, request.names), array("i"), array("d")))
-    for (names, pairs, scores), line, cells in groups.rows():
-        first = names.index(cells[left], line, left)
-        second = names.index(cells[right], line, right)
-        if first == second:
-            raise table.error(line, f"{quoted(names.names[first])} is compared with itself.")
-        pairs.extend((first, second))
-        scores.append(score(cells, line))
-
-    datasets = {}
-    for key, (names, pairs, scores) in groups.items():
-        items = names.names
-        order = numeric_order(items) or sorted(range(len(items)), key=items.__getitem__)
-        ranks = np.argsort(order).astype(np.int32)[np.frombuffer(pairs, np.int32)]
-        datasets[key] = from_duels(
-            [items[i] for i in order], ranks[0::2], ranks[1::2], np.frombuffer(scores, np.float64)
-        )
-    return datasets

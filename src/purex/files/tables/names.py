@@ -7,10 +7,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from purex import limits
 from purex.errors import InputError
 from purex.files.tables.cells import folded, hint, keyword, quoted, text_of
-from purex.files.tables.table import Table
+from purex.files.tables.table import Block, Table
 
 #: A name of up to this many digits may be a whole number, since it fits in 64 bits.
 MAX_NUMBER_DIGITS = 18
@@ -54,6 +57,14 @@ class Names:
         self._by_cell: dict[str, int] = {}
         self._by_name: dict[str, int] = {}
         self._by_likeness: dict[str, int] = {}
+
+    def indices(self, block: Block, column: int) -> NDArray[np.int32]:
+        """The number of each name in a column of a block."""
+        cells = block.columns[column]
+        if not self._by_cell.keys() >= set(cells):
+            for cell, line in zip(cells, block.lines, strict=True):
+                self.index(cell, line, column)
+        return np.fromiter(map(self._by_cell.__getitem__, cells), np.int32, len(cells))
 
     def index(self, cell: str, line: int, column: int) -> int:
         """The number of the name in a cell."""

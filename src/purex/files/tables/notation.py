@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from purex.files.tables.cells import text_of
@@ -11,6 +12,8 @@ _YES = "true|yes|y|t|success|pass|passed|correct|wahr|ja|vrai|oui|verdadero|sí|
 _NO = "false|no|n|f|failure|fail|incorrect|falsch|nein|faux|non|falso|não|onwaar|nee"
 #: The number that each word for yes or no stands for, in the languages of common spreadsheets.
 TRUTH_VALUES = dict.fromkeys(_YES.split("|"), 1.0) | dict.fromkeys(_NO.split("|"), 0.0)
+#: Inspect grades an answer as correct, partly correct, incorrect or not given.
+GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0}
 
 # No number is this long: the largest double, written out in full, has 309 digits.
 _TOO_MANY_CHARACTERS = 400
@@ -67,6 +70,11 @@ def is_number(cell: str) -> bool:
 def is_value(cell: str) -> bool:
     """Whether a cell is a number, a yes or a no."""
     return is_number(cell) or text_of(cell).lower() in TRUTH_VALUES
+
+
+def are_grades(cells: Iterable[str]) -> bool:
+    """Whether a column has nothing but such grades. Beside other letters, C means otherwise."""
+    return {text_of(cell).lower() for cell in set(cells)} <= {*GRADES, "", "0", "1"}
 
 
 def parse_cell(cell: str) -> ParsedCell:

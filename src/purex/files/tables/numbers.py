@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
+from purex.arrays import Floats
 from purex.errors import InputError
 from purex.files.tables.cells import StoredNumber, quoted, text_of
-from purex.files.tables.notation import TRUTH_VALUES, parse_cell
-from purex.files.tables.table import Table
+from purex.files.tables.notation import GRADES, TRUTH_VALUES, are_grades, parse_cell
+from purex.files.tables.table import Block, Table
 
 #: No value may be larger than this, so that sums of squares stay finite.
 LARGEST = 1e140
@@ -71,6 +76,26 @@ class Numbers:
         self._first_use_of_unit: dict[str, tuple[int, str]] = {}
         self._value_by_cell: dict[str, float] = {}
 
+    def matrix(self, block: Block, columns: Sequence[int], gap: float | None = None) -> Floats:
+        """The numbers in some columns of a block. A missing one is `gap`, or else an error."""
+        cells = list(itertools.chain(*zip(*(block.columns[c] for c in columns), strict=True)))
+        text = "".join(cells)
+        # Most blocks hold only what `float` reads as the file means it, and need no other check.
+        is_plain = self._mark == "." or "." not in text or {*map(type, cells)} == {StoredNumber}
+        if is_plain and "_" not in text:
+            with contextlib.suppress(ValueError):
+                values = np.fromiter(map(float, cells), np.float64, len(cells))
+                if np.abs(values).max() <= (LARGEST if "" in self._first_use_of_unit else 1):
+                    return values.reshape(-1, len(columns))
+        places = itertools.product(block.lines, columns)
+        numbers = [
+            self.value(cell, *place)
+            if gap is None or cell[-1:].isdigit() or not is_missing(cell)
+            else gap
+            for cell, place in zip(cells, places, strict=True)
+        ]
+        return np.array(numbers).reshape(-1, len(columns))
+
     def value(self, cell: str, line: int, column: int) -> float:
         """The finite number in a cell. Yes is 1, no is 0, and 5% is 0.05."""
         known = self._value_by_cell.get(cell)
@@ -109,10 +134,14 @@ class Numbers:
             return TRUTH_VALUES[text], ""
         values, unit = parse_cell(cell)
         if not values:
+            if text in GRADES and are_grades(self._table.sample.columns[column]):
+                self._table.notes["grades"] = "The grades C, P and I were read as 1, 0.5 and 0."
+                return GRADES[text], ""
             problem = f"{quoted(cell)} is not a number." if text else "the value is missing."
             if text in _MISSING:
                 problem += " Fill it in or delete the row."
-            raise self._table.error(line, problem, column)
+            gaps = [{"gaps": "skip"}, {"gaps": "zero"}] * (text in _MISSING)
+            raise self._table.error(line, problem, column, gaps)
         if len(values) == 2 and values["."] == values[","]:
             value = values["."]
         else:
@@ -184,6 +213,7 @@ class Numbers:
             f"{quoted(cell)} could be {values['.']:g} or {values[',']:g}. "
             "Set --decimal to '.' or ','.",
             column,
+            [{"decimal": "."}, {"decimal": ","}],
         )
 
     def _check_unit(self, unit: str, cell: str, line: int, column: int) -> None:

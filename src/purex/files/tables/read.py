@@ -1,36 +1,37 @@
-"""From a file to datasets."""
+"""From a table to datasets, or to an error whose advice has been tried."""
 
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
-from purex.files.tables.cells import listed
+from purex.errors import InputError
+from purex.files.tables.advice import for_shell, proposals, with_choices
 from purex.files.tables.dataset import Dataset
-from purex.files.tables.duels import read_duels
-from purex.files.tables.layouts import Columns, Outcomes, Request, assign_roles
-from purex.files.tables.log import read_log
-from purex.files.tables.pulls import read_pulls
-from purex.files.tables.table import Table
-from purex.files.tables.totals import read_totals
-from purex.files.tables.wide import read_wide
-from purex.paths import FilePath
+from purex.files.tables.duels import Duels
+from purex.files.tables.readers import open_logs, open_table
+from purex.files.tables.request import Columns, Outcomes, Request
+from purex.files.tables.rewards import Log, Pulls, Wide
+from purex.files.tables.roles import Doubt, Roles, assign_roles
+from purex.files.tables.spooling import SpooledTests
+from purex.files.tables.survey import Survey
+from purex.files.tables.table import Options, Table, TableError
+from purex.files.tables.totals import Totals
 
-#: A reader takes the table, the request and the column of each role. It returns the datasets.
-_Reader = Callable[[Table, Request, dict[str, int]], Mapping[str | None, Dataset]]
-
-_READERS: dict[str, _Reader] = {
-    "log": read_log,
-    "counts": read_totals,
-    "summaries": read_totals,
-    "wide": read_wide,
-    "duels": read_duels,
-    "pulls": read_pulls,
-}
+_BUILDERS = {"log": Log, "wide": Wide, "duels": Duels, "pulls": Pulls}
+# A sentence calls a layout or a role by its own name, unless it is here.
+_WORDS = {"log": "a log", "wide": "a wide table", "arm": "arms", "reward": "rewards", "id": "ids"}
+_WORDS |= {"batch": "periods", "se": "standard error", "left": "one side", "right": "the other"}
+_MOST_COLUMNS_NAMED = 8
+# An error lists at most this many readings, out of this many that are tried.
+_MOST_CHOICES = 6
+_MOST_TRIED = 40
 
 
 def read_data(
-    path: FilePath,
+    data: Any,
     *,
     layout: str | None = None,
     columns: Columns | None = None,
@@ -39,16 +40,18 @@ def read_data(
     sheet: str | int | None = None,
     names: Iterable[str] = (),
     outcomes: Outcomes | None = None,
+    n: int | None = None,
+    gaps: str | None = None,
+    spell: Callable[[Options, Dataset], str] = lambda options, _: for_shell(options),
 ) -> Mapping[str | None, Dataset]:
-    """Read the rewards in a CSV, TSV or xlsx file.
+    """Read the rewards in a table.
 
     Parameters
     ----------
-    path
-        The file.
+    data
+        A CSV, TSV, xlsx, JSON, JSON Lines or Parquet file, or a data frame.
     layout
-        "log", "counts", "summaries", "wide", "duels" or "pulls". By default the column names
-        decide.
+        One of `LAYOUTS`. By default the names and values of the columns decide.
     columns
         The column for each role whose name is not a usual one, as in ``{"reward": "latency"}``.
     by
@@ -62,38 +65,119 @@ def read_data(
         case, or for looking like a total or a row label.
     outcomes
         What the problem says about the outcomes of a pull, if there are several.
+    n, gaps
+        The number of rewards behind each row of totals; and "skip" or "zero" for missing rewards.
+    spell
+        Puts an error's advice into words, given its options and a dataset that they lead to.
 
     Returns
     -------
     Mapping
         A dataset for each value of `by`, in the order of the file. Without `by` the key is None.
-        The tests of a log, of counts and of summaries wait on disk until they are looked up.
+        The tests wait on disk until they are looked up.
 
     Raises
     ------
     InputError
         If anything cannot be read, or can be read in two ways. It gives the line and the cause.
     """
-    request = Request(layout, dict(columns or {}), by, decimal, frozenset(names), outcomes)
-    table = Table(path, sheet, request.recognises)
-    layout, roles = assign_roles(table, request)
-    datasets = _READERS[layout](table, request, roles)
+    request = Request(layout, dict(columns or {}), by, decimal, frozenset(names), outcomes, n, gaps)
+    table = open_logs(data, request) if sheet is None else None
+    table = table or open_table(data, sheet, request.recognises)
+    try:
+        return _read(table, request, is_trial=False)
+    except TableError as error:
+        found = itertools.islice(_working(table, request, error), _MOST_CHOICES)
+        choices = {_meaning(options, own): spell(options, own) for options, own in found}
+        if not choices:
+            raise
+        raise InputError(with_choices(str(error), list(choices.items()))) from None
 
-    # These two layouts say for themselves which columns they did not take.
-    if layout not in ("wide", "pulls"):
-        used = {*roles.values(), None if by is None else table.column(by)}
-        unused = [name for column, name in enumerate(table.header) if name and column not in used]
-        if unused:
-            table.notes["unused"] = f"Columns not used: {listed(unused)}."
-    return _WithNotes(datasets, tuple(table.notes.values()))
+
+def _read(table: Table, request: Request, is_trial: bool) -> Mapping[str | None, Dataset]:
+    """The datasets of the whole table, or in a trial of its first rows."""
+    sample = table.sample
+    layout, roles = assign_roles(Survey(table, request))
+    builder = _BUILDERS.get(layout, Totals)(table, request, roles)
+    by = [] if request.by is None else [table.column(request.by)]
+    blocks = [sample] if is_trial else table.blocks(sorted({*builder.columns, *by}))
+    datasets: Mapping[str | None, Dataset]
+    if by:
+        datasets = SpooledTests(table, blocks, by[0], builder.columns, builder.build)
+    else:
+        datasets = {None: builder.build(blocks)}
+
+    if labels := roles.pop("labels", None):
+        table.notes["labels"] = (
+            f"Taken as labels of the rows, not as arms: {_named(table, labels)}."
+        )
+    used = {*builder.columns, *by, *map(table.column, request.named("ignore"))}
+    if unused := [i for i, name in enumerate(table.header) if name and i not in used]:
+        table.notes["unused"] = f"Columns not used: {_named(table, unused)}."
+    measure = roles.get("successes", builder.value_columns if layout != "wide" else [])
+    return _Described(
+        datasets,
+        notes=tuple(table.notes.values()),
+        reading=_sentence(table, layout, roles),
+        measure=table.header[measure[0]] if measure and layout != "pulls" else "",
+    )
 
 
-class _WithNotes(Mapping[str | None, Dataset]):
-    """Datasets, each with the notes on the whole file, which are known only once all are read."""
+def _sentence(table: Table, layout: str, roles: Roles) -> str:
+    """How the table was read."""
+    words = _WORDS | ({"arms": "items"} if "arm" in roles else {})
+    parts = [f"{words.get(role, role)} in {_named(table, own)}" for role, own in roles.items()]
+    return f"Read as {words.get(layout, layout)}: {'; '.join(parts)}."
 
-    def __init__(self, datasets: Mapping[str | None, Dataset], notes: tuple[str, ...]) -> None:
+
+def _named(table: Table, columns: list[int]) -> str:
+    more = len(columns) - _MOST_COLUMNS_NAMED
+    names = ", ".join(map(table.called, columns[:_MOST_COLUMNS_NAMED]))
+    return f"{names} and {more:,} more" if more > 0 else names
+
+
+def _working(
+    table: Table, request: Request, error: TableError, depth: int = 2
+) -> Iterator[tuple[Options, Dataset]]:
+    """Each proposal with which the first rows can be read, completed if it needs more options."""
+    candidates = error.proposals
+    survey = (
+        Survey(table, request) if isinstance(error, Doubt) or error.column is not None else None
+    )
+    # A column that holds no numbers at all has been given the wrong role.
+    if survey and depth > 1 and (error.column is None or survey.profile(error.column).is_text):
+        candidates = itertools.chain(candidates, proposals(survey))
+    for options in itertools.islice(candidates, _MOST_TRIED):
+        try:
+            longer = request.plus(options)
+            if longer != request:
+                yield options, next(iter(_read(table, longer, is_trial=True).values()))
+        except TableError as another:
+            for more, data in _working(table, longer, another, depth - 1) if depth else ():
+                columns = {**options.get("columns", {}), **more.get("columns", {})}
+                yield {**options, **more, "columns": columns}, data
+        except InputError:
+            continue
+
+
+def _meaning(options: Options, data: Dataset) -> str:
+    """What a choice of options leads to."""
+    extras = {
+        "by": "a test for each value of {!r}",
+        "n": "{} rewards behind each row (put the true number)",
+        "gaps": "missing rewards " + ("as 0" if options.get("gaps") == "zero" else "left out"),
+        "decimal": "the decimal mark {!r}",
+    }
+    said = [words.format(options[name]) for name, words in extras.items() if name in options]
+    return "; ".join([data.reading.removesuffix("."), *said])
+
+
+class _Described(Mapping[str | None, Dataset]):
+    """Datasets, each with what is said of the whole table, which is known once all are read."""
+
+    def __init__(self, datasets: Mapping[str | None, Dataset], **fields: Any) -> None:
         self._datasets = datasets
-        self._notes = notes
+        self._fields = fields
 
     def __len__(self) -> int:
         return len(self._datasets)
@@ -102,4 +186,4 @@ class _WithNotes(Mapping[str | None, Dataset]):
         return iter(self._datasets)
 
     def __getitem__(self, name: str | None) -> Dataset:
-        return dataclasses.replace(self._datasets[name], notes=self._notes)
+        return dataclasses.replace(self._datasets[name], **self._fields)

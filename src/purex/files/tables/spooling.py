@@ -7,27 +7,23 @@ for. An error is the one that reading the file from the top would meet first.
 
 from __future__ import annotations
 
+import inspect
 import itertools
-import math
 import operator
 import pickle
 import re
 import sqlite3
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Generic, Protocol, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from purex.errors import InputError
-from purex.files.tables import groups
 from purex.files.tables.cells import folded, text_of
 from purex.files.tables.dataset import Dataset
-from purex.files.tables.layouts import Request
 from purex.files.tables.names import Names
-from purex.files.tables.table import Table
+from purex.files.tables.table import Block, Table, TableError, in_blocks
 
-#: What a layout takes from one row: the row's line, and then texts and numbers.
-Record = TypeVar("Record", bound=tuple[Any, ...])
-_Accepted = TypeVar("_Accepted", bound=tuple[Any, ...], contravariant=True)
+#: The most tests that one file may hold.
+MAX_TESTS = 1_000_000
 
 # This many cells of the `by` column are remembered, which spares most rows a query.
 _REMEMBERED_CELLS = 4096
@@ -41,111 +37,70 @@ PRAGMA journal_mode = OFF;
 CREATE TABLE spellings (stem TEXT, line INTEGER, cell TEXT, test INTEGER,
                         PRIMARY KEY (stem, line)) WITHOUT ROWID;
 CREATE TABLE tests (test INTEGER PRIMARY KEY, name TEXT UNIQUE);
+CREATE TABLE records (test INTEGER, line INTEGER, cells BLOB);
 CREATE TABLE datasets (test INTEGER PRIMARY KEY, pickled BLOB);
 """
 
 
-class Builder(Protocol[_Accepted]):
-    """Gathers the records of one test. Either method may refuse them with an `InputError`."""
-
-    def add(self, record: _Accepted, /) -> None:
-        """Take in the next record."""
-
-    def dataset(self) -> Dataset:
-        """The dataset of all the records."""
-
-
-def read_tests(
-    table: Table,
-    request: Request,
-    records: Iterable[tuple[list[str], Record]],
-    new_builder: Callable[[], Builder[Record]],
-) -> Mapping[str | None, Dataset]:
-    """The dataset of each test, given each row of the table as its cells and its record."""
-    records = iter(records)
-    first = next(records, None)
-    if first is None:
-        raise groups.no_rows(table)
-    records = itertools.chain([first], records)
-
-    if request.by is None:
-        builder = new_builder()
-        for _, record in records:
-            builder.add(record)
-        return {None: builder.dataset()}
-
-    try:
-        return _SpooledTests(table, table.column(request.by), records, len(first[1]), new_builder)
-    except sqlite3.OperationalError as error:
-        raise InputError(
-            f"The tests of {table.name} cannot be sorted in a temporary file: {error}. "
-            "Set TMPDIR to a folder with room."
-        ) from None
-
-
-class _SpooledTests(Mapping[str | None, Dataset], Generic[Record]):
-    """The datasets by name, in the order of the file. Each is loaded when it is looked up."""
+class SpooledTests(Mapping[str | None, Dataset]):
+    """The dataset that `build` makes of each test's `columns`, by name in the order of the file."""
 
     def __init__(
         self,
         table: Table,
+        blocks: Iterable[Block],
         by: int,
-        records: Iterable[tuple[list[str], Record]],
-        record_length: int,
-        new_builder: Callable[[], Builder[Record]],
+        columns: Sequence[int],
+        build: Callable[[Iterable[Block]], Dataset],
     ) -> None:
         # With no name, SQLite makes a private file, which it deletes however the process ends.
         self._database = sqlite3.connect("")
         weakref.finalize(self, self._database.close)
-        self._database.executescript(_SCHEMA)
         self._numbering = _TestNumbering(self._database, table, by)
-
-        unreadable_row = None
+        number = self._numbering.number
+        records = (
+            (number(test, line), line, pickle.dumps(cells))
+            for lines, own in blocks
+            for test, line, *cells in zip(own[by], lines, *(own[c] for c in columns), strict=True)
+        )
         try:
-            self._copy_records(records, record_length, by)
-        except InputError as error:
-            unreadable_row = error
-        refused_row, refused_test = self._build_datasets(new_builder)
-        # Copying stopped at the unreadable row, so a row that a builder refused comes no later.
+            self._database.executescript(_SCHEMA)
+            unreadable_row = None
+            try:
+                self._database.executemany("INSERT INTO records VALUES (?, ?, ?)", records)
+            except InputError as error:
+                unreadable_row = error
+            refused_row, refused_test = self._build_datasets(columns, build)
+        except sqlite3.OperationalError as error:
+            raise InputError(
+                f"The tests of {table.name} cannot be sorted in a temporary file: {error}. "
+                "Set TMPDIR to a folder with room."
+            ) from None
+        # Copying stopped at the unreadable row, so a row that was refused comes no later.
         if first_error := refused_row or unreadable_row or refused_test:
             raise first_error
 
-    def _copy_records(
-        self, records: Iterable[tuple[list[str], Record]], record_length: int, by: int
-    ) -> None:
-        """Store each record with the number of its test."""
-        fields = ", ".join(f"field_{place}" for place in range(1, record_length))
-        self._database.execute(f"CREATE TABLE records (test, line, {fields})")
-        number = self._numbering.number
-        self._database.executemany(
-            f"INSERT INTO records VALUES (?{', ?' * record_length})",
-            ((number(cells[by], record[0]), *record) for cells, record in records),
-        )
-
     def _build_datasets(
-        self, new_builder: Callable[[], Builder[Any]]
+        self, columns: Sequence[int], build: Callable[[Iterable[Block]], Dataset]
     ) -> tuple[InputError | None, InputError | None]:
         """Store each test's dataset. Return the errors of the first row and first test refused."""
-        refused_row = None
-        refused_line = math.inf
+        refused_row: TableError | None = None
         refused_test = None
-        rows = self._database.execute("SELECT * FROM records ORDER BY test, line")
-        for test, own_rows in itertools.groupby(rows, key=operator.itemgetter(0)):
-            builder = new_builder()
+        records = self._database.execute("SELECT * FROM records ORDER BY test, line")
+        for test, own in itertools.groupby(records, key=operator.itemgetter(0)):
+            blocks = in_blocks(((line, pickle.loads(cells)) for _, line, cells in own), columns)
             try:
-                for row in own_rows:
-                    builder.add(row[1:])
+                pickled = pickle.dumps(build(blocks))
             except InputError as error:
-                if row[1] < refused_line:
+                # An error that comes after the last row has been read is of the whole test.
+                if inspect.getgeneratorstate(blocks) == inspect.GEN_CLOSED:
+                    refused_test = refused_test or error
+                elif not isinstance(error, TableError):
+                    raise
+                elif refused_row is None or error.line < refused_row.line:
                     refused_row = error
-                    refused_line = row[1]
-                continue
-            try:
-                pickled = pickle.dumps(builder.dataset())
-            except InputError as error:
-                refused_test = refused_test or error
-                continue
-            self._database.execute("INSERT INTO datasets VALUES (?, ?)", (test, pickled))
+            else:
+                self._database.execute("INSERT INTO datasets VALUES (?, ?)", (test, pickled))
         return refused_row, refused_test
 
     def __len__(self) -> int:
@@ -207,7 +162,7 @@ class _TestNumbering:
 
     def _add_test(self, name: str, line: int) -> int:
         test = self.n_tests
-        if test == groups.MAX_GROUPS:
+        if test == MAX_TESTS:
             cause = f"there are more than {test:,} different names, the limit."
             raise self._table.error(line, cause, self._column)
         self._database.execute("INSERT INTO tests VALUES (?, ?)", (test, name))

@@ -1,116 +1,79 @@
-"""A header and numbered rows, from any kind of file."""
+"""What every reader gives: a header, and the columns under it in blocks of rows."""
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from purex.errors import InputError
-from purex.files.tables.cells import Row, folded, hint, keyword, quoted, text_of, tidy
-from purex.files.tables.delimited import DelimitedFile
-from purex.files.tables.header import HEAD_ROWS, Recogniser, filled, find_header, headings
-from purex.files.tables.notation import is_number
-from purex.files.tables.workbook import Sheet, is_workbook
-from purex.paths import FilePath, shown
+from purex.files.tables.cells import Row, folded, hint, keyword, quoted, text_of
+
+# A block has about this many cells, which keeps it within the processor's cache.
+_BLOCK_CELLS = 4096
+# The columns are judged by about this many cells, but by no fewer rows than this.
+_SAMPLE_CELLS = 50_000
+_MIN_SAMPLE_ROWS = 100
+
+#: Options of `read_data`, by name.
+Options = dict[str, Any]
 
 
-def read_rows(
-    path: FilePath, *, expect: Sequence[str] = (), sheet: str | int | None = None
-) -> Table:
-    """Open a CSV, TSV or xlsx file. Column names in `expect` help to find its header."""
-    wanted = {keyword(name) for name in expect}
-    return Table(path, sheet, lambda names: bool(wanted) and wanted <= set(map(keyword, names)))
+class Block(NamedTuple):
+    """Some consecutive rows: the line of each, and the cells of each column by its index."""
+
+    lines: Sequence[int]
+    columns: Mapping[int, Sequence[str]]
+
+
+class TableError(InputError):
+    """An error with its place in a table, and the options that may get past it."""
+
+    line = 0
+    column: int | None = None
+    proposals: Iterable[Options] = ()
 
 
 class Table:
-    """A table whose rows can be gone through any number of times.
+    """A table that can be gone through any number of times. A reader defines `rows` or `blocks`.
 
     Attributes
     ----------
-    header
-        The column names, tidied.
+    header, header_line
+        The column names, tidied, and the line that holds them, which is 0 if none does.
     delimiter
-        The character between cells; empty for a workbook.
-    header_line
-        The line of the file, or the row of the sheet, that holds them.
+        The character between cells; empty unless the file is delimited text.
     notes
         Sentences on whatever was passed over or assumed so far, for the user to see.
     """
 
-    def __init__(self, path: FilePath, sheet: str | int | None, recognise: Recogniser) -> None:
-        self._source: Sheet | DelimitedFile
-        if is_workbook(path):
-            self._source = Sheet(path, sheet)
-        elif sheet is None:
-            self._source = DelimitedFile(path, recognise)
-        else:
-            raise InputError(f"{shown(path)} is not a workbook, so it has no sheet {sheet!r}.")
-        self.name = self._source.name
-        self.delimiter = self._source.delimiter
+    delimiter = ""
+    header_line = 0
+
+    def __init__(self, name: str, header: list[str], word_for_line: str) -> None:
+        self.name = name
+        self.header = header
         self.notes: dict[str, str] = {}
-
-        rows = (row for row in self._source if any(map(tidy, row[1])))
-        head = list(itertools.islice(rows, HEAD_ROWS))
-        if not head:
-            raise InputError(f"{self.name} is empty.")
-        position = find_header(head, recognise).position
-        self.header_line, cells = head[position]
-        self.header = headings(cells)
-        # Some programs end each row with a delimiter, so the first row may be longer too.
-        self._usual_lengths = {len(cells) for _, cells in head[position : position + 2]}
-        self._pass_over_title(head[:position])
-
-    def _pass_over_title(self, title: Sequence[Row]) -> None:
-        """Note that the rows above the header are ignored; raise if they look like data."""
-        for line, cells in title:
-            is_comment = cells[0].startswith("#")
-            if filled(cells) == filled(self.header) and is_number(cells[-1]) and not is_comment:
-                raise self.error(
-                    line,
-                    f"this looks like data, but the header is on line {self.header_line}. "
-                    "Move it under the header or delete it.",
-                )
-        if title:
-            self.notes["title"] = f"The text above line {self.header_line} was taken as a title."
+        self._word_for_line = word_for_line
 
     def rows(self) -> Iterator[Row]:
-        """Each row that is not empty, as its line and one cell for each column.
+        """Each row that is not empty. Read its cells with `text` or with `Numbers`."""
+        for lines, columns in self.blocks(range(len(self.header))):
+            yield from zip(lines, map(list, zip(*columns.values(), strict=True)), strict=True)
 
-        The cells are as the file has them: read them with `text` or with `Numbers`.
-        """
-        width = len(self.header)
-        first = self.header[0]
-        # Files that were joined repeat their header. If it is all numbers, a row may equal it.
-        header_can_recur = not all(is_number(name) for name in self.header if name)
-        for line, cells in itertools.dropwhile(lambda r: r[0] <= self.header_line, self._source):
-            start = tidy(cells[0]) if cells else ""
-            if not start and not any(map(tidy, cells)):
-                continue
-            if start == first and header_can_recur and headings(cells) == self.header:
-                self.notes.setdefault("header", f"The header recurs, first on line {line}.")
-                continue
-            yield line, cells if len(cells) == width else self._fitted(line, cells)
+    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        """The cells of these columns, and perhaps of others."""
+        return in_blocks(self.rows(), range(len(self.header)))
 
-    def _fitted(self, line: int, cells: list[str]) -> list[str]:
-        """A row padded or cut to the header's width; raise if a cell would be lost."""
-        width = len(self.header)
-        if len(cells) < width:
-            self.notes.setdefault(
-                "short", f"Rows that end early, first on line {line}, were taken to end in gaps."
-            )
-            return cells + [""] * (width - len(cells))
-        # In "A,0,5," under "arm,reward,note", a decimal comma pushes an empty cell off the end.
-        split_number = (
-            self.delimiter == ","
-            and len(cells) not in self._usual_lengths
-            and any(left.isdigit() and right.isdigit() for left, right in itertools.pairwise(cells))
-        )
-        if split_number or any(map(tidy, cells[width:])):
-            cause = f"the row has {len(cells)} cells and the header names {width} columns."
-            if self.delimiter:
-                cause += f" A name or number that holds {self.delimiter!r} needs quotation marks."
-            raise self.error(line, cause)
-        return cells[:width]
+    @functools.cached_property
+    def sample(self) -> Block:
+        """The first rows, as far as they can be read."""
+        size = max(_MIN_SAMPLE_ROWS, _SAMPLE_CELLS // len(self.header))
+        first = in_blocks(itertools.islice(self.rows(), size), range(len(self.header)), size)
+        for block in first:
+            return block
+        raise self.error(self.header_line, "there are no rows under the header.")
 
     @staticmethod
     def text(cell: str) -> str:
@@ -132,7 +95,9 @@ class Table:
         return None
 
     def column(self, name: str) -> int:
-        """As `find`, but a missing column is an error."""
+        """As `find`, but "#3" is the third column, and a missing column is an error."""
+        if name not in self.header and name in (f"#{i + 1}" for i in range(len(self.header))):
+            return int(name[1:]) - 1
         index = self.find(name)
         if index is None:
             raise self.error(
@@ -140,10 +105,45 @@ class Table:
             )
         return index
 
-    def error(self, line: int, cause: str, column: int | None = None) -> InputError:
+    def option(self, column: int) -> str:
+        """What an option must call a column: its name, or its position if that would not do."""
+        name = self.header[column]
+        is_plain = name.isprintable() and "=" not in name and not name.startswith("-")
+        return name if name and is_plain and self.header.count(name) == 1 else f"#{column + 1}"
+
+    def called(self, column: int) -> str:
+        """What a message calls a column."""
+        return quoted(self.header[column] or f"column {column + 1}")
+
+    def error(
+        self, line: int, cause: str, column: int | None = None, proposals: Iterable[Options] = ()
+    ) -> TableError:
         """An error that says where in the file its cause is."""
-        place = f"{self.name}, {'line' if self.delimiter else 'row'} {line}"
+        place = f"{self.name}, {self._word_for_line} {line}" if line else self.name
         if column is not None:
             name = self.header[column]
             place += f", column {quoted(name) if name else column + 1}"
-        return InputError(f"{place}: {cause}")
+        error = TableError(f"{place}: {cause}")
+        error.line, error.column, error.proposals = line, column, proposals
+        return error
+
+
+def in_blocks(
+    rows: Iterator[Row], columns: Sequence[int], size: int = 0
+) -> Generator[Block, None, None]:
+    """Rows as blocks. Those before an unreadable row come first, as they may have an error too."""
+    size = size or _BLOCK_CELLS // len(columns) + 1
+    while True:
+        some: list[Row] = []
+        fault = None
+        try:
+            some.extend(itertools.islice(rows, size))
+        except InputError as error:
+            fault = error
+        if some:
+            lines, cells = zip(*some, strict=True)
+            yield Block(lines, dict(zip(columns, zip(*cells, strict=True), strict=True)))
+        if fault:
+            raise fault
+        if len(some) < size:
+            return

@@ -1,235 +1,239 @@
-"""Counts and summaries: one row for each arm, or for each arm and batch."""
+"""Counts, summaries and ratings: one row for each arm, or for each arm and batch."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from purex.arrays import Floats
-from purex.errors import InputError
-from purex.files.tables.cells import folded, quoted, text_of
+from purex.files.tables.cells import quoted
 from purex.files.tables.dataset import Dataset
-from purex.files.tables.layouts import Request
+from purex.files.tables.dates import in_order, period_of
+from purex.files.tables.gathering import Builder
 from purex.files.tables.names import Names, is_total, numeric_order
-from purex.files.tables.numbers import LARGEST_COUNT, Numbers, is_missing, last_place
-from purex.files.tables.spooling import read_tests
-from purex.files.tables.table import Table
+from purex.files.tables.numbers import LARGEST_COUNT, is_missing, last_place
+from purex.files.tables.roles import rating_of
+from purex.files.tables.table import Block, Options
 
 
 class _Part(NamedTuple):
-    """One row's part of an arm's rewards. A field that its layout does not give is zero."""
+    """Some of an arm's rewards."""
 
     line: int
     size: int
-    successes: int = 0
-    mean: float = 0.0
+    mean: float
     #: The sum of the squared deviations from the mean.
-    squares: float = 0.0
+    squares: float
     #: The most that this sum can have been, before the standard deviation was rounded.
     most_squares: float = 0.0
+    #: This is zero unless the rewards are yes or no.
+    successes: int = 0
 
 
 #: The parts of one test, by the arm's name and then by the batch's.
 _Arms = dict[str, dict[str, _Part]]
 
-#: A row's line, the cell that names its arm, its batch, and the other fields of its `_Part`.
-_Record = tuple[int, str, str, int, int, float, float, float]
 
+class Totals(Builder):
+    """Builds the datasets of any of the three layouts."""
 
-def read_totals(
-    table: Table, request: Request, roles: dict[str, int]
-) -> Mapping[str | None, Dataset]:
-    """The dataset of each test in counts or summaries. `roles` gives the column of each role."""
-    records = _records(table, request, roles)
-    return read_tests(table, request, records, lambda: _TotalsBuilder(table, request, roles))
+    def prepare(self) -> None:
+        self._layout = next((name for role, name in _LAYOUTS if role in self.roles), "counts")
+        self._batch = self.roles.get("batch", [])
+        self._numeric = [i for i in self.columns if i not in self.roles["arm"] + self._batch]
+        scale = [rating_of(self.table.header[i]) for i in self.roles.get("ratings", ())]
+        self._scale = [x for x in scale if x is not None]
+        if len(set(self._scale)) < len(scale):
+            self._scale = list(range(1, len(scale) + 1))
+            self.table.notes["scale"] = f"The ratings were taken to be 1 to {len(scale)}, in order."
 
+    def build(self, blocks: Iterable[Block]) -> Dataset:
+        (column,) = self.roles["arm"]
+        names = Names(self.table, self.request.names)
+        arms: _Arms = {}
+        blanks = []
+        for block in self.named_rows(blocks, column):
+            for row, line in enumerate(block.lines):
+                cells = {i: block.columns[i][row] for i in self.columns}
+                batch = period_of(cells[self._batch[0]], False) if self._batch else ""
+                if batch and all(is_missing(cells[i]) for i in self._numeric):
+                    blanks.append((batch, bool(cells[column].strip())))
+                    continue
+                name = names.names[names.index(cells[column], line, column)]
+                if earlier := arms.setdefault(name, {}).get(batch):
+                    cause = (
+                        f"the arm {quoted(name)} is also on line {earlier.line}. If the file holds "
+                        "several tests, name their column with --by. If the rows are to be added "
+                        "up, name the column that tells them apart with --columns batch=NAME."
+                    )
+                    raise self.table.error(line, cause, proposals=self._ways_to_split())
+                arms[name][batch] = self._part(line, cells)
+        for name in [name for name in arms if is_total(name) and name not in self.request.names]:
+            self._remove_total(arms, name)
+        # To keep the other arms' rows of such a day would credit them with whatever made it differ.
+        for batch, has_arm in blanks:
+            for parts in arms.values() if has_arm else ():
+                parts.pop(batch, None)
+            note = f"Periods that are left blank, first {quoted(batch)}, are passed over."
+            self.table.notes.setdefault("blank", note)
+        if not any(arms.values()):
+            raise self.table.error(self.table.header_line, "there are no rows with an arm.")
+        return self._dataset(arms)
 
-def _records(
-    table: Table, request: Request, roles: dict[str, int]
-) -> Iterator[tuple[list[str], _Record]]:
-    """Each row's cells, and its record."""
-    if "successes" in roles:
-        numbers = Numbers(table, [], [roles["trials"], roles["successes"]], request.decimal)
-        read_part = _read_counts
-    else:
-        numbers = Numbers(table, [roles["mean"], roles["sd"]], [roles["n"]], request.decimal)
-        read_part = _read_summary
-    for line, cells in table.rows():
-        arm_cell = cells[roles["arm"]]
-        batch = folded(text_of(cells[roles["batch"]])) if "batch" in roles else ""
-        try:
-            part = read_part(table, numbers, roles, line, cells)
-        except InputError:
-            # If the row's names are wrong too, as in a footnote, that says more. So the row is
-            # handed over to have them checked first.
-            yield cells, (line, arm_cell, batch, 0, 0, 0.0, 0.0, 0.0)
-            raise
-        yield cells, (line, arm_cell, batch, *part[1:])
-
-
-class _TotalsBuilder:
-    """Gathers the rows of one test."""
-
-    def __init__(self, table: Table, request: Request, roles: dict[str, int]) -> None:
-        self._table = table
-        self._request = request
-        self._roles = roles
-        self._names = Names(table, request.names)
-        self._arms: _Arms = {}
-
-    def add(self, record: _Record) -> None:
-        line, arm_cell, batch = record[:3]
-        name = self._names.names[self._names.index(arm_cell, line, self._roles["arm"])]
-        parts = self._arms.setdefault(name, {})
-        if batch in parts:
-            raise self._table.error(
-                line,
-                f"the arm {quoted(name)} is also on line {parts[batch].line}. If the file holds "
-                "several tests, name their column with --by. If the rows are to be added "
-                "up, name the column that tells them apart with --columns batch=NAME.",
-            )
-        parts[batch] = _Part(line, *record[3:])
-
-    def dataset(self) -> Dataset:
-        for name in list(self._arms):
-            if is_total(name) and name not in self._request.names:
-                _remove_total(self._table, self._arms, name)
-        if "batch" in self._roles and "batch" not in self._request.columns:
-            _refuse_running_totals(self._table, self._arms, self._roles["batch"])
-        return _dataset(self._table, self._arms, is_counts="successes" in self._roles)
-
-
-def _read_counts(
-    table: Table, numbers: Numbers, roles: dict[str, int], line: int, cells: list[str]
-) -> _Part:
-    """The part in a row of trials and successes."""
-    trials = numbers.count(cells[roles["trials"]], line, roles["trials"])
-    successes = numbers.count(cells[roles["successes"]], line, roles["successes"])
-    if successes > trials:
-        raise table.error(line, f"there are {successes} successes in only {trials} trials.")
-    return _Part(line, trials, successes=successes)
-
-
-def _read_summary(
-    table: Table, numbers: Numbers, roles: dict[str, int], line: int, cells: list[str]
-) -> _Part:
-    """The part in a row of n, mean and standard deviation."""
-    count = numbers.count(cells[roles["n"]], line, roles["n"])
-
-    def statistic(role: str, needed_from: int) -> float:
-        """The number in a cell, which may be missing if there are too few rewards to define it."""
-        cell = cells[roles[role]]
-        if count < needed_from and is_missing(cell):
-            return 0.0
-        return numbers.value(cell, line, roles[role])
-
-    mean = statistic("mean", needed_from=1)
-    sd = statistic("sd", needed_from=2)
-    if sd < 0:
-        raise table.error(line, "a standard deviation cannot be negative.", roles["sd"])
-    # The sum may also have been divided by n, and not by n − 1.
-    most = count * (sd + last_place(cells[roles["sd"]], sd) / 2) ** 2 if count > 1 else 0.0
-    return _Part(line, count, mean=mean, squares=max(count - 1, 0) * sd**2, most_squares=most)
-
-
-def _remove_total(table: Table, arms: _Arms, name: str) -> None:
-    """Leave out a row called "Total" if it is the sum of the others, and refuse it if not."""
-    parts = list(arms.pop(name).values())
-    others = [part for batches in arms.values() for part in batches.values()]
-    if not others or _size_and_successes(parts) != _size_and_successes(others):
-        raise table.error(
-            parts[0].line,
-            f"{quoted(name)} seems to sum up the other rows, but is not their sum. "
-            "Delete it, or rename it if it is an arm.",
-        )
-    table.notes.setdefault("total", f"Rows of totals, first on line {parts[0].line}, are left out.")
-
-
-def _size_and_successes(parts: list[_Part]) -> tuple[int, int]:
-    return sum(part.size for part in parts), sum(part.successes for part in parts)
-
-
-def _refuse_running_totals(table: Table, arms: _Arms, column: int) -> None:
-    """Adding up running totals would count the early samples many times over."""
-    steps = [step for parts in arms.values() for step in itertools.pairwise(parts.values())]
-    # The newest batch may come last or first.
-    for sign in (1, -1):
-        changes = [
-            (sign * (after.size - before.size), sign * (after.successes - before.successes))
-            for before, after in steps
+    def _ways_to_split(self) -> Iterable[Options]:
+        others = [
+            self.table.option(i) for i in range(len(self.table.header)) if i not in self.columns
         ]
-        # In a running total the failures cannot fall any more than the successes can.
-        if any(more for more, _ in changes) and all(0 <= won <= more for more, won in changes):
-            raise table.error(
-                steps[0][1].line,
-                "every arm's numbers only grow with time, as running totals do. If they are "
-                f"running totals, keep the latest rows alone. If not, give "
-                f"{quoted(table.header[column])} the role 'batch' with --columns.",
+        yield from ({"by": name} for name in others if self.request.by is None)
+        yield from ({"columns": {"batch": name}} for name in others if not self._batch)
+
+    def _part(self, line: int, cells: dict[int, str]) -> _Part:
+        """The rewards that a row sums up."""
+        roles = {role: columns[0] for role, columns in self.roles.items()}
+
+        def count(role: str) -> int:
+            return self.numbers.count(cells[roles[role]], line, roles[role])
+
+        def value(role: str, is_needed: bool = True) -> float:
+            cell = cells[roles[role]]
+            if not is_needed and is_missing(cell):
+                return 0.0
+            number = self.numbers.value(cell, line, roles[role])
+            if number < 0 and role != "mean":
+                raise self.table.error(line, "this cannot be negative.", roles[role])
+            return number
+
+        if "ratings" in roles:
+            sizes = [self.numbers.count(cells[i], line, i) for i in self.roles["ratings"]]
+            return _pooled([_Part(line, *own, 0.0) for own in zip(sizes, self._scale, strict=True)])
+        if "mean" in roles:
+            size = self.request.n or count("n")
+            mean = value("mean", size > 0)
+            role = next(role for role in ("sd", "se", "variance") if role in roles)
+            spread = value(role, size > 1)
+            widest = spread + last_place(cells[roles[role]], spread) / 2
+            variance, most = (
+                x if role == "variance" else x * x * (size if role == "se" else 1)
+                for x in (spread, widest)
             )
+            # The sum may also have been divided by n, and not by n − 1.
+            return _Part(line, size, mean, max(size - 1, 0) * variance, size * most * (size > 1))
+        if "failures" in roles:
+            size = count("successes") + count("failures")
+        else:
+            size = self.request.n or count("trials")
+        if "successes" in roles:
+            won = count("successes")
+        else:
+            role = "rate" if "rate" in roles else "percent"
+            rate = value(role, size > 0)
+            per_unit = size / (1 if role == "rate" or "%" in cells[roles[role]] else 100)
+            if (won := round(rate * per_unit)) > size:
+                other = {"columns": {"percent": self.table.option(roles[role])}}
+                raise self.table.error(line, "a rate cannot be over 100%.", roles[role], [other])
+            if last_place(cells[roles[role]], rate) * per_unit > 1:
+                self.table.notes["rates"] = (
+                    "The successes were worked out from the rates, which are taken to be exact. "
+                    "If they are rounded, give the counts."
+                )
+        if won > size:
+            raise self.table.error(line, f"there are {won} successes in only {size} trials.")
+        return _Part(line, size, won / max(size, 1), won * (size - won) / max(size, 1), 0.0, won)
+
+    def _remove_total(self, arms: _Arms, name: str) -> None:
+        """Leave out a row called "Total" if it is the sum of the others, and refuse it if not."""
+        total = _pooled([*arms[name].values()])
+        others = _pooled([part for arm in arms if arm != name for part in arms[arm].values()])
+        is_sum = (total.size, total.successes) == (others.size, others.successes)
+        if len(arms) == 2 and not (is_sum and math.isclose(total.mean, others.mean)):
+            # Nobody adds up a single arm, so this is a second one.
+            return
+        if not is_sum or len(arms) == 1:
+            cause = "seems to sum up the other rows, but is not their sum. Delete it, or rename it"
+            raise self.table.error(total.line, f"{quoted(name)} {cause} if it is an arm.")
+        del arms[name]
+        note = f"Rows of totals, first on line {total.line}, are left out."
+        self.table.notes.setdefault("total", note)
+
+    def _refuse_running_totals(self, rows: list[list[_Part]]) -> None:
+        """Adding up running totals would count the early samples many times over."""
+        steps = [step for parts in rows for step in itertools.pairwise(parts)]
+        # The newest batch may come last or first.
+        for sign in (1, -1):
+            changes = [
+                (sign * (after.size - before.size), sign * (after.successes - before.successes))
+                for before, after in steps
+            ]
+            # In a running total the failures cannot fall any more than the successes can.
+            if any(more for more, _ in changes) and all(0 <= won <= more for more, won in changes):
+                raise self.table.error(
+                    steps[0][1].line,
+                    "every arm's numbers only grow with time, as running totals do. If they are "
+                    "running totals, keep the latest rows alone. If not, say that each is a batch.",
+                    proposals=[{"columns": {"batch": self.table.option(self._batch[0])}}],
+                )
+
+    def _dataset(self, arms: _Arms) -> Dataset:
+        """The dataset of one test, with each arm's batches added up."""
+        names = list(arms)
+        names = [names[arm] for arm in numeric_order(names) or range(len(names))]
+        seen = sorted((part.line, batch) for own in arms.values() for batch, part in own.items())
+        batches = list(dict.fromkeys(batch for _, batch in seen))
+        periods = {batch: place for place, batch in enumerate(in_order(batches) or batches)}
+        rows = [[arms[name][batch] for batch in periods if batch in arms[name]] for name in names]
+        if "batch" not in self.request.columns:
+            self._refuse_running_totals(rows)
+        if any(len(parts) > 1 for parts in rows):
+            self.table.notes["batches"] = "Each arm's rows were added up, as separate batches."
+        _, counts, means, squares, most, _ = zip(*map(_pooled, rows), strict=True)
+        if sum(counts) > LARGEST_COUNT:
+            raise self.table.error(seen[0][0], f"the counts add up to more than {LARGEST_COUNT:,}.")
+        known = [mean for mean in means if not math.isnan(mean)] or [0.0]
+        low, high = min(known), max(known)
+        if is_counts := self._layout == "counts":
+            # Some reward is 0 unless every mean is 1, and some reward is 1 unless every mean is 0.
+            low, high = float(low == 1), float(high > 0)
+        cells = sorted(
+            (periods[batch], arm, part.size, part.size and part.mean, part.squares, part.line)
+            for arm, name in enumerate(names)
+            for batch, part in arms[name].items()
+        )
+        return Dataset(
+            layout=self._layout,
+            arms=tuple(names),
+            counts=np.array(counts, dtype=np.int64),
+            means=np.array(means),
+            squares=np.array(squares),
+            binary=is_counts,
+            low=low,
+            high=high,
+            integral=self._layout != "summaries",
+            most_squares=np.array(most) if self._layout == "summaries" else None,
+            periods=tuple(periods) if self._batch else None,
+            period_cells=np.array(cells, dtype=np.float64) if self._batch else None,
+            scale=(min(self._scale), max(self._scale)) if self._scale else None,
+        )
 
 
-def _pooled(parts: list[_Part], is_counts: bool) -> tuple[int, float, float]:
-    """The count, the mean and the sum of squared deviations of the parts together."""
-    count, successes = _size_and_successes(parts)
-    if count == 0:
-        return 0, math.nan, 0.0
-    if is_counts:
-        return count, successes / count, successes * (count - successes) / count
+# Totals are counts unless they have one of these roles.
+_LAYOUTS = (("ratings", "ratings"), ("mean", "summaries"))
+
+
+def _pooled(parts: Sequence[_Part]) -> _Part:
+    """The parts together."""
+    line = parts[0].line if parts else 0
+    size = sum(part.size for part in parts)
+    if size == 0:
+        return _Part(line, 0, math.nan, 0.0)
+    if won := sum(part.successes for part in parts):
+        return _Part(line, size, won / size, won * (size - won) / size, 0.0, won)
+    parts = [part for part in parts if part.size]
     # Summing differences from the largest part's mean keeps the digits of means that are close.
     origin = max(parts, key=lambda part: part.size).mean
-    mean = origin + math.fsum(part.size * (part.mean - origin) for part in parts) / count
+    mean = origin + math.fsum(part.size * (part.mean - origin) for part in parts) / size
     squares = math.fsum(part.squares + part.size * (part.mean - mean) ** 2 for part in parts)
-    return count, mean, squares
-
-
-def _dataset(table: Table, arms: _Arms, is_counts: bool) -> Dataset:
-    """The dataset of one test, with each arm's batches added up."""
-    names = list(arms)
-    if order := numeric_order(names):
-        names = [names[arm] for arm in order]
-    rows = [list(arms[name].values()) for name in names]
-    if any(len(parts) > 1 for parts in rows):
-        table.notes["batches"] = "Each arm's rows were added up, as separate batches."
-    counts, means, squares = zip(*(_pooled(parts, is_counts) for parts in rows), strict=True)
-    if sum(counts) > LARGEST_COUNT:
-        raise table.error(rows[0][0].line, f"the counts add up to more than {LARGEST_COUNT:,}.")
-    seen = [mean for mean in means if not math.isnan(mean)] or [0.0]
-    low = min(seen)
-    high = max(seen)
-    if is_counts:
-        # Some reward is 0 unless every mean is 1, and some reward is 1 unless every mean is 0.
-        low = float(low == 1)
-        high = float(high > 0)
-    hidden = [sum(part.most_squares - part.squares for part in parts) for parts in rows]
-    return Dataset(
-        layout="counts" if is_counts else "summaries",
-        arms=tuple(names),
-        counts=np.array(counts, dtype=np.int64),
-        means=np.array(means),
-        squares=np.array(squares),
-        binary=is_counts,
-        low=low,
-        high=high,
-        integral=is_counts,
-        batches=_batches(arms, names, is_counts),
-        most_squares=None if is_counts else np.add(squares, hidden),
-    )
-
-
-def _batches(arms: _Arms, names: list[str], is_counts: bool) -> Floats | None:
-    """Rows of (arm, count, mean, squares), batch by batch. None if each arm has a single row."""
-    entries = [
-        (batch, arm, part) for arm, name in enumerate(names) for batch, part in arms[name].items()
-    ]
-    if len(entries) == len(names):
-        return None
-    by_batch: dict[str, list[tuple[int, float, float, float]]] = {}
-    for batch, arm, part in sorted(entries, key=lambda entry: entry[2].line):
-        rows = by_batch.setdefault(batch, [])
-        if part.size:
-            rows.append((arm, *_pooled([part], is_counts)))
-    return np.array(list(itertools.chain.from_iterable(by_batch.values()))).reshape(-1, 4)
+    hidden = sum(part.most_squares - part.squares for part in parts)
+    return _Part(line, size, mean, squares, squares + hidden)

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 
 from purex.errors import InputError
 from purex.files.tables.cells import Row, tidy
-from purex.files.tables.header import HEAD_LINES, HEAD_ROWS, Recogniser, find_header
 from purex.files.tables.notation import is_value
+from purex.files.tables.readers.grid import HEAD_LINES, HEAD_ROWS, Recogniser, find_header
 from purex.files.text import detect_encoding, open_text
 from purex.paths import FilePath, shown
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import posixpath
 import re
+import shlex
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,8 +14,8 @@ from xml.parsers import expat
 
 from purex import limits
 from purex.errors import InputError
-from purex.files.tables.cells import Row, StoredNumber, folded, hint, listed, quoted
-from purex.files.tables.header import HEAD_LINES, filled
+from purex.files.tables.cells import Row, as_cell, folded, hint, listed, quoted
+from purex.files.tables.readers.grid import HEAD_LINES, filled
 from purex.files.text import open_bytes
 from purex.paths import FilePath, shown
 
@@ -47,8 +48,6 @@ def is_workbook(path: FilePath) -> bool:
 class Sheet:
     """The named sheet of a workbook, or its only visible sheet that holds a table."""
 
-    delimiter = ""
-
     def __init__(self, path: FilePath, sheet: str | int | None) -> None:
         import python_calamine
 
@@ -71,7 +70,7 @@ class Sheet:
                 for name in names:
                     scan = _SheetScan(archive, parts[name], f"{shown(path)}, sheet {quoted(name)}")
                     cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                    sheets[name] = scan.marked([[_text(cell) for cell in row] for row in cells])
+                    sheets[name] = scan.marked([[as_cell(cell) for cell in row] for row in cells])
         except InputError:
             raise
         except (*_DAMAGE, KeyError, ValueError, RuntimeError, python_calamine.CalamineError):
@@ -83,7 +82,8 @@ class Sheet:
         if len(tables) > 1:
             raise InputError(
                 f"{shown(path)} has tables on several sheets: {listed(tables)}. "
-                "Choose one with --sheet."
+                "Add one of these:"
+                + "".join(f"\n    --sheet={shlex.quote(name)}" for name in tables)
             )
         if not sheets:
             raise InputError(f"{shown(path)} has no visible sheet.")
@@ -109,15 +109,6 @@ def _find_sheet(sheet: str | int, names: list[str], path: FilePath) -> str:
 def _holds_table(rows: list[list[str]]) -> bool:
     """Whether at least two of the first rows have at least two filled cells."""
     return sum(filled(cells) > 1 for cells in rows[:HEAD_LINES]) > 1
-
-
-def _text(cell: object) -> str:
-    """A cell of calamine's as text. A number is marked, since its decimal mark is certain."""
-    if isinstance(cell, bool):
-        return "TRUE" if cell else "FALSE"
-    if isinstance(cell, int | float):
-        return StoredNumber(repr(cell).removesuffix(".0"))
-    return str(cell)
 
 
 def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:

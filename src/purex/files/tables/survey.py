@@ -1,0 +1,179 @@
+"""What the names and the first values of a table's columns make them fit for."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import re
+from collections.abc import Sequence
+
+from purex.errors import InputError
+from purex.files.tables.cells import keyword, quoted, text_of
+from purex.files.tables.dates import is_date
+from purex.files.tables.notation import GRADES, TRUTH_VALUES, are_grades, parse_cell
+from purex.files.tables.numbers import is_missing
+from purex.files.tables.request import Request
+from purex.files.tables.table import Table
+from purex.files.tables.vocabulary import LIKE_ARMS, LIKE_MEASURES, TIERS, is_label_name
+
+# A column is judged by this many of its different cells.
+_MOST_CELLS_PARSED = 100
+# Scores may rise by chance. A column is suspected of numbering the rows only if it has this many
+# whole numbers that rise by one, or this many that rise at all.
+_MIN_CONSECUTIVE_ROWS = 3
+_MIN_RISING_ROWS = 8
+# Numbers may be codes for the arms if there are no more than this many.
+_MOST_CODES = 12
+_ROLES_OF_NAMES = ("arm", "left", "right", "winner", "loser", "id", "batch")
+_ROLES_OF_COUNTS = ("trials", "successes", "failures", "n")
+
+
+class Profile:
+    """What the first cells of a column look like."""
+
+    def __init__(self, cells: Sequence[str]) -> None:
+        texts = {cell: text_of(cell) for cell in dict.fromkeys(cells) if not is_missing(cell)}
+        self.size = sum(cell in texts for cell in cells)
+        self.has_gaps = self.size < len(cells)
+        self.distinct = list(dict.fromkeys(texts.values()))
+        self.recurs = len(self.distinct) < self.size
+        some = self.distinct[:_MOST_CELLS_PARSED]
+        words = TRUTH_VALUES | GRADES if "I" in some and are_grades(some) else TRUTH_VALUES
+        found = ([*parse_cell(text).values.values(), words.get(text.lower())][0] for text in some)
+        self.values = [value for value in found if value is not None]
+        self.is_numeric = 2 * len(self.values) > len(some)
+        self.is_date = 2 * sum(map(is_date, some)) > len(some)
+        self.is_text = bool(some) and not (self.is_numeric or self.is_date)
+        self.is_whole = self.is_numeric and all(x >= 0 and x.is_integer() for x in self.values)
+        self.has_fractions = self.is_numeric and not all(x.is_integer() for x in self.values)
+        is_few = 1 < len(some) <= min(_MOST_CODES, self.size / 2)
+        self.is_code = self.is_numeric and is_few and not self.has_gaps
+        steps = {after - before for before, after in itertools.pairwise(self.values)}
+        fewest = _MIN_CONSECUTIVE_ROWS if steps == {1} else _MIN_RISING_ROWS
+        rises = self.size >= fewest and not self.recurs and min(steps, default=0) > 0
+        self.is_index = self.is_whole and rises
+
+
+class Survey:
+    """The columns that the caller gave roles, and the candidates for any other role."""
+
+    def __init__(self, table: Table, request: Request) -> None:
+        self.table = table
+        self.request = request
+        self.given = {role: [*map(table.column, request.named(role))] for role in request.columns}
+        by = [] if request.by is None else [table.column(request.by)]
+        taken = [column for columns in (by, *self.given.values()) for column in set(columns)]
+        if len(set(taken)) < len(taken):
+            twice = table.header[max(taken, key=taken.count)]
+            raise InputError(f"The column {quoted(twice)} was given two roles.")
+        #: The keyword of each column that has no role yet.
+        self.free = {i: keyword(name) for i, name in enumerate(table.header)}
+        for column in taken:
+            del self.free[column]
+        # Beside a control, a column called "treatment" is an arm and not a list of arms.
+        self.has_control = not {"control", "baseline", "placebo"}.isdisjoint(self.free.values())
+        self.profile = functools.cache(lambda column: Profile(table.sample.columns[column]))
+
+    def tiers(self, role: str) -> list[list[int]]:
+        """The free columns that have the names of each tier of a role."""
+        return [
+            [i for i, word in self.free.items() if tier.fullmatch(word)] for tier in TIERS[role]
+        ]
+
+    def named(self, role: str) -> list[int]:
+        """The column that was given this role, or else those with its likeliest names."""
+        if role in self.given:
+            return self.given[role]
+        tiers = self.tiers(role)
+        if role in ("rate", "percent"):
+            # Under the heading "CTR (%)", 0.8 is not 80%.
+            rates = [i for i in self.tiers("rate")[0] if "%" in self.table.header[i]]
+            bare = [i for i in rates if "%" not in "".join(self.profile(i).distinct)]
+            tiers = [tiers[0] + bare if role == "percent" else sorted({*tiers[0]} - {*bare})]
+        if role == "arm" and any(map(LIKE_ARMS.fullmatch, self.free.values())):
+            # Beside a "command", a "system" of 0.05 is a time.
+            tiers[2:] = [
+                [i for i in tier if not self.profile(i).has_fractions] for tier in tiers[2:]
+            ]
+        if role not in _ROLES_OF_NAMES and sum(map(len, tiers)) > 1:
+            tiers = [[i for i in tier if not self.profile(i).is_text] for tier in tiers] + tiers
+        return next(filter(None, tiers), [])
+
+    def is_label(self, column: int) -> bool:
+        """Whether a column's name says that it describes the rows. A "time" may be a reward."""
+        return is_label_name(self.table.header[column]) and self.free[column] != "time"
+
+    def measures(self) -> list[int]:
+        """The columns that may hold rewards, the likeliest first."""
+        numeric = [i for i in self.free if self.profile(i).is_numeric and self.table.header[i]]
+        unlabelled = [i for i in numeric if not self.is_label(i)]
+        found = [i for i in unlabelled if not self.profile(i).is_index] or unlabelled
+        named = self.named("reward")
+        return sorted(
+            found,
+            key=lambda i: (
+                i not in named,
+                not LIKE_MEASURES.fullmatch(self.free[i]),
+                len(self.profile(i).distinct) == 1,
+                self.profile(i).is_code,
+            ),
+        )
+
+    def fitting(self, role: str, layout: str) -> list[int]:
+        """The columns whose values fit a role, the likeliest first."""
+        if role == "mean":
+            # A mean comes before its spread: just before, unless its name says what it is.
+            spreads = self.named("sd") + self.named("se") + self.named("variance")
+            others = [i for i, word in self.free.items() if re.search("median|min$|max$", word)]
+            measures = [i for i in self.measures() if i not in spreads + others + self.named("n")]
+            said = [i for i in measures if re.search("mean|avg|average", self.free[i])]
+            if beside := [i for i in measures if i + 1 in spreads]:
+                return beside + [i for i in said if i < beside[0] and beside[0] not in said]
+            return said or measures
+        if role in _ROLES_OF_COUNTS:
+            statistics = self.named("mean") + self.named("sd") + self.named("se")
+            whole = [i for i in self.measures() if self.profile(i).is_whole and i not in statistics]
+            return sorted(whole, key=lambda i: -max(self.profile(i).values))
+        if role not in _ROLES_OF_NAMES:
+            return self.measures()
+        texts = [i for i in self.free if self.profile(i).is_text]
+        # A log repeats its arms, and totals seldom do.
+        repeats = layout in ("log", "duels") or self.request.by is not None
+        texts = [i for i in texts if self.profile(i).recurs == repeats] or texts * (layout != "log")
+        codes = [i for i in self.free if self.profile(i).is_code and not self.is_label(i)]
+        likely = [i for i in texts + codes if LIKE_ARMS.fullmatch(self.free[i])]
+        return likely or [i for i in texts if not self.is_label(i)] or texts or codes
+
+    def ids(self, used: Sequence[int]) -> list[int]:
+        """The columns that together say what a row is of."""
+        if "id" in self.given:
+            return self.given["id"]
+        people, items, groups, seeds = (
+            [
+                i
+                for i in tier
+                if i not in used
+                and self.profile(i).distinct[1:]
+                and not self.profile(i).has_fractions
+            ]
+            for tier in self.tiers("id")
+        )
+        # The numbers of the items may start again in each group.
+        return people[:1] or items[:1] + groups[:1] or seeds[:1]
+
+    def batch(self, used: Sequence[int], layout: str) -> list[int]:
+        """The column that says when a row is from. In a log, a "round" is a single reward."""
+        if "batch" in self.given:
+            return self.given["batch"]
+        named = [i for i in self.named("batch") if layout != "log" or self.free[i] != "round"]
+        others = [i for i in self.free if i not in used]
+        return ([i for i in named if i in others] or [i for i in others if self._is_time(i)])[:1]
+
+    def _is_time(self, column: int) -> bool:
+        """Whether a column has dates or moments, and not those of a birth or a signing up."""
+        word = self.free[column]
+        if re.search("birth|dob|signup|regist|joined|conver|purchase|last|end", word):
+            return False
+        is_stamp = re.fullmatch(r"\w*timestamp|ts|time|createdat", word)
+        profile = self.profile(column)
+        return profile.is_date or bool(is_stamp and min(profile.values, default=0) >= 1e9)
