@@ -346,6 +346,16 @@ class ForgetsAnAnswer(purex.MonotoneThreshold):
         return range(self.n_arms)
 
 
+class PodiumUpsideDown(purex.BestArm):
+    def podium(self):
+        return -1, 1, 0.0
+
+
+class PodiumWithoutTolerance(purex.BestArm):
+    def podium(self):
+        return 1, 1, 0.0
+
+
 class MislabelsRivals(ListedBestArm):
     """The pieces cover the alternative, but each has the label of another rival."""
 
@@ -703,6 +713,8 @@ BROKEN = {
     "too few linear pairs": (LinearTopWithFewComparisons(np.eye(4) + 0.1, 2), _FEW),
     "too few linear levels": (LinearThresholdWithFewComparisons(_FEATURES, 0.9), _FEW),
     "not half-spaces": (LinearCorners(_FEATURES, 0.9), _FEW),
+    "podium upside down": (PodiumUpsideDown(4), "podium_matches_answers"),
+    "podium too strict": (PodiumWithoutTolerance(4, epsilon=0.5), "podium_matches_answers"),
     "answer not listed": (ForgetsAnAnswer(4, 0.4), _ANSWERS),
     "labels of other answers": (MislabelsRivals(4), _ANSWERS),
     "sliver of an answer": (ListsWithASliver(4), _ANSWERS),

@@ -497,6 +497,26 @@ class Structure:
         """
         return None
 
+    def podium(self) -> tuple[int, int, float] | None:
+        """Declare that the answer is the m arms with the largest sign·mean, to within epsilon.
+
+        A result then has `contenders` and `smallest_epsilon`. An answer must be an arm's index or a
+        tuple of m of them, and be right just when no arm outside it beats one within it by more
+        than epsilon. Stopping never asks for this.
+
+        Returns
+        -------
+        tuple or None
+            (sign, m, epsilon), where the sign is −1 if smaller is better; by default None.
+
+        Examples
+        --------
+        >>> import purex
+        >>> purex.TopM(5, 2, minimize=True).podium()
+        (-1, 2, 0.0)
+        """
+        return None
+
     @property
     def dimension(self) -> int:
         """The length of `mu` and `lam`."""

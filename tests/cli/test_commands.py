@@ -145,7 +145,7 @@ def test_ctrl_c_ends_even_code_that_swallows_it():
 @real
 def test_run_on_real_scores(shell):
     printed = shell.text(f"run --data {DATA}/alpacaeval_scores.csv --family bounded --seed 0")
-    assert printed.startswith("Decided: NullModel is best.")
+    assert printed.startswith("Decided: NullModel is highest.")
     assert re.search(r"\nNullModel +[\d,]{3,} ", printed)
 
 
@@ -270,7 +270,7 @@ def test_earlier_data_seeds_a_store(shell):
     shell.text("start p.toml t.db --data counts.csv")
     shell.text("export t.db arms.csv --rows arms")
     status, analysis = shell.json("status t.db"), shell.json("analyze arms.csv --problem p.toml")
-    assert (status["decided"], status["description"]) == (True, "green is best")
+    assert (status["decided"], status["description"]) == (True, "green is highest")
     assert status["statistic"] == pytest.approx(analysis["statistic"])
     assert shell.json("ask t.db") == []
 
@@ -332,4 +332,4 @@ def test_the_daily_recipe(shell):
         if "Decided" in shell.text(tell):
             break
         os.remove("day1.csv")
-    assert shell.text(status).startswith("Decided: green is best")
+    assert shell.text(status).startswith("Decided: No arm beats green by more than 0.002")

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from purex.arrays import Matrix
 from purex.evidence.monitor import Monitor
+from purex.evidence.periods import PeriodMonitor
 from purex.stopping.mixture import Mixture
 
 
 def intervals_of(monitor: Monitor, delta: float) -> Matrix:
     """A row (low, high) for each arm. All hold at all times with probability 1 − δ."""
+    if isinstance(monitor, PeriodMonitor):
+        return monitor.intervals()
     tally = monitor.tally
     # The imports are here so that a run compiles and loads only the construction that it uses.
     if monitor.structure.family.estimates_variance:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
+import os
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,13 +14,17 @@ import numpy as np
 from purex import limits
 from purex.actions import Actions, count_actions
 from purex.arrays import Floats, Ints, Matrix, ints
+from purex.engine.basis import Basis, basis_of
 from purex.engine.diagnostics import Context, diagnose
-from purex.engine.history import Moment, progress_of
+from purex.engine.history import History, Moment, progress_of
 from purex.engine.intervals import intervals_of
+from purex.engine.standings.by_periods import PeriodLeads
+from purex.engine.standings.race import Race, race_of
 from purex.estimation.tally import withholds
 from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 from purex.evidence.owner import Reading
+from purex.evidence.periods import PeriodMonitor
 from purex.stopping.base import StoppingRule
 from purex.structure import Structure, defines
 
@@ -159,11 +165,78 @@ class Result:
     history: tuple[Moment, ...] = field(default=(), repr=False)
     # Internal: bounds on the arms' differences, from evidence for which totals will not do.
     leads: Any = field(default=None, repr=False)
+    # Internal: the snapshot from which the dear parts are worked out.
+    basis: Basis | None = field(default=None, repr=False)
+
+    @property
+    def contenders(self) -> tuple[int, ...] | None:
+        """The indices of the arms that are not yet ruled out.
+
+        With probability 1 − `delta`, the best arm (or each of the top m) is among them at all
+        times. It is None unless the structure declares a `podium`.
+        """
+        return None if self._race is None else self._race.contenders
+
+    @property
+    def smallest_epsilon(self) -> float | None:
+        """The most that is lost by acting on `answer` now.
+
+        With probability 1 − `delta`, at all times, no arm outside the answer beats one within it by
+        more than this. It is infinite while the rewards set no limit. It is None unless the
+        structure declares a `podium`, and for exponential rewards until one contender is left.
+        """
+        return None if self._race is None else self._race.smallest_epsilon
+
+    @functools.cached_property
+    def _race(self) -> Race | None:
+        return race_of(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What was worked out on demand is left out of a pickle, and worked out again."""
+        return {name: value for name, value in vars(self).items() if name != "_race"}
 
     @property
     def progress(self) -> float:
         """The evidence as a share of what a verdict needs, from 0 to 1. It can fall."""
         return 1.0 if self.decided else progress_of(self.statistic, self.threshold)
+
+    # The reports are built on results, so they are imported only when they are needed.
+
+    def to_frame(self) -> Any:
+        """The arms as a data frame of pandas, or of Polars if only that is installed.
+
+        Returns
+        -------
+        DataFrame
+            A row for each arm, in their own order, with the columns `arm`, `count`, `mean`, `low`
+            and `high`. Where they have a meaning it also has `leader` and `contender`; `least` and
+            `greatest`; and `difference` and `lift`, each with its `_low` and `_high`.
+        """
+        from purex.report import showing
+
+        return showing.frame_of(self)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the result as one HTML page, with plots, as the option `--report` does.
+
+        Parameters
+        ----------
+        path
+            The file. It may replace an earlier report that has not been edited, and nothing else.
+        """
+        from purex.report import showing
+
+        showing.write_page(self, path)
+
+    def __str__(self) -> str:
+        from purex.report import showing
+
+        return showing.text_of(self)
+
+    def _repr_html_(self) -> str:
+        from purex.report import showing
+
+        return showing.html_of(self)
 
 
 def result_of(
@@ -186,7 +259,7 @@ def result_of(
         if not reading.passed:
             withheld = tuple(arm for arm in range(structure.n_arms) if withholds(tally, arm))
     samples, pulls, cost = _spending(monitor)
-    return Result(
+    result = Result(
         answer=reading.answer,
         decided=reading.passed,
         samples=samples,
@@ -209,6 +282,25 @@ def result_of(
         failed_assumptions=tuple(dict.fromkeys(sign.failure for sign in signs if sign.failure)),
         withheld_arms=withheld,
         arms=tuple(context.names),
+        basis=basis_of(monitor, context.timeline),
+    )
+    return _by_periods(result, monitor) if isinstance(monitor, PeriodMonitor) else result
+
+
+def _by_periods(result: Result, monitor: PeriodMonitor) -> Result:
+    """The result with all that differs when the arms are compared within periods."""
+    counts = monitor.table.counts.cumsum(axis=0)
+    width = monitor.actions.width
+    history = History()
+    for row in counts:
+        history.record(round(row.sum() / width), math.nan, row)
+    return dataclasses.replace(
+        result,
+        assumptions=(*monitor.assumptions(), *result.assumptions[1:]),
+        warnings=tuple(dict.fromkeys((*result.warnings, *monitor.warnings()))),
+        n_periods=len(monitor.periods),
+        history=history.moments(),
+        leads=PeriodLeads(monitor),
     )
 
 

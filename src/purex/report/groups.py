@@ -10,9 +10,6 @@ from purex.report.text_tables import TextTable
 from purex.report.verdict import Finding, small_print
 from purex.report.wording import counted, paragraph
 
-# A threshold can be zero or negative, and is raised to this before it divides the statistic.
-_SMALLEST_THRESHOLD = 1e-9
-
 
 class Verdicts:
     """A row for each test, and the first finding, whose small print is that of them all."""
@@ -48,7 +45,7 @@ class Verdicts:
         self._n_decided_failing += bool(result.decided and result.failed_assumptions)
         figures = [f"{result.samples:,}", f"{result.smallest_delta:.2g}"]
         self._rows.append([test, _short_verdict(result), finding.answer_in_words, *figures])
-        self.evidence_shares.append(_evidence_share(result))
+        self.evidence_shares.append(result.progress)
         for warning in result.warnings:
             self.warnings.append(f"Warning, {test}: {warning}")
 
@@ -92,11 +89,5 @@ class Verdicts:
 def _short_verdict(result: Result) -> str:
     if result.withheld_arms:
         return "withheld"
-    verdict = "decided" if result.decided else "undecided"
+    verdict = "decided" if result.decided else "tied" if result.tied else "undecided"
     return f"{verdict}, no guarantee" if result.failed_assumptions else verdict
-
-
-def _evidence_share(result: Result) -> float:
-    if result.decided:
-        return 1.0
-    return min(result.statistic / max(result.threshold, _SMALLEST_THRESHOLD), 1.0)

@@ -1,203 +1,150 @@
-"""The verdict as one HTML page that needs no other file, and runs no script."""
+"""A verdict as one HTML page, or as a fragment for a notebook."""
 
 from __future__ import annotations
 
-import html
 import itertools
-import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
-from purex.printing import printable
-from purex.report import verdict
-from purex.report.columns import largest_rows
+from purex.report import arm_tables, figures, item_tables, opening, verdict
+from purex.report.charts import share_bar
+from purex.report.columns import MOST_ROWS_IN_TERMINAL
+from purex.report.finding import Finding, spoken
 from purex.report.groups import Verdicts
-from purex.report.text_tables import TextTable
-from purex.report.verdict import Finding
+from purex.report.markup import folded, page, table, tag
 
-# The table of arms is cut to this many rows, so that a browser opens the page at once.
+# A table is cut to this many rows, so that a browser opens the page at once.
 _MOST_ARMS_SHOWN = 2000
-# The table of actions comes before it, and is cut to this many.
 _MOST_ACTIONS_SHOWN = 50
-
-_STYLE = """
-:root { color-scheme: light dark; --ink: #1c2430; --soft: #5b6675; --line: #d9dee5; --paper: #fff;
-  --mark: #1f66b3; --good: #1a7f4b; --warn: #a85b00 }
-@media (prefers-color-scheme: dark) { :root { --ink: #e6e9ee; --soft: #a3adba; --line: #39414d;
-  --paper: #161a20; --mark: #6cb0f5; --good: #57c98c; --warn: #f0a94b } }
-body { font: 16px/1.5 system-ui, sans-serif; color: var(--ink); background: var(--paper);
-  max-width: 62rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-h1 { font-size: 1.5rem; border-left: 6px solid var(--warn); padding-left: .75rem }
-h1.decided { border-color: var(--good) }
-h2 { font-size: 1.1rem; margin-top: 2rem }
-.warning { border: 1px solid var(--warn); border-radius: 4px; padding: .5rem .75rem }
-.soft { color: var(--soft); font-size: .9rem }
-.scroll { overflow-x: auto }
-table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
-th, td { padding: .25rem .6rem; border-bottom: 1px solid var(--line); text-align: right;
-  white-space: nowrap }
-th { color: var(--soft); font-weight: 600; font-size: .9rem }
-.text { text-align: left; white-space: normal; min-width: 6rem; unicode-bidi: isolate }
-.text:first-child { min-width: 14rem }
-.plot { width: 20%; min-width: 7rem; text-align: center; white-space: normal }
-svg { display: block; width: 100%; height: 16px; overflow: visible; fill: var(--mark) }
-svg line { stroke: var(--mark); stroke-width: 2 }
-svg .more { opacity: .3 }
-"""
 
 
 def verdict_page(finding: Finding) -> Iterator[str]:
     """The lines of the page on one test."""
     result = finding.result
-    headline = verdict.headline(finding)
+    headline = opening.headline(finding)
     is_sound = result.decided and not result.failed_assumptions
-    body = [_tag("h1", headline, "decided" if is_sound else "")]
-    body += [_tag("p", f"Warning: {warning}", "warning") for warning in result.warnings]
-    body += [_tag("p", paragraph) for paragraph in verdict.explanation(finding)]
+    body = [tag("h1", headline, "decided" if is_sound else ""), *_opening(finding)]
     if finding.has_duels:
-        body += _items_section(finding)
+        body += _duels_section(finding)
+    if finding.has_objectives:
+        items = item_tables.objective_table(finding, _MOST_ARMS_SHOWN)
+        body += [tag("h2", "Items"), *figures.scatters(finding), *table(items)]
+    body += _control_section(finding)
+    if not finding.has_duels:
+        body += _arms_section(finding)
+    if result.control is None:
+        body += figures.against_leader(finding)
     body += _actions_section(finding)
-    body += _arms_section(finding)
-    body += _small_print(finding)
-    return _page(headline, body)
+    body += figures.over_time(finding)
+    body += _small_print(finding, verdict.details(result))
+    return page(headline, body)
 
 
 def group_page(verdicts: Verdicts) -> Iterator[str]:
     """The lines of the page on many tests."""
     title = f"Verdicts by {verdicts.by}"
-    bars = (_bar(share) for share in verdicts.evidence_shares)
+    bars = (share_bar(share) for share in verdicts.evidence_shares)
     body = itertools.chain(
-        [_tag("h1", title), _tag("p", verdicts.summary())],
-        (_tag("p", warning, "warning") for warning in verdicts.warnings),
-        _table(verdicts.table(), {"share of evidence needed": bars}),
-        _small_print(verdicts.first, verdicts.guarantee()),
+        [tag("h1", title), tag("p", verdicts.summary())],
+        (tag("p", warning, "warning") for warning in verdicts.warnings),
+        table(verdicts.table(), {"share of evidence needed": bars}),
+        _small_print(verdicts.first, "", verdicts.guarantee()),
     )
-    return _page(title, body)
+    return page(title, body)
 
 
-def _items_section(finding: Finding) -> list[str]:
-    """The items of the duels, from the highest win rate down."""
-    descending_rates = np.nan_to_num(-np.sort(-verdict.win_rates(finding)))
-    bars = {"share of duels won": [_bar(rate) for rate in descending_rates]}
-    return [
-        _tag("h2", "Items"),
-        *_table(verdict.item_table(finding), bars),
-        _tag("p", verdict.WIN_RATES_CAPTION, "soft"),
-    ]
+def fragment(finding: Finding) -> str:
+    """The opening and the main tables, with no style of their own, for a notebook."""
+    shown = finding.first_arms(MOST_ROWS_IN_TERMINAL)
+    caption = arm_tables.arms_caption(finding, len(shown), "to_frame() gives all")
+    tables = [(arm_tables.arm_table(finding, shown), caption)]
+    if finding.has_duels:
+        tables = [(item_tables.duel_table(finding), item_tables.WIN_RATES_CAPTION)]
+    if contrasts := arm_tables.control_table(finding, shown):
+        tables.append(contrasts)
+    # These classes keep a notebook from setting a name between dollar signs as mathematics.
+    lines = ['<div class="tex2jax_ignore mathjax_ignore">']
+    lines += [f"<p>{tag('strong', opening.headline(finding))}</p>", *_opening(finding)]
+    for source, caption in tables:
+        lines += [*table(source), tag("p", caption)]
+    lines += [tag("p", f"Note: {note}") for note in finding.remarks]
+    return "\n".join([*lines, *folded("What this rests on", _guarantee(finding)), "</div>"])
+
+
+def _opening(finding: Finding) -> list[str]:
+    """All that comes between the headline and the first section."""
+    result = finding.result
+    lines = [tag("p", line) for line in opening.what_stands(finding)]
+    lines += [tag("p", f"Warning: {warning}", "warning") for warning in result.warnings]
+    progress = opening.progress_in_words(result)
+    if progress and not (result.decided or result.withheld_arms):
+        lines.append(f'<progress value="{result.progress:.3f}" aria-label="evidence"></progress>')
+    outlook = [progress, opening.needed(finding), *verdict.bookkeeping(finding)]
+    lines += [tag("p", line) for line in outlook if line]
+    return lines + [tag("p", line, "soft") for line in opening.how_it_was_read(finding)]
+
+
+def _duels_section(finding: Finding) -> list[str]:
+    """The items from the highest win rate down; and the pairs that met, if they are few."""
+    rates = np.nan_to_num(item_tables.win_rates(finding)[item_tables.duel_order(finding)])
+    bars = {"share of duels won": [share_bar(rate) for rate in rates]}
+    lines = [tag("h2", "Items"), *table(item_tables.duel_table(finding), bars)]
+    lines.append(tag("p", item_tables.WIN_RATES_CAPTION, "soft"))
+    met = np.flatnonzero(finding.result.counts).tolist()
+    if 0 < len(met) <= MOST_ROWS_IN_TERMINAL:
+        caption = arm_tables.arms_caption(finding, len(met), "the others never met")
+        pairs = [*table(arm_tables.arm_table(finding, met)), tag("p", caption, "soft")]
+        lines += folded("The pairs", pairs)
+    return lines
+
+
+def _control_section(finding: Finding) -> list[str]:
+    shown = finding.first_arms(_MOST_ARMS_SHOWN)
+    if (contrasts := arm_tables.control_table(finding, shown)) is None:
+        return []
+    source, caption = contrasts
+    lines = list(table(source))
+    if len(shown) > figures.MOST_ROWS:
+        lines = folded(f"A table of {len(shown):,} arms", lines)
+    title = tag("h2", f"Against {spoken(arm_tables.control_name(finding))}")
+    return [title, *figures.against_control(finding), *lines, tag("p", caption, "soft")]
+
+
+def _arms_section(finding: Finding) -> list[str]:
+    """The arms' intervals and their table, which is folded away if it is long."""
+    shown = finding.first_arms(_MOST_ARMS_SHOWN)
+    lines = list(table(arm_tables.arm_table(finding, shown)))
+    title = "Arms"
+    if len(shown) > figures.MOST_ROWS:
+        lines = folded(f"A table of {len(shown):,} arms", lines)
+        if not finding.has_objectives:
+            title = f"{figures.MOST_ROWS} of the {len(finding.arms):,} arms"
+    caption = arm_tables.arms_caption(finding, len(shown), "JSON gives all")
+    plots = figures.intervals(finding) + figures.all_by_rank(finding)
+    return [tag("h2", title), *plots, *lines, tag("p", caption, "soft")]
 
 
 def _actions_section(finding: Finding) -> list[str]:
     """The most pulled actions, if the structure defines any."""
-    if (actions := verdict.action_table(finding, _MOST_ACTIONS_SHOWN)) is None:
+    if (actions := arm_tables.action_table(finding, _MOST_ACTIONS_SHOWN)) is None:
         return []
-    table, caption = actions
-    small_print = [_tag("p", caption, "soft")] if caption else []
-    return [_tag("h2", "Actions"), *_table(table, {}), *small_print]
+    source, caption = actions
+    return [tag("h2", "Actions"), *table(source), *([tag("p", caption, "soft")] if caption else [])]
 
 
-def _arms_section(finding: Finding) -> list[str]:
-    """The most sampled arms. Of duels, it leaves out the pairs that never met."""
-    counts = finding.result.counts
-    shown = largest_rows(counts, _MOST_ARMS_SHOWN)
-    if finding.has_duels:
-        shown = [arm for arm in shown if counts[arm]]
-    plots = _interval_plot(finding, shown) | _sample_plot(finding, shown)
-    caption = verdict.intervals_caption(finding)
-    if len(shown) < len(finding.arms):
-        cut = f"{len(shown):,} of the {len(finding.arms):,} arms are shown, the most sampled."
-        caption = f"{cut} {caption}"
-    return [
-        _tag("h2", "Arms"),
-        *_table(verdict.arm_table(finding, shown), plots),
-        _tag("p", caption, "soft"),
-    ]
-
-
-def _small_print(finding: Finding, lead: str | None = None) -> list[str]:
-    """The guarantee, or `lead` in its place; then the assumptions and the notes."""
+def _guarantee(finding: Finding, lead: str | None = None) -> list[str]:
+    """The guarantee, or `lead` in its place, and the assumptions."""
     result = finding.result
-    listed = "".join(_tag("li", sentence) for sentence in verdict.assumptions(result))
+    listed = "".join(tag("li", sentence) for sentence in verdict.assumptions(result))
+    return [tag("p", lead or verdict.guarantee(result)), f"<ul>{listed}</ul>"]
+
+
+def _small_print(finding: Finding, details: str, lead: str | None = None) -> list[str]:
+    remarks = [text for text in (details, *finding.remarks) if text]
     return [
-        _tag("h2", "What this rests on"),
-        _tag("p", lead or verdict.guarantee(result)),
-        f"<ul>{listed}</ul>",
-        *(_tag("p", note, "soft") for note in finding.notes),
-        _tag("p", f"Made by purex, with the stopping rule {result.stopping}.", "soft"),
+        tag("h2", "What this rests on"),
+        *_guarantee(finding, lead),
+        *(tag("p", remark, "soft") for remark in remarks),
+        tag("p", f"Made by purex, with the stopping rule {finding.result.stopping}.", "soft"),
     ]
-
-
-def _interval_plot(finding: Finding, shown: list[int]) -> dict[str, list[str]]:
-    """Under a title that gives their common axis, each arm's interval with a dot at its mean."""
-    result = finding.result
-    values = np.column_stack([result.intervals, result.means])[shown]
-    finite = values[np.isfinite(values)]
-    low = finite.min() if len(finite) else 0.0
-    high = finite.max() if len(finite) else 0.0
-    # An infinite end of an interval is drawn at the end of the axis.
-    percentages = 100 * np.clip((values - low) / (high - low or 1.0), 0, 1)
-    drawings = []
-    for start, end, mean in percentages:
-        dot = "" if math.isnan(mean) else f'<circle cx="{mean:.2f}%" cy="8" r="4"/>'
-        drawings.append(f'<line x1="{start:.2f}%" x2="{end:.2f}%" y1="8" y2="8"/>{dot}')
-    number = verdict.number_format(result)
-    title = f"from {number(low)} to {number(high)}" if len(finite) else "interval"
-    return {title: drawings}
-
-
-def _sample_plot(finding: Finding, shown: list[int]) -> dict[str, list[str]]:
-    """Under its title, a bar of each arm's samples, continued faintly by those still needed."""
-    counts = finding.result.counts
-    more = finding.more
-    if more is None or not math.isfinite(more.sum()):
-        more = np.zeros(len(counts))
-    longest = (counts + more).max() or 1.0
-    bars = [_bar(counts[arm] / longest, more[arm] / longest) for arm in shown]
-    title = f"{finding.counted_by_arm} taken"
-    return {f"{title}, and needed" if more.any() else title: bars}
-
-
-def _bar(solid: float, faint: float = 0.0) -> str:
-    """A solid bar and then a faint one. Their lengths are shares of the cell's width."""
-    return (
-        f'<rect y="2" height="12" width="{100 * solid:.2f}%"/>'
-        f'<rect class="more" y="2" height="12" x="{100 * solid:.2f}%" width="{100 * faint:.2f}%"/>'
-    )
-
-
-def _table(table: TextTable, plots: Mapping[str, Iterable[str]]) -> Iterator[str]:
-    """The lines of a table. Each plot, under its title, is a column with a drawing in each row."""
-
-    def cells(tag: str, texts: Iterable[str]) -> str:
-        return "".join(
-            _tag(tag, text, "text" if place < table.left else "")
-            for place, text in enumerate(texts)
-        )
-
-    yield '<div class="scroll"><table>'
-    titles = "".join(_tag("th", title, "plot") for title in plots)
-    yield f"<tr>{cells('th', table.header)}{titles}</tr>"
-    for row, *drawings in zip(table.rows, *plots.values(), strict=True):
-        drawn = "".join(f'<td><svg aria-hidden="true">{each}</svg></td>' for each in drawings)
-        yield f"<tr>{cells('td', row)}{drawn}</tr>"
-    yield "</table></div>"
-
-
-def _tag(name: str, text: str, css_class: str = "") -> str:
-    """An element that holds this text, escaped. It is the only way that text enters the page."""
-    attribute = f' class="{css_class}"' if css_class else ""
-    return f"<{name}{attribute}>{html.escape(printable(text))}</{name}>"
-
-
-def _page(title: str, body: Iterable[str]) -> Iterator[str]:
-    """The lines of a whole document. Its policy forbids scripts, and loading anything."""
-    head = [
-        "<!doctype html>",
-        '<html lang="en"><head><meta charset="utf-8">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        '<meta http-equiv="Content-Security-Policy" '
-        "content=\"default-src 'none'; style-src 'unsafe-inline'\">",
-        _tag("title", title),
-        f"<style>{_STYLE}</style></head><body>",
-    ]
-    return itertools.chain(head, body, ["</body></html>"])

@@ -49,8 +49,18 @@ class Best(Tolerant):
     is_tolerant = Tolerant.is_tolerant
 
     def describe(self, answer: int, names: Sequence[str]) -> str:
-        which = "lowest" if self.minimize else "best"
-        return f"{names[answer]} is {which}{self._tolerance_in_words()}"
+        return self._in_words(names[answer], "arm")
+
+    def podium(self) -> tuple[int, int, float] | None:
+        return self.sign, 1, self.epsilon
+
+    def _in_words(self, name: str, noun: str) -> str:
+        """The highest is not called the best, since its rewards may be latencies or bounces."""
+        if not self.epsilon:
+            return f"{name} is {'lowest' if self.minimize else 'highest'}"
+        if self.minimize:
+            return f"no {noun} is lower than {name} by more than {self.epsilon:g}"
+        return f"no {noun} beats {name} by more than {self.epsilon:g}"
 
     def _rivals(self, answer: int) -> IntTable:
         """The kernel's rows: (answer, rival) for each piece."""

@@ -112,11 +112,18 @@ class DuelingTopM(Builtin):
         margins = self._margins(mu) / (self.family.high - self.family.low)
         played = np.maximum(np.count_nonzero(margins, axis=1), 1)
         scores = (np.sign(margins) + margins / self.n_items**2).sum(axis=1) / played
-        if self._even in mu and self.is_model(mu):
+        if self._even not in mu:
+            return top(scores, self.m)
+        if self.is_model(mu):
             # With level duels, the shares of wins may not respect the order. So each item is
             # raised above all that it beats, and no chain of wins is longer than `n_items`.
             for _ in range(self.n_items):
                 scores = np.maximum(scores, np.where(margins > 0, scores + 1, -np.inf).max(axis=1))
+        else:
+            # The item with the best mean margin yields to no member that it has not met.
+            favourite = (margins.sum(axis=1) / played).argmax()
+            if not margins[favourite, list(top(scores, self.m))].any():
+                scores[favourite] = np.inf
         return top(scores, self.m)
 
     def answers(self) -> Iterator[tuple[int, ...]]:

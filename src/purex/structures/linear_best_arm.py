@@ -71,8 +71,12 @@ class LinearBestArm(Best):
         return super().scores(self.items @ mu)
 
     def describe(self, answer: int, names: Sequence[str]) -> str:
-        items = [f"item {i}" for i in range(self.n_candidates)]
-        return super().describe(answer, items if self.transductive else names)
+        if self.transductive:
+            return self._in_words(f"item {answer}", "item")
+        return super().describe(answer, names)
+
+    def podium(self) -> tuple[int, int, float] | None:
+        return None if self.transductive else super().podium()
 
     def contest(self) -> tuple[int, Matrix] | None:
         return None if self.epsilon else (self.sign, self.items)

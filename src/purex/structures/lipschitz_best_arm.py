@@ -215,6 +215,9 @@ class LipschitzBestArm(Best):
             widen=_inflate if self.inflate else None,
         )
 
+    # Said again here, since a subclass that defines `domain` does not inherit this promise.
+    podium = Best.podium
+
     def relaxation(self) -> BestArm:
         return BestArm(self.n_arms, self.family)
 

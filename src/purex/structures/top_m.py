@@ -65,6 +65,9 @@ class Top(Tolerant):
         which = "lowest" if self.minimize else "top"
         return f"the {which} {self.m}: {listed(answer, names)}{self._tolerance_in_words()}"
 
+    def podium(self) -> tuple[int, int, float] | None:
+        return self.sign, self.m, self.epsilon
+
     def _pairs(self, answer: tuple[int, ...]) -> IntTable:
         """The kernel's rows: (member, outsider) for each piece."""
         return cross_pairs(answer, self.n_arms)

@@ -1,0 +1,118 @@
+"""A row for each item, where the arms are the items' duels or their objectives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from purex.arrays import Floats, Matrix
+from purex.engine.standings.podium import indices_in
+from purex.report.finding import CHOSEN, LEADER, Finding
+from purex.report.text_tables import TextTable
+from purex.structure import JOINS, OBJECTIVES
+
+WIN_RATES_CAPTION = (
+    "A tie counts as half a win. Win rates depend on whom each item met, so the verdict does not "
+    "rest on them."
+)
+
+
+def items_in_answer(finding: Finding) -> list[int]:
+    """The items that the answer names, if it is an item or a collection of them."""
+    if not finding.result.counts.any():
+        return []
+    return indices_in(finding.result.answer, len(finding.items or ())) or []
+
+
+def win_rates(finding: Finding) -> Floats:
+    """The share of its duels that each item has won; NaN for an item with none."""
+    result = finding.result
+    family = finding.structure.family
+    first_item_share = (np.nan_to_num(result.means) - family.low) / (family.high - family.low)
+    wins = _by_item(
+        finding, result.counts * first_item_share, result.counts * (1 - first_item_share)
+    )
+    duels = _by_item(finding, result.counts, result.counts)
+    return wins / np.where(duels > 0, duels, np.nan)
+
+
+def unmet_favourite(finding: Finding) -> tuple[int, int] | None:
+    """The item with the highest win rate and a leader that never met it, if it is no leader."""
+    if not finding.has_duels or finding.result.decided or not (leaders := items_in_answer(finding)):
+        return None
+    rates = np.nan_to_num(win_rates(finding), nan=-1.0)
+    favourite = int(rates.argmax())
+    if rates[leaders].max() == rates[favourite]:
+        return None
+    pairs = np.column_stack(np.triu_indices(len(rates), 1))[finding.result.counts > 0]
+    met = pairs[(pairs == favourite).any(axis=1)]
+    return next(((favourite, leader) for leader in leaders if leader not in met), None)
+
+
+def _by_item(finding: Finding, to_first: Any, to_second: Any) -> Floats:
+    """Each item's total, given what each pair adds to its first item and to its second."""
+    n_items = len(finding.items or ())
+    first, second = np.triu_indices(n_items, 1)
+    totals = np.bincount(first, to_first, n_items) + np.bincount(second, to_second, n_items)
+    return totals.astype(np.float64)
+
+
+def duel_order(finding: Finding) -> list[int]:
+    """The items from the highest win rate down."""
+    return list(np.argsort(-win_rates(finding), kind="stable").tolist())
+
+
+def duel_table(finding: Finding) -> TextTable:
+    """A row for each item of the duels, in `duel_order`."""
+    assert finding.items is not None
+    counts = finding.result.counts
+    duels = _by_item(finding, counts, counts)
+    opponents = _by_item(finding, counts > 0, counts > 0)
+    rates = win_rates(finding)
+    leaders = set() if unmet_favourite(finding) else set(items_in_answer(finding))
+    mark = CHOSEN if finding.result.decided else LEADER
+    rows = [
+        [
+            finding.items[item],
+            mark if item in leaders else "",
+            f"{duels[item]:,.0f}",
+            f"{opponents[item]:,.0f}",
+            f"{rates[item]:.1%}" if duels[item] else "-",
+        ]
+        for item in duel_order(finding)
+    ]
+    return TextTable(["item", "status", "duels", "opponents", "win rate"], rows, left=2)
+
+
+def by_objective(finding: Finding, values: Any) -> Matrix:
+    """Values for each arm, as a row for each item and a column for each objective."""
+    return np.reshape(values, (len(finding.items or ()), -1))
+
+
+def objective_names(finding: Finding) -> list[str]:
+    """What each objective is called in the names of the first item's arms."""
+    assert finding.items is not None
+    prefix = finding.items[0] + JOINS[OBJECTIVES]
+    return [
+        name.removeprefix(prefix) if name.startswith(prefix) else f"objective {place}"
+        for place, name in enumerate(finding.arms[: len(finding.arms) // len(finding.items)])
+    ]
+
+
+def objective_table(finding: Finding, most_rows: int) -> TextTable:
+    """A row for each item with its mean in each objective. Those of the answer come first."""
+    assert finding.items is not None
+    result = finding.result
+    arms = by_objective(finding, np.arange(len(finding.arms)))
+    is_named = np.isin(np.arange(len(arms)), items_in_answer(finding))
+    mark = CHOSEN if result.decided else LEADER
+    rows = [
+        [
+            finding.items[item],
+            mark if is_named[item] else "",
+            *(finding.numbers.mean(result.means[arm], arm) for arm in arms[item]),
+        ]
+        for item in np.lexsort((-result.means[arms[:, 0]], ~is_named))[:most_rows]
+    ]
+    return TextTable(["item", "status", *objective_names(finding)], rows, left=2)

@@ -1,0 +1,212 @@
+"""What to do: the answer, what is in the race and what is out, and how much more it will take."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from purex.engine.result import Result
+from purex.report import finding as statuses
+from purex.report.arm_tables import control_name
+from purex.report.finding import Finding, spoken
+from purex.report.item_tables import unmet_favourite
+from purex.report.wording import counted, roughly
+from purex.structure import Structure
+
+# A sentence names at most this many arms, and counts the rest.
+_MOST_ARMS_LISTED = 6
+
+# A forecast names at most this many arms, and only those due this share of the samples to come.
+_MOST_ARMS_NAMED = 3
+_LEAST_SHARE_NAMED = 0.15
+
+# A forecast of this many times the samples so far suggests a near tie, and brings advice on ties.
+_NEAR_TIE_FACTOR = 20
+
+
+def headline(finding: Finding) -> str:
+    """The verdict and its answer, or else the leading answer."""
+    result = finding.result
+    if result.decided:
+        # The words for an answer within a tolerance are a sentence of their own.
+        words = re.sub("^no (?=.* by more than )", "No ", finding.answer_in_words)
+        return f"{standing(result)}: {words}."
+    if result.tied:
+        return f"Tied: every item is scored, and no one answer is right.{_level_arms(finding)}"
+    if not result.samples_used:
+        return "Undecided: there are no rewards to go on yet."
+    if (unmet := unmet_favourite(finding)) is not None and finding.items:
+        favourite, other = (finding.items[item] for item in unmet)
+        return (
+            f"{standing(result)}, with no leader yet: {favourite} has the highest win rate, but "
+            f"has never met {other}."
+        )
+    return f"{standing(result)}. The leading answer, which may be wrong: {finding.answer_in_words}."
+
+
+def standing(result: Result) -> str:
+    """Whether there is a verdict, and with it any assumption that is seen to fail."""
+    failures = " and ".join(result.failed_assumptions)
+    if not failures:
+        return "Decided" if result.decided else "Tied" if result.tied else "Undecided"
+    if result.decided:
+        return f"Decided, but with no guarantee, because {failures}"
+    return f"Undecided, and {failures}"
+
+
+def what_stands(finding: Finding) -> list[str]:
+    """A line each on the race, the arms that are out, the control, and the items."""
+    lines = [_race(finding), _ruled_out(finding), _against_control(finding)]
+    if finding.result.failed_assumptions and any(lines):
+        lines.insert(0, "If the assumptions were true:")
+    return [line for line in (*lines, _about(finding.result)) if line]
+
+
+def progress_in_words(result: Result) -> str:
+    """How far the evidence has come; empty if that has no meaning."""
+    if not result.samples_used or result.tied:
+        return ""
+    after = f"after {counted(result.samples_used, 'sample')}"
+    if result.n_periods:
+        after += f" in {counted(result.n_periods, 'period')}"
+    if result.decided:
+        return f"There is enough evidence, {after}."
+    if result.withheld_arms:
+        arms = counted(len(result.withheld_arms), "arm")
+        return f"The verdict is withheld, {after}: the rewards of {arms} are no evidence."
+    # It is rounded down, so that only a verdict is at 100%.
+    percent = min(math.floor(100 * result.progress), 99)
+    return f"The evidence is {percent}% of what a verdict needs, {after}."
+
+
+def needed(finding: Finding) -> str:
+    """The forecast for an undecided result, or why there is none."""
+    result = finding.result
+    more = finding.more
+    if result.decided or result.tied or result.withheld_arms or not result.samples:
+        return ""
+    if more is None:
+        if result.n_periods:
+            return ""
+        n_thin = int((result.counts < 2).sum())
+        why = f": there are fewer than two rewards for {counted(n_thin, 'arm')}" if n_thin else ""
+        return f"There is no forecast of the samples still needed{why}."
+
+    total = more.sum()
+    advice = advice_on_ties(finding.structure)
+    if total == math.inf:
+        return f"The estimates tie. If the true means do, no number of samples decides.{advice}"
+    if total == 0:
+        return "The rewards already in look like enough."
+    neediest = ", ".join(
+        spoken(finding.arms[arm])
+        for arm in np.argsort(-more, kind="stable")[:_MOST_ARMS_NAMED]
+        if more[arm] >= _LEAST_SHARE_NAMED * total
+    )
+    where = f"above all on {neediest}" if neediest else "spread over many arms"
+    is_near_tie = total > _NEAR_TIE_FACTOR * result.counts.sum()
+    return (
+        f"If the estimates are right, roughly {roughly(total)} more {finding.counted_by_arm} will "
+        f"decide, {where}. Expect that figure to move as the estimates do."
+        f"{advice if is_near_tie else ''}"
+    )
+
+
+def how_it_was_read(finding: Finding) -> list[str]:
+    """How the data were read, and for a table, which direction was taken to be better."""
+    result, podium = finding.result, finding.podium
+    lines = [result.source] if result.source else []
+    is_table = not result.sampling
+    has_hint = any("--minimize" in note for note in (result.source, *finding.remarks))
+    may_minimize = podium and podium.sign > 0 and _takes(finding.structure, "minimize")
+    if is_table and may_minimize and not has_hint:
+        lines.append("Higher is taken to be better. If lower is better, add --minimize.")
+    return lines
+
+
+def advice_on_ties(structure: Structure) -> str:
+    """A sentence to append, if the structure takes a tolerance."""
+    return " A tolerance (epsilon) lets near ties end." if _takes(structure, "epsilon") else ""
+
+
+def _takes(structure: Structure, argument: str) -> bool:
+    return argument in inspect.signature(type(structure)).parameters
+
+
+def _race(finding: Finding) -> str:
+    """The contenders, and the most that acting on the leading answer can lose."""
+    result = finding.result
+    if not finding.leaders or result.contenders is None:
+        return ""
+    if result.decided:
+        others = finding.arms_that_are(statuses.NOT_RULED_OUT)
+        has_tolerance = finding.podium is not None and finding.podium.epsilon > 0
+        if not (others and has_tolerance):
+            return ""
+        return f"Not ruled out, within that margin: {_listed(finding, others)}."
+    racing = finding.arms_that_are(statuses.LEADER, statuses.IN_THE_RACE)
+    text = f"Still in the race: {_listed(finding, racing)}."
+    loss = result.smallest_epsilon
+    if loss is None or loss == math.inf or not finding.numbers.have_one_unit:
+        return text
+    most = finding.numbers.at_most(loss)
+    if len(finding.leaders) > 1:
+        return f"{text} No other arm beats a leader by more than {most}."
+    return f"{text} Choosing {_listed(finding, finding.leaders)} now loses at most {most}."
+
+
+def _ruled_out(finding: Finding) -> str:
+    out = finding.arms_that_are(statuses.RULED_OUT)
+    sentences = [f"Ruled out: {_listed(finding, out)}."] if out else []
+    if finding.result.dropped:
+        sentences.append(f"Dropped: {_listed(finding, finding.result.dropped)}.")
+    return " ".join(sentences)
+
+
+def _against_control(finding: Finding) -> str:
+    """The arms whose intervals lie wholly on one side of the control."""
+    result = finding.result
+    if result.control is None or not result.differences:
+        return ""
+    control = spoken(control_name(finding))
+    rank = np.argsort(finding.order)
+    contrasts = sorted(result.differences, key=lambda contrast: rank[contrast.arm])
+    sides = {
+        "Higher": [contrast.arm for contrast in contrasts if contrast.low > 0],
+        "Lower": [contrast.arm for contrast in contrasts if contrast.high < 0],
+    }
+    sentences = [
+        f"{side} than {control}: {_listed(finding, arms)}." for side, arms in sides.items() if arms
+    ]
+    return " ".join(sentences) or f"No arm is shown to differ from {control}."
+
+
+def _about(result: Result) -> str:
+    these = "these items" if result.n_items is None else f"these {counted(result.n_items, 'item')}"
+    if result.n_items == 1:
+        these = "this item"
+    if result.about == "items":
+        return f"This is about the means over {these}, and says nothing of other items."
+    if result.about == "population":
+        return f"This is about the population that {these} came from, compared item by item."
+    return ""
+
+
+def _level_arms(finding: Finding) -> str:
+    """A sentence to append, on the arms that tie for the last place of the podium."""
+    race, means = finding.result._race, finding.result.means
+    if race is None:
+        return ""
+    level = np.flatnonzero(np.isclose(means, means[race.benchmark], rtol=1e-12, atol=0.0)).tolist()
+    return f" These are level: {_listed(finding, level)}." if len(level) > 1 else ""
+
+
+def _listed(finding: Finding, arms: Sequence[int]) -> str:
+    """Some names with commas between them, and a count of any that there is no room for."""
+    n_named = len(arms) if len(arms) <= _MOST_ARMS_LISTED else _MOST_ARMS_LISTED - 1
+    names = ", ".join(spoken(finding.arms[arm]) for arm in arms[:n_named])
+    return names if n_named == len(arms) else f"{names} and {len(arms) - n_named:,} more"
