@@ -16,11 +16,16 @@ from purex.actions import (
 from purex.actions.hooks import neutral_means
 from purex.actions.ledger import clear_ledger
 from purex.arrays import Floats
-from purex.engine.round import Loop, ask, cost_spent, observe, pulls_told, withdraw
+from purex.engine.round import Loop, ask, cost_spent, observe, observe_item, pulls_told, withdraw
 from purex.errors import InputError
+from purex.evidence.item_monitor import ItemMonitor
 from purex.evidence.monitor import Monitor
 from purex.native.callbacks import Callback, bind_python
+from purex.sampling.item_walk import Walker
 from purex.sampling.requirements import unsupported
+from purex.stopping.paired.front import NEEDS_ROOM
+from purex.stopping.paired.items import as_items
+from purex.stopping.paired.scores import make_room
 from purex.structure import Structure
 
 
@@ -29,7 +34,14 @@ class Engine:
 
     `truth` is the true model in a simulation. `actions` replaces the structure's own, and their
     `costs`. The methods take and return public indices of actions.
+
+    `items` is the number of items that all arms share, or infinity. Each pull then has a *position*
+    in one shuffled order of them, which the caller keeps; outcomes may come in any order; and `ask`
+    may return NOTHING. `about` is "items" or "population".
     """
+
+    #: No pull is worth asking for until another outcome has come.
+    NOTHING = -1
 
     def __init__(
         self,
@@ -42,7 +54,22 @@ class Engine:
         truth: Floats | None = None,
         costs: Any = None,
         actions: Actions | None = None,
+        items: float | None = None,
+        about: str | None = None,
     ) -> None:
+        self._walker: Walker | None = None
+        #: With items, the position of the pull that `ask` last gave.
+        self.position = -1
+        if (shared := as_items(items, about)) is not None:
+            self.sampling, self.stopping = registry.rules_for_items(sampling, stopping)
+            actions = actions or actions_of(structure, costs)
+            monitor = ItemMonitor(
+                structure, self.stopping, delta, shared, projector=projector, actions=actions
+            )
+            self.monitor: Monitor = monitor
+            self.truth = None if truth is None else monitor.projector.true_model(truth)
+            self._walker = Walker(monitor)
+            return
         self.sampling, self.stopping = registry.rules_for(structure, sampling, stopping, projector)
         if self.stopping.needs_blocks and not self.sampling.plans_blocks:
             raise InputError(
@@ -70,6 +97,7 @@ class Engine:
             pulls=self.monitor.pulls,
             start=rule.start,
             choose=rule.choose,
+            plans_blocks=self.stopping.needs_blocks,
             # No pull of a block may depend on its rewards, so there the planner must seek.
             seeks_unseen=actions.hide_rewards and not self.stopping.needs_blocks,
             follows_means=actions.hide_rewards or actions.is_pool,
@@ -80,18 +108,25 @@ class Engine:
     @property
     def samples(self) -> int:
         """How many pulls have been observed."""
+        if self._walker is not None:
+            return self.monitor.schedule.tickets_settled
         return pulls_told(self.monitor.schedule)
 
     @property
     def cost(self) -> float:
         """What those pulls have cost."""
         schedule = self.monitor.schedule
+        if self._walker is not None and schedule.actions.are_the_arms:
+            return float(self.samples)
         return schedule.tally.total if schedule.actions.are_the_arms else cost_spent(schedule, 0.0)
 
     def restart(self, seed: int) -> None:
         """Begin a new run. `seed`, below 2⁶³, is for sampling rules that draw at random."""
         self.monitor.restart()
         clear_ledger(self.monitor.schedule.observation.ledger)
+        if self._walker is not None:
+            self._walker.restart()
+            return
         if self.loop.follows_means:
             restart_actions(self.monitor.actions, self.monitor.structure)
             self.loop.renew_means_at = 0.0
@@ -102,22 +137,62 @@ class Engine:
 
     def ask(self) -> int:
         """The next action."""
+        if self._walker is not None:
+            place, self.position = self._walker.next_cell()
+            return self.NOTHING if place < 0 else int(self.monitor.actions.ids[place])
         return int(self.monitor.actions.ids[self.monitor.run(ask, self.loop)])
 
-    def withdraw(self, action: int) -> None:
-        """Take back a pull whose rewards will never come."""
-        if (place := find_place(self.monitor.actions, action)) >= 0:
+    def mark_asked(self, action: int, *, position: int) -> None:
+        """With items, count this pull as asked for, in place of calling `ask`."""
+        assert self._walker is not None
+        self._walker.mark_asked(self._place_on_item(action, position), position)
+
+    def withdraw(self, action: int, *, position: int | None = None) -> None:
+        """Take back a pull whose rewards will never come. With items, it is asked for again."""
+        if self._walker is not None:
+            assert position is not None
+            self._walker.withdraw(self._place_on_item(action, position), position)
+        elif (place := find_place(self.monitor.actions, action)) >= 0:
             withdraw(self.loop, place)
 
-    def observe(self, action: int, *rewards: float) -> bool:
+    def add_scores(self, arms: Any, positions: Any, scores: Any) -> bool:
+        """With items, take in scores that are already in hand. It returns as `observe` does."""
+        assert self._walker is not None
+        return self._walker.monitor.add_scores(arms, positions, scores)
+
+    def observe(self, action: int, *rewards: float, position: int | None = None) -> bool:
         """Take in the action's rewards, with NaN for one that is unseen.
 
         If this returns True, `monitor.accepted()` has a verdict.
         """
+        if self._walker is not None:
+            assert position is not None
+            return self._observe_item(self._walker, action, rewards, position)
         observation = self.monitor.schedule.observation
         observation.action = place_to_observe(self.monitor.actions, self.monitor.structure, action)
         observation.rewards[: len(rewards)] = rewards
         return self.monitor.run(observe, self.monitor.schedule)
+
+    def _observe_item(
+        self, walker: Walker, action: int, rewards: tuple[float, ...], position: int
+    ) -> bool:
+        monitor = walker.monitor
+        observation = monitor.schedule.observation
+        observation.action = place = self._place_on_item(action, position)
+        observation.rewards[: len(rewards)] = rewards
+        walker.mark_told(place, position)
+        while (status := observe_item(monitor.schedule, monitor.front, position)) == NEEDS_ROOM:
+            make_room(monitor.front.scores, position, monitor.actions.width)
+        return monitor.attend_to(status)
+
+    def _place_on_item(self, action: int, position: int) -> int:
+        """Kernels do not check their indices, so a pull's are checked here."""
+        actions, items = self.monitor.actions, self.monitor.items
+        assert items is not None
+        place = find_place(actions, action) if actions.is_pool else action
+        if not (0 <= place < actions.count and 0 <= position < items.count):
+            raise InputError(f"There is no action {action} on an item at position {position}.")
+        return place
 
 
 def _bind_renewal(monitor: Monitor) -> Callback:

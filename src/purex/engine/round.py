@@ -17,6 +17,8 @@ from purex.evidence.schedule import Schedule, test_if_asked_for, test_if_due
 from purex.native.callbacks import Callback, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+from purex.stopping.paired.front import NEEDS_ROOM, Front, take
+from purex.stopping.paired.scores import has_room
 
 # While an arm's rewards are too alike to be evidence, the sampling rule has one round in this many.
 # The others go to that arm: a rule would take it for precisely known, yet the verdict waits for it.
@@ -34,6 +36,7 @@ class Loop(Struct):
     choose: Callback
     seed: int
     started: bool
+    plans_blocks: bool  # No pull may depend on a reward of its own block.
     first_unpulled: int  # Every action of the cover before this one has been asked for.
     rounds_withheld: int  # The rounds in which some arm was withheld.
     seeks_unseen: bool  # Rewards can hide, and the start goes on until every arm has one.
@@ -47,7 +50,7 @@ def ask(loop: Loop) -> int:
     """Choose the place of the next action, and count it as pulled. The cover comes first."""
     pulls, actions = loop.pulls, loop.schedule.actions
     cover = actions.cover
-    while loop.first_unpulled < len(cover) and pulls[cover[loop.first_unpulled]] > 0.0:
+    while loop.first_unpulled < len(cover) and not _is_due(loop, cover[loop.first_unpulled]):
         loop.first_unpulled += 1
     if loop.first_unpulled < len(cover):
         action = cover[loop.first_unpulled]
@@ -72,6 +75,21 @@ def ask(loop: Loop) -> int:
     return int(action)
 
 
+@inline
+def _is_due(loop: Loop, action: int) -> bool:
+    """Whether an action of the cover is to be pulled ahead of the sampling rule's choices."""
+    if loop.pulls[action] > 0.0:
+        return False
+    if not (loop.started and loop.plans_blocks):
+        return True
+    # When a failure is told can depend on the rewards of the block, and its counts must not. No bet
+    # is made while an arm has no reward, so only then may a failed pull jump the plan.
+    actions, is_needed = loop.schedule.actions, False
+    for at in places_of(actions, action):
+        is_needed = is_needed or loop.schedule.tally.counts[actions.arms[at]] == 0.0
+    return is_needed
+
+
 @kernel
 def observe(schedule: Schedule) -> bool:
     """Take in the schedule's observation. True if the stopping rule now accepts an answer."""
@@ -84,6 +102,15 @@ def observe(schedule: Schedule) -> bool:
             observation.rewards[n_seen] = observation.rewards[i]
             n_seen += 1
     return test_if_due(schedule, observation.seen[:n_seen], means_changed)
+
+
+@kernel
+def observe_item(schedule: Schedule, front: Front, position: int) -> int:
+    """`observe` for a pull on a shared item. It returns what `front.take` does, or NEEDS_ROOM."""
+    if not has_room(front.scores, position, schedule.actions.width):
+        return NEEDS_ROOM
+    record_observation(schedule)
+    return take(front, schedule.actions, schedule.observation, position)
 
 
 @inline

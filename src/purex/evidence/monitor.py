@@ -30,6 +30,7 @@ from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.projection.projector import Projector, run_projecting
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
+from purex.stopping.paired.items import Items
 from purex.structure import Structure
 
 Value = TypeVar("Value")
@@ -75,6 +76,9 @@ class Monitor:
     and `add_rows`. `read` and `fitted` change nothing, because they work on a copy. A monitor that
     is only ever loaded and read needs no copy, and says so with `for_reading`.
     """
+
+    #: The shared items, which only an `ItemMonitor` has.
+    items: Items | None = None
 
     def __init__(
         self,

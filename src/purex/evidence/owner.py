@@ -48,6 +48,10 @@ class Reading:
     statistic: float
     threshold: float
     smallest_delta: float
+    #: With shared items: there is no verdict, and no score is left that could give one.
+    exhausted: bool = False
+    #: It is exhausted because the means over all the items are exactly level.
+    tied: bool = False
 
 
 class AnswerTestOwner:

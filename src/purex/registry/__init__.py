@@ -174,6 +174,22 @@ def rules_for(
     return rules(sampling, stopping)
 
 
+def rules_for_items(
+    sampling: Any = None, stopping: Any = None
+) -> tuple[SamplingRule, StoppingRule]:
+    """The one pair of rules that serves shared items. Any other is refused."""
+    if sampling is None and stopping is None:
+        stopping = _PREFERRED_STOPPING
+    sampling, stopping = rules(sampling, stopping)
+    if not (sampling.plans_blocks and stopping.needs_blocks):
+        raise InputError(
+            "Shared items need the stopping rule 'betting' and the sampling rule 'fws-blocks'; got "
+            f"{stopping.name or stopping!r} and {sampling.name or sampling!r}. Leave out the "
+            "rules, or leave out items."
+        )
+    return sampling, stopping
+
+
 def parameters_of(factory: Callable[..., Any]) -> dict[str, inspect.Parameter] | None:
     """The arguments that a factory takes by name; None if it takes any."""
     parameters = dict(inspect.signature(factory).parameters)

@@ -1,0 +1,385 @@
+"""One account for each inequality Σ a·λ ≤ b, which bets that the means break it.
+
+An item's *excess* is Σ a·score − b. An account plays the items that all its arms have, in the order
+of their positions. So it can be opened at any time, and catches up when it is next played.
+"""
+
+from __future__ import annotations
+
+import math
+import sys
+
+import numpy as np
+
+from purex.arrays import Floats, Ints, Matrix, ints
+from purex.errors import InputError
+from purex.families import Family
+from purex.families.mixed import members_of
+from purex.native.kernels import inline, kernel
+from purex.native.structs import Struct
+from purex.stopping.paired.affine import Row
+from purex.stopping.paired.items import ITEMS, Items
+from purex.stopping.paired.scores import Scores, score_at
+from purex.stopping.paired.stakes import (
+    N_STAKES,
+    bet,
+    first_parts,
+    log_wealth_if_known,
+    log_wealth_if_unknown,
+    stake_odds,
+)
+
+#: These are the kinds of bet, by what is known of the excess.
+BOUNDED = 0
+KNOWN_SPREAD = 1
+UNKNOWN_SPREAD = 2
+
+#: These are the columns of `Accounts.state`. The first five describe the inequality.
+BOUND = 0
+KIND = 1
+LOWEST = 2  # The least that a bounded excess can be.
+SIZE = 3  # The most that the terms of a bounded excess can sum to, without their signs.
+SPREAD = 4  # A bound on the standard deviation of the excess, however its arms are dependent.
+DEPTH = 5  # The next position to play.
+PLAYED = 6  # The number of items played.
+SUM = 7  # Of the excesses. LOST is what rounding has left out of it.
+LOST = 8
+SQUARES = 9
+MAGNITUDE = 10  # The sum of the sizes of all the terms, which bounds the effect of rounding.
+GAIN = 11  # These three serve Gaussian rewards, as in `stakes.py`.
+INFORMATION = 12
+RESIDUALS = 13
+OPENED_WITH = 14  # This and the next two are logarithms of wealth.
+WEALTH = 15
+PEAK = 16  # It is infinite once the inequality is certainly broken.
+PARTS = 17  # From here on is each stake's part of the wealth.
+_N_COLUMNS = PARTS + N_STAKES
+
+_EPSILON = sys.float_info.epsilon
+_TINY = sys.float_info.min
+# With fewer items, rewards that only look alike by chance would pass for a very small variance.
+_FEWEST_FOR_UNKNOWN_SPREAD = 10
+
+
+class Laws(Struct):
+    """What is known of each arm's scores."""
+
+    kinds: Ints
+    lows: Floats  # These two are zero for a Gaussian arm.
+    highs: Floats
+    spreads: Floats
+
+
+def new_laws(families: Family, n_arms: int) -> Laws:
+    kinds, lows, highs = ints(n_arms), np.zeros(n_arms), np.zeros(n_arms)
+    spreads = families.scales(n_arms) ** -0.5
+    for family, arms in members_of(families, n_arms):
+        if family.divergence_name == "bernoulli":
+            lows[arms], highs[arms] = family.low, family.high
+            spreads[arms] = (family.high - family.low) / 2
+        elif family.estimates_variance:
+            kinds[arms], spreads[arms] = UNKNOWN_SPREAD, 0.0
+        else:
+            kinds[arms] = KNOWN_SPREAD
+    return Laws(kinds=kinds, lows=lows, highs=highs, spreads=spreads)
+
+
+class Accounts(Struct):
+    """Account i is about the terms from start[i] up to start[i + 1]."""
+
+    scores: Scores
+    laws: Laws
+    n_items: float  # It is infinite if the verdict is about the population.
+    odds: Floats
+    first_parts: Floats
+    opens_with: float  # The log wealth of an account that is opened now.
+    # The items of a finished table are in no fair order, so only the last wealth counts there.
+    keeps_peaks: bool
+
+    count: int
+    start: Ints
+    arms: Ints
+    weights: Floats
+    state: Matrix
+    cursors: Ints  # Scratch, with an entry for each arm.
+
+
+class AccountBook:
+    """Opens each inequality's account once, whichever answers it serves."""
+
+    def __init__(self, family: Family, scores: Scores, items: Items) -> None:
+        self.accounts = Accounts(
+            scores=scores,
+            laws=new_laws(family, len(scores.depth)),
+            n_items=items.count if items.about == ITEMS else math.inf,
+            odds=stake_odds(),
+            # For the population they must not depend on the count, since a table may grow.
+            first_parts=first_parts(items.count if items.about == ITEMS else math.inf),
+            keeps_peaks=True,
+            start=ints(1),
+            state=np.zeros((0, _N_COLUMNS)),
+            cursors=ints(len(scores.depth)),
+        )
+        self._index: dict[Row, int] = {}
+        self._mixes_kinds = len(np.unique(self.accounts.laws.kinds)) > 1
+
+    def indices(self, rows: list[Row]) -> Ints:
+        """The account of each of these inequalities."""
+        if fresh := list(dict.fromkeys(row for row in rows if row not in self._index)):
+            self._open(fresh)
+        return np.array([self._index[row] for row in rows], dtype=np.int64)
+
+    def _open(self, rows: list[Row]) -> None:
+        if self._mixes_kinds:
+            self._require_one_law(rows)
+        accounts = self.accounts
+        first, end = accounts.count, accounts.count + len(rows)
+        used = accounts.start[first]
+        ends = used + np.cumsum([len(arms) for arms, _, _ in rows])
+        accounts.start = _with_room(accounts.start, end + 1)
+        accounts.state = _with_room(accounts.state, end)
+        accounts.arms = _with_room(accounts.arms, ends[-1])
+        accounts.weights = _with_room(accounts.weights, ends[-1])
+        accounts.start[first + 1 : end + 1] = ends
+        accounts.arms[used : ends[-1]] = [arm for arms, _, _ in rows for arm in arms]
+        accounts.weights[used : ends[-1]] = [each for _, weights, _ in rows for each in weights]
+        accounts.state[first:end, BOUND] = [bound for _, _, bound in rows]
+        open_accounts(accounts, first, end)
+        accounts.count = end
+        self._index.update(zip(rows, range(first, end), strict=True))
+
+    def _require_one_law(self, rows: list[Row]) -> None:
+        """Only bets on a known spread, about the population, serve a sum that is not normal."""
+        accounts = self.accounts
+        for arms, _, _ in rows:
+            kinds = set(accounts.laws.kinds[list(arms)].tolist())
+            needs_normal = UNKNOWN_SPREAD in kinds or accounts.n_items < math.inf
+            if BOUNDED in kinds and len(kinds) > 1 and needs_normal:
+                raise InputError(
+                    "On shared items, a bounded arm can be compared with a Gaussian one only for "
+                    f"about='population' and known variances; see the arms {list(arms)}. Give "
+                    "them all Bounded families if they have limits."
+                )
+
+
+def _with_room(array: np.ndarray, length: int) -> np.ndarray:
+    if len(array) >= length:
+        return array
+    larger = np.zeros((length + len(array) // 2, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+@inline
+def terms_of(accounts: Accounts, account: int) -> range:
+    return range(accounts.start[account], accounts.start[account + 1])
+
+
+@kernel
+def open_accounts(accounts: Accounts, first: int, end: int) -> None:
+    """Start these accounts afresh, at the first position that is kept."""
+    laws = accounts.laws
+    for account in range(first, end):
+        state = accounts.state[account]
+        for column in range(KIND, PARTS):
+            state[column] = 0.0
+        state[LOWEST], state[SIZE] = -state[BOUND], abs(state[BOUND])
+        for at in terms_of(accounts, account):
+            arm, weight = accounts.arms[at], accounts.weights[at]
+            state[KIND] = max(state[KIND], laws.kinds[arm])
+            state[LOWEST] += min(weight * laws.lows[arm], weight * laws.highs[arm])
+            state[SIZE] += abs(weight) * max(abs(laws.lows[arm]), abs(laws.highs[arm]))
+            state[SPREAD] += abs(weight) * laws.spreads[arm]
+        state[DEPTH] = accounts.scores.first
+        state[OPENED_WITH] = state[WEALTH] = state[PEAK] = accounts.opens_with
+        for i in range(N_STAKES):
+            state[PARTS + i] = accounts.first_parts[i]
+        if state[KIND] == BOUNDED and state[LOWEST] > precision_of(accounts, account) * state[SIZE]:
+            state[PEAK] = math.inf
+
+
+@kernel
+def reopen_those_behind(accounts: Accounts) -> None:
+    """Once the window has moved on, start afresh each account that did not reach it."""
+    for account in range(accounts.count):
+        state = accounts.state[account]
+        if state[DEPTH] < accounts.scores.first:
+            peak = state[PEAK]
+            open_accounts(accounts, account, account + 1)
+            state[PEAK] = max(state[PEAK], peak)
+
+
+@inline
+def precision_of(accounts: Accounts, account: int) -> float:
+    """A bound on the rounding in an excess, for each unit of the sizes of its terms."""
+    return float((accounts.start[account + 1] - accounts.start[account] + 2) * _EPSILON)
+
+
+@inline
+def add_exactly(pair: Floats, value: float) -> None:
+    """Add to a sum that is kept as its rounded value, and what rounding has left out."""
+    total = pair[0] + value
+    part = total - pair[0]
+    pair[1] += (pair[0] - (total - part)) + (value - part)
+    pair[0] = total
+
+
+@kernel
+def play(accounts: Accounts, account: int) -> None:
+    """Play every item that the account's arms have, from its depth on."""
+    scores, state = accounts.scores, accounts.state[account]
+    end = scores.end
+    for at in terms_of(accounts, account):
+        end = min(end, scores.depth[accounts.arms[at]])
+    if state[DEPTH] >= end or accounts.start[account] == accounts.start[account + 1]:
+        return
+    if scores.has_gaps:
+        _play_shared(accounts, account)
+    else:
+        for position in range(int(state[DEPTH]), end):
+            excess, size = -state[BOUND], abs(state[BOUND])
+            for at in terms_of(accounts, account):
+                term = accounts.weights[at] * score_at(scores, accounts.arms[at], position)
+                excess += term
+                size += abs(term)
+            _play_item(accounts, account, excess, size)
+    state[DEPTH] = end
+
+
+@kernel
+def play_all(accounts: Accounts) -> None:
+    for account in range(accounts.count):
+        play(accounts, account)
+
+
+@kernel
+def _play_shared(accounts: Accounts, account: int) -> None:
+    """Merge the arms' lists of a table with gaps, and play the positions that are in them all."""
+    scores, cursors = accounts.scores, accounts.cursors
+    for at in terms_of(accounts, account):
+        cursors[accounts.arms[at]] = scores.starts[accounts.arms[at]]
+    bound = accounts.state[account, BOUND]
+    position = 0
+    while True:
+        excess, size, is_shared = -bound, abs(bound), True
+        for at in terms_of(accounts, account):
+            arm = accounts.arms[at]
+            while (
+                cursors[arm] < scores.starts[arm + 1] and scores.positions[cursors[arm]] < position
+            ):
+                cursors[arm] += 1
+            if cursors[arm] == scores.starts[arm + 1]:
+                return
+            if scores.positions[cursors[arm]] > position:
+                position, is_shared = scores.positions[cursors[arm]], False
+            term = accounts.weights[at] * scores.values[cursors[arm]]
+            excess += term
+            size += abs(term)
+        if is_shared:
+            _play_item(accounts, account, excess, size)
+            position += 1
+
+
+@inline
+def highest_mean(accounts: Accounts, played: float, total: float, rounding: float) -> float:
+    """If the inequality holds, the most that the next excess can be expected to be."""
+    return 0.0 if accounts.n_items == math.inf else (rounding - total) / (accounts.n_items - played)
+
+
+@inline
+def boldness_after(accounts: Accounts, played: float) -> float:
+    """A gap in the whole table is a larger one in the items that are left, so stakes rise."""
+    return 1.0 if accounts.n_items == math.inf else accounts.n_items / (accounts.n_items - played)
+
+
+@inline
+def is_certainly_broken(
+    accounts: Accounts, account: int, played: float, total: float, magnitude: float
+) -> bool:
+    """Whether the excesses of the whole table sum to more than zero, whatever is still to come."""
+    state, left = accounts.state[account], accounts.n_items - played
+    if left == math.inf or (left > 0.0 and state[KIND] != BOUNDED):
+        return False
+    rounding = precision_of(accounts, account) * (magnitude + left * state[SIZE])
+    return bool(total + left * state[LOWEST] > rounding)
+
+
+@kernel
+def _play_item(accounts: Accounts, account: int, excess: float, size: float) -> None:
+    state, precision = accounts.state[account], precision_of(accounts, account)
+    played = state[PLAYED]
+    mean = highest_mean(accounts, played, state[SUM] + state[LOST], precision * state[MAGNITUDE])
+    if state[KIND] != BOUNDED:
+        _bet_on_normal(accounts, state, excess - mean - precision * size)
+    elif mean > state[LOWEST]:
+        room = mean - state[LOWEST]
+        outcome = max((excess - mean - precision * size) / room, -1.0)
+        boldness = boldness_after(accounts, played)
+        state[WEALTH] += bet(state[PARTS:], accounts.odds, boldness, outcome)
+    state[PLAYED] += 1.0
+    add_exactly(state[SUM:], excess)
+    state[SQUARES] += excess * excess
+    state[MAGNITUDE] += size
+    if is_certainly_broken(
+        accounts, account, played + 1.0, state[SUM] + state[LOST], state[MAGNITUDE]
+    ):
+        state[PEAK] = math.inf
+    elif state[WEALTH] > state[PEAK] or not (accounts.keeps_peaks or state[PEAK] == math.inf):
+        state[PEAK] = state[WEALTH]
+
+
+@inline
+def _bet_on_normal(accounts: Accounts, state: Floats, surprise: float) -> None:
+    """Given the table's mean, the surprises of normal items are independent, and only shrink."""
+    left, weight = accounts.n_items - state[PLAYED], 1.0
+    if left <= 1.0:
+        return
+    if left < math.inf:
+        surprise *= math.sqrt(left / (left - 1.0))
+        weight = accounts.n_items / math.sqrt(left * (left - 1.0))
+    state[GAIN] += weight * surprise
+    state[INFORMATION] += weight * weight
+    state[RESIDUALS] += surprise * surprise
+    parts, odds, n = accounts.first_parts, accounts.odds, state[PLAYED] + 1.0
+    if state[KIND] == KNOWN_SPREAD:
+        wealth = log_wealth_if_known(parts, odds, state[GAIN] / state[SPREAD], state[INFORMATION])
+    elif n < _FEWEST_FOR_UNKNOWN_SPREAD:
+        wealth = 0.0
+    else:
+        wealth = log_wealth_if_unknown(
+            parts, odds, state[GAIN], state[INFORMATION], state[RESIDUALS], n
+        )
+    state[WEALTH] = state[OPENED_WITH] + wealth
+
+
+@kernel
+def is_level(accounts: Accounts, account: int) -> bool:
+    """Whether the means over the whole table meet the inequality exactly, to within rounding."""
+    state = accounts.state[account]
+    rounding = precision_of(accounts, account) * state[MAGNITUDE]
+    return bool(state[PLAYED] == accounts.n_items and abs(state[SUM] + state[LOST]) <= rounding)
+
+
+@kernel
+def items_to_pass(accounts: Accounts, account: int, nats: float) -> float:
+    """How many more items the account is expected to need, to gain so many nats."""
+    state = accounts.state[account]
+    played, total = state[PLAYED], state[SUM]
+    gap = total / max(played, 1.0)
+    if state[KIND] == KNOWN_SPREAD:
+        variance = state[SPREAD] ** 2
+    else:
+        # It is as if one more item had been as spread out as any can be.
+        observed = max(state[SQUARES] - total * gap, 0.0)
+        variance = (observed + state[SPREAD] ** 2) / (played + 1.0) + _TINY
+    # A gap that is seen to be small or negative may yet be positive, by part of a standard error.
+    gap = (gap + math.sqrt(gap * gap + variance / (played + 1.0))) / 2.0
+    rate = gap * gap / (2.0 * variance)
+    if state[KIND] == BOUNDED and state[LOWEST] < 0.0:
+        rate = min(rate, math.log1p(-gap / state[LOWEST]))
+    # Each further item counts for more, as fewer are left.
+    left = accounts.n_items - played
+    steady = max(nats, 0.5) / max(
+        rate * boldness_after(accounts, min(played, accounts.n_items - 1.0)) ** 2, 1e-18
+    )
+    return float(steady / (1.0 + steady / left) if left > 0.0 else 0.0)
