@@ -31,6 +31,8 @@ _BUILT_IN = {
     "ranking": {"minimize": True},
     "threshold": {"threshold": 0.4},
     "threshold/epsilon": {"threshold": 0.4, "epsilon": 0.1, "minimize": True},
+    "beats-control": {},
+    "beats-control/margin": {"control": 2, "margin": 0.05, "epsilon": 0.1, "minimize": True},
     "linear-best-arm": {"features": _FEATURES},
     "linear-best-arm/items": {"features": _FEATURES, "items": [[1, 1, 0], [0, 2, 1], [1, 0, 3]]},
     "linear-top-m": {"features": _FEATURES, "m": 2, "epsilon": 0.1, "minimize": True},
@@ -52,6 +54,7 @@ _BUILT_IN = {
         "minimize": [True, False],
     },
     "safe-best-arm": {"n_items": 3, "cap": 0.4},
+    "guarded-best-arm": {"n_items": 3, "margin": 0.1, "control": 1},
     "cheapest-good-arm": {"prices": [3, 1, 2, 1, 5], "epsilon": 0.1},
 }
 

@@ -2,6 +2,8 @@
 
 from .bound import LowerBound as LowerBound
 from .bound import lower_bound as lower_bound
+from .engine.duration import Duration as Duration
+from .engine.duration import duration as duration
 from .engine.result import Result as Result
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
@@ -37,9 +39,11 @@ from .simulation.simulate import simulate as simulate
 from .stopping.base import StoppingRule as StoppingRule
 from .storage.tickets import Ticket as Ticket
 from .structure import Structure as Structure
+from .structures.beats_control import BeatsControl as BeatsControl
 from .structures.best_arm import BestArm as BestArm
 from .structures.cheapest_good_arm import CheapestGoodArm as CheapestGoodArm
 from .structures.dueling_top_m import DuelingTopM as DuelingTopM
+from .structures.guarded_best_arm import GuardedBestArm as GuardedBestArm
 from .structures.linear_best_arm import LinearBestArm as LinearBestArm
 from .structures.linear_threshold import LinearThreshold as LinearThreshold
 from .structures.linear_top_m import LinearTopM as LinearTopM

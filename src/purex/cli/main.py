@@ -25,6 +25,7 @@ COMMANDS = {
     "export": "write a live experiment's tickets as a table",
     "run": "try one adaptive experiment, on a problem's means or a table's rewards",
     "bound": "compute the fewest samples possible, and the samples to expect",
+    "duration": "say how many days an A/B test is likely to take",
     "simulate": "repeat an experiment on known means, and compare rules",
     "paper": "run the experiments of the Frank-Wolfe Sampling paper",
     "list": "show the structures, families and rules that are registered",

@@ -130,7 +130,13 @@ def check_rewards(family: Family, names: Sequence[str], arms: np.ndarray, reward
         # least reward, the greatest and the first fraction. To `argmin`, a NaN is the least.
         first_fraction = (rewards != np.rint(rewards)).argmax()
         for place in (rewards.argmin(), rewards.argmax(), first_fraction):
-            family.check_reward(rewards[place], names[arms[place]])
+            name = names[arms[place]]
+            if family.check_reward(rewards[place], name) < rewards[place]:
+                # Totals that were made of such rewards would not be of the capped ones.
+                raise InputError(
+                    f"The reward {rewards[place]:g} for arm {name} is above the cap of {family!r}. "
+                    "Rewards that are given in this way must be capped first."
+                )
 
 
 def checked_summary(

@@ -134,21 +134,6 @@ class PeriodMonitor(Monitor):
         rivals = (rival for rival in range(self.structure.n_arms) if rival != arm)
         return max([0.0, *(-self._least_lead(arm, rival, sign) for rival in rivals)])
 
-    def is_ruled_out(self, answer: Hashable, sign: int = 1) -> bool:
-        """Whether this is shown not to be the answer. Without cells, it is an arm that is not best."""
-        accounts = self.accounts
-        if not accounts.has_cells:
-            assert isinstance(answer, int)
-            rivals = (rival for rival in range(self.structure.n_arms) if rival != answer)
-            return any(self._least_lead(rival, answer, sign) > 0 for rival in rivals)
-        for other in dict.fromkeys([self.read().answer, *(accounts.terms.answers or ())]):
-            if other != answer:
-                accounts.count(other)
-                piece = accounts.faces.projector.labels().index(answer)
-                if accounts.of(other, piece).peak > self.needed(other):
-                    return True
-        return False
-
     def needed(self, answer: Hashable) -> float:
         """The log wealth that each piece of an answer must pass."""
         return self.accounts.overhead(answer) - math.log(self.delta)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import numbers
 from typing import Any
 
 import numpy as np
@@ -109,7 +111,10 @@ class Bounded(Family):
     Parameters
     ----------
     low, high
-        The least and the greatest that a reward can be.
+        The least and the greatest that a reward can be; by default 0 and 1.
+    cap
+        In place of `high`, for rewards such as revenue that have no limit: one above the cap counts
+        as the cap. The question is then about the means of the capped rewards.
 
     Examples
     --------
@@ -119,15 +124,45 @@ class Bounded(Family):
     3.5
     >>> stars.assumption()
     'Rewards lie between 1 and 5.'
+    >>> purex.Bounded(0, cap=200).check_reward(950, arm=0)
+    200.0
     """
 
     divergence_name = "bernoulli"
+    cap: float | None = None
 
-    def __init__(self, low: float = 0.0, high: float = 1.0) -> None:
+    def __init__(
+        self, low: float = 0.0, high: float | None = None, *, cap: float | None = None
+    ) -> None:
         self.low = as_number("low", low)
-        self.high = as_number("high", high)
+        self.high = 1.0 if high is None else as_number("high", high)
+        if cap is not None:
+            if high is not None:
+                raise InputError("Give high or cap, and not both: the cap is the highest reward.")
+            self.high = self.cap = as_number("cap", cap)
         if self.low >= self.high:
-            raise InputError(f"low must be below high; got {self.low:g} and {self.high:g}.")
+            top = "high" if cap is None else "cap"
+            raise InputError(f"low must be below {top}; got {self.low:g} and {self.high:g}.")
+
+    def check_reward(self, reward: Any, arm: object) -> float:
+        """Refuse a reward outside the range, unless it is above a cap.
+
+        Parameters
+        ----------
+        reward
+            The value to check.
+        arm
+            What the error is to call the arm.
+
+        Returns
+        -------
+        float
+            The reward, or the cap if that is less.
+        """
+        is_number = isinstance(reward, numbers.Real)
+        if self.cap is not None and is_number and self.cap < reward < math.inf:
+            return self.cap
+        return super().check_reward(reward, arm)
 
     def sample(self, rng: np.random.Generator, arms: Ints, means: Floats) -> Floats:
         """Draw rewards that are `low` or `high`, which vary the most for their mean.
@@ -155,10 +190,15 @@ class Bounded(Family):
         str
             A sentence for `Result.assumptions`.
         """
+        if self.cap is not None:
+            return (
+                f"Rewards are at least {self.low:g}, and any above {self.cap:g} counts as "
+                f"{self.cap:g}: the result is about the capped rewards."
+            )
         return f"Rewards lie between {self.low:g} and {self.high:g}."
 
     def __repr__(self) -> str:
-        return f"Bounded(low={self.low!r}, high={self.high!r})"
+        return f"Bounded(low={self.low!r}, {'high' if self.cap is None else 'cap'}={self.high!r})"
 
 
 class Bernoulli(Family):

@@ -10,7 +10,7 @@ import numpy as np
 from purex.arrays import Floats, Ints, brief
 from purex.errors import InputError
 from purex.families.base import Family
-from purex.families.builtin import Gaussian
+from purex.families.builtin import Bounded, Gaussian
 from purex.families.distributions import distribution_of
 from purex.families.distributions.mixed import MIXED
 
@@ -142,6 +142,14 @@ def members_of(family: Family, n_arms: int) -> list[tuple[Family, Ints]]:
     by_member = np.argsort(family._member_of, kind="stable")
     ends = np.cumsum(np.bincount(family._member_of))
     return list(zip(family._members, np.split(by_member, ends[:-1]), strict=True))
+
+
+def capped(family: Family, arms: Any, rewards: Floats) -> Floats:
+    """The rewards, each of the arm beside it, with any finite one above its arm's cap lowered."""
+    members = family.families if isinstance(family, Mixed) else [family]
+    caps = np.array([each.cap if isinstance(each, Bounded) else None for each in members], float)
+    limits = caps[arms] if isinstance(family, Mixed) else caps[0]
+    return np.where(np.isfinite(rewards), np.fmin(rewards, limits), rewards)
 
 
 def _distinct(families: Sequence[Family]) -> tuple[tuple[Family, ...], Ints]:

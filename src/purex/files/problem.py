@@ -118,6 +118,9 @@ def _structure(name: str, own: Mapping[str, Any], arguments: dict[str, Any]) -> 
             known = {*_COMMON_KEYS, *_YIELDING_KEYS, *takes, *family_keys}
             raise InputError(unknown_key(key, name, known))
 
+    if isinstance(arguments.get("control"), str) and _has_a_control(factory):
+        arguments["control"] = _index_of_control(arguments["control"], own)
+
     n_arms = _count_arms(own, has_items)
     if has_duels(factory):
         sizes = {"n_items": _count_duellists(own, n_arms)}
@@ -135,6 +138,21 @@ def _structure(name: str, own: Mapping[str, Any], arguments: dict[str, Any]) -> 
         raise
     except (TypeError, ValueError, LookupError, OverflowError) as error:
         raise InputError(f"{name} refused its arguments: {error}") from error
+
+
+def _has_a_control(factory: Any) -> bool:
+    """Whether a structure's argument `control` is an index, as its default shows."""
+    parameters = registry.parameters_of(factory) or {}
+    return "control" in parameters and isinstance(parameters["control"].default, int)
+
+
+def _index_of_control(name: str, own: Mapping[str, Any]) -> int:
+    if "arms" not in own:
+        raise InputError(f"control = {name!r} is a name, so the problem needs arms = [...].")
+    names = as_names(own["arms"])
+    if name not in names:
+        raise InputError(f"The control {name!r} is not among the arms. {suggestion(name, names)}")
+    return names.index(name)
 
 
 def _grid(

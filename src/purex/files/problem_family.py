@@ -75,6 +75,8 @@ def _settings(
     name = registered("family", entry)
     keys = argument_names("family", name)
     keys = arguments.keys() - structure_keys if keys is None else keys
+    if name == "bounded":  # A structure's cap is its own. The family's then goes in a table.
+        keys = keys - (structure_keys & {"cap"})
     for key in keys & structure_keys & arguments.keys():
         raise InputError(
             f"Both the structure and the family take {key!r}. Give the family's as "

@@ -16,6 +16,7 @@ FAMILY_OF_KEY = {
     "true_variances": "gaussian",
     "low": "bounded",
     "high": "bounded",
+    "cap": "bounded",
 }
 
 

@@ -12,6 +12,7 @@ def purex_structures() -> dict[str, str]:
         "top-m": "purex.structures.top_m:TopM",
         "ranking": "purex.structures.ranking:Ranking",
         "threshold": "purex.structures.threshold:Threshold",
+        "beats-control": "purex.structures.beats_control:BeatsControl",
         "linear-best-arm": "purex.structures.linear_best_arm:LinearBestArm",
         "linear-top-m": "purex.structures.linear_top_m:LinearTopM",
         "linear-threshold": "purex.structures.linear_threshold:LinearThreshold",
@@ -20,6 +21,7 @@ def purex_structures() -> dict[str, str]:
         "dueling-top-m": "purex.structures.dueling_top_m:DuelingTopM",
         "pareto-set": "purex.structures.pareto_set:ParetoSet",
         "safe-best-arm": "purex.structures.safe_best_arm:SafeBestArm",
+        "guarded-best-arm": "purex.structures.guarded_best_arm:GuardedBestArm",
         "cheapest-good-arm": "purex.structures.cheapest_good_arm:CheapestGoodArm",
     }
 

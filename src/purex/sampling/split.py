@@ -7,7 +7,7 @@ each likely answer. A period is long, so here they go on until they settle.
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -120,6 +120,11 @@ class Bounds:
         return shares
 
 
+def _at_expected_gap(piece: OpenPiece) -> float:
+    gaps, log_weights = piece.wager.posterior()
+    return 2.0 * (piece.lack + EXTRA_NEEDED) / float((gaps * np.exp(log_weights)).sum()) ** 2
+
+
 class Goal(NamedTuple):
     """Proving one answer. At the arms' shares w, piece j needs Σ_k work[j, k]/w_k more pulls."""
 
@@ -128,19 +133,17 @@ class Goal(NamedTuple):
 
 
 def goal_of(
-    monitor: PeriodMonitor, pieces: list[OpenPiece], odds: float, gaps: Floats | None = None
+    monitor: PeriodMonitor,
+    pieces: list[OpenPiece],
+    odds: float,
+    information: Callable[[OpenPiece], float] = _at_expected_gap,
 ) -> Goal:
-    """The goal of rejecting these pieces, if they have these gaps; by default, those to expect."""
+    """The goal of rejecting these pieces, given the information about its gap that each needs."""
     work = np.zeros((len(pieces), monitor.structure.n_arms))
-    for row, (_, wager, lack) in enumerate(pieces):
-        if gaps is None:
-            nodes, log_weights = wager.posterior()
-            gap = float((nodes * np.exp(log_weights)).sum())
-        else:
-            gap = gaps[row]
-        arms = wager.face.arms
+    for row, piece in enumerate(pieces):
+        arms = piece.wager.face.arms
         overlap = monitor.table.overlap(arms, by_split=True)
-        work[row, arms] = 2.0 * (lack + EXTRA_NEEDED) * overlap * wager.noise() / gap**2
+        work[row, arms] = information(piece) * overlap * piece.wager.noise()
     return Goal(work, odds)
 
 

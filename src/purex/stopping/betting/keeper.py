@@ -43,6 +43,9 @@ class BookKeeper:
         by_spread = follows_spread(tested)
         structure = by_least_squares(tested.structure) if by_spread else tested.structure
         self.projector = projector = Projector(structure, tested.method)
+        assert projector.on_demand == tested.on_demand, (
+            "The book must list pieces as the test does."
+        )
         # A bet must be against a fixed set, so the bets keep to the domain as it was stated.
         projector.widen = None
         self._terms = terms

@@ -17,6 +17,7 @@ from purex.families.distributions import distribution_of
 from purex.families.divergence import CompiledFamily, high_of, is_quadratic, low_of
 from purex.families.mixed import members_of
 from purex.native.kernels import kernel
+from purex.projection.pieces import is_on_demand
 from purex.projection.projector import Projector
 from purex.projection.shortcuts import (
     closed_form_of,
@@ -60,7 +61,11 @@ def follows_spread(projector: Projector) -> bool:
         return False
     if all(family.integral for family in bounded):
         return False
-    return projector.method != "auto" or _gives_least_squares(by_least_squares(structure))
+    twin = by_least_squares(structure)
+    # The twin's arms are all of one kind, so it may use a search that the structure may not.
+    if is_on_demand(twin) != projector.on_demand:
+        return False
+    return projector.method != "auto" or _gives_least_squares(twin)
 
 
 def _gives_least_squares(twin: Structure) -> bool:

@@ -17,7 +17,7 @@ from purex.projection.pieces import list_pieces
 from purex.projection.projector import Projector
 from purex.stopping.betting.answer_weights import log_inverse_weight
 from purex.stopping.betting.backstop import share_of_bets
-from purex.structure import Structure, shortcut_applies
+from purex.structure import Structure, defines_method, shortcut_applies
 
 # A longer list of answers is ignored.
 _MOST_ANSWERS = 100_000
@@ -115,7 +115,7 @@ def _some_answer(structure: Structure) -> Hashable:
 def listed_answers(structure: Structure) -> list[Hashable] | None:
     """The distinct answers that the hook gives; None if there is no hook, or they are too many."""
     # A structure may have an attribute of this name that was never meant as the hook.
-    if not (shortcut_applies(structure, "answers") and callable(structure.answers)):
+    if not (shortcut_applies(structure, "answers") and defines_method(structure, "answers")):
         return None
     with blaming(f"{type(structure).__name__}.answers"):
         if (given := structure.answers()) is None:

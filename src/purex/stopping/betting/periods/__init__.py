@@ -6,10 +6,14 @@ periods leave likely, the first period is bet on too, and there is no backstop.
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 from purex.native.callbacks import bind_python
 from purex.projection.projector import Projector
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
-from purex.stopping.betting.periods.accounts import PeriodAccounts
+from purex.stopping.betting.periods.accounts import Changes, PeriodAccounts
+from purex.stopping.betting.periods.averages import Leads
 
 
 class PeriodBetting(StoppingRule):
@@ -25,7 +29,7 @@ class PeriodBetting(StoppingRule):
     def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
         def evaluate(piece: int) -> None:
             overhead = self.accounts.overhead(projector.answer)
-            has_share = overhead < float("inf")
+            has_share = overhead < math.inf
             # If the estimate is in the piece, another answer may lead.
             counts = has_share and evidence.p.value > 0.0
             evidence.statistic = self.accounts.of(projector.answer, piece).peak if counts else 0.0

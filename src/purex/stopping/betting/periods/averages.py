@@ -66,7 +66,7 @@ class Average:
         if not self._weights.any():
             return lowest
         at_zero, slopes, origin = self._mixture(signs)
-        # Each term alone gives a bound. The sum is convex, so Newton's steps from the best stay safe.
+        # Each term alone gives a bound. The sum is convex, so Newton's steps never overshoot.
         bound = float(((at_zero - level) / slopes).max())
         for _ in range(_NEWTON_STEPS if math.isfinite(bound) else 0):
             terms = at_zero - slopes * bound

@@ -32,6 +32,12 @@ TYPICAL_GAP = 0.03
 _LOG_PRIOR = heavy_tailed_prior(GAPS, TYPICAL_GAP)
 
 
+def log_mixture(gaps: Floats, information: Floats) -> Floats:
+    """The log wealths to expect from these estimated gaps, in the unit of `GAPS`."""
+    terms = _LOG_PRIOR + information[:, None] * GAPS * (gaps[:, None] - 0.5 * GAPS)
+    return np.asarray(np.logaddexp.reduce(terms, axis=1))
+
+
 class Wager(NamedTuple):
     """What the earlier periods say of a face."""
 
