@@ -267,3 +267,18 @@ def test_other_files_are_left_to_other_readers(tmp_path):
     assert all(read_logs(path) is None for path in [tmp_path, *tmp_path.iterdir(), "absent.json"])
     with pytest.raises(purex.InputError, match="is not such a log"):
         read_logs([LOGS / "inspect", tmp_path / "a.csv"])
+
+
+def test_numbers_that_the_harness_wrote_as_text(harness):
+    expected = read(harness, "acc")[0]
+    edit_lines(one(harness, "*1/*pick*"), lambda s: s.update(acc=str(bool(s["acc"]))))
+    edit_lines(
+        one(harness, "*2/*pick*"), lambda s: s.update(acc=str(s["acc"]), doc_id=1.0 * s["doc_id"])
+    )
+    assert read(harness, "acc")[0] == expected
+
+
+def test_an_empty_log_in_a_folder_is_not_passed_over(inspect):
+    (inspect / "2026-01-02T03-04-05-00-00_sums_TCicJDWGNYbn9U9568XFSK.json").touch()
+    with pytest.raises(purex.InputError, match="damaged"):
+        read(inspect, "match")

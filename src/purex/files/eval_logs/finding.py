@@ -29,7 +29,7 @@ def find_logs(path: Path) -> Logs:
         suffix = file.suffix.lower()
         if suffix not in (".eval", ".json", ".jsonl") or not file.is_file():
             continue
-        if suffix == ".eval":
+        if suffix == ".eval" or inspect_ai.LOG_NAME.fullmatch(file.name):
             logs[file] = inspect_ai.read_run
         elif harness.SAMPLES_NAME.fullmatch(file.name) or harness.is_samples(_start_of(file, True)):
             logs[file] = harness.read_run

@@ -11,13 +11,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from purex.files.eval_logs.runs import Run, damaged, telling_settings
+from purex.files.eval_logs.runs import Run, damaged, id_of, telling_settings
 from purex.files.text import detect_encoding, open_text, read_text
 
 TOOL = "lm-evaluation-harness"
 
 _TIME = r"(?P<time>\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)"
-SAMPLES_NAME = re.compile(rf"samples_(?P<task>.+)_{_TIME}\.jsonl")
+SAMPLES_NAME = re.compile(rf"samples_(?P<task>.+)_{_TIME}\.jsonl", re.IGNORECASE)
 RESULTS_NAME = re.compile(rf".+_{_TIME}\.json")
 
 # Older releases do not list a line's metrics. They are then its other keys.
@@ -88,7 +88,7 @@ def _read_samples(run: Run) -> dict[str, str]:
                 continue
             try:
                 sample = json.loads(line)
-                doc, filter_name = str(sample["doc_id"]), str(sample.get("filter", "none"))
+                doc, filter_name = id_of(sample["doc_id"]), str(sample.get("filter", "none"))
                 names = sample.get("metrics") or [
                     key for key in sample if not _NOT_METRIC.fullmatch(key)
                 ]
@@ -104,10 +104,11 @@ def _read_samples(run: Run) -> dict[str, str]:
             for name, value in values.items():
                 metric = str(name) if filter_name == "none" else f"{name},{filter_name}"
                 plain_names[metric] = name
-                if name in _NOT_SCORES or not isinstance(value, int | float | None):
+                if name in _NOT_SCORES or isinstance(value, list | dict):
                     run.unusable[metric] = "it is worked out over the whole task, not as a mean"
                 else:
-                    run.add(metric, (doc, 1), None if value is None else float(value))
+                    # The harness writes some of NumPy's numbers and booleans as text.
+                    run.add(metric, (doc, 1), value)
     run.n_samples = len({doc for doc, _ in seen})
     if not seen:
         raise damaged(run.path, TOOL, "it has no samples")

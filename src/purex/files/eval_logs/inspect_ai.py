@@ -12,7 +12,7 @@ from typing import Any
 
 from purex import limits
 from purex.errors import InputError
-from purex.files.eval_logs.runs import Run, damaged, digest, telling_settings
+from purex.files.eval_logs.runs import Run, damaged, digest, id_of, telling_settings
 from purex.files.text import open_bytes, read_text
 from purex.paths import shown
 
@@ -20,7 +20,8 @@ TOOL = "Inspect"
 
 # These are Inspect's grades: correct, partly correct, incorrect, and no answer.
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
+#: Inspect names a log by its time, its task and an id.
+LOG_NAME = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d[^_]*_.+_[A-Za-z0-9]{22}\.json")
 
 
 def is_log(head: str) -> bool:
@@ -94,18 +95,15 @@ def _run_of(path: Path, header: dict[str, Any], samples: list[dict[str, Any]]) -
         {"solver": spec.get("solver"), "solver_args": spec.get("solver_args")},
     )
     # A sample that was run again appears again, and its last entry counts.
-    latest = {(str(sample["id"]), int(sample.get("epoch") or 1)): sample for sample in samples}
-    run.n_samples = max(len(latest), (header.get("results") or {}).get("total_samples") or 0)
+    latest = {(id_of(sample["id"]), int(sample.get("epoch") or 1)): sample for sample in samples}
+    run.n_samples = max(len(latest), int((header.get("results") or {}).get("total_samples") or 0))
     for key, sample in latest.items():
         if _shuffles(header):
             run.digests[key[0]] = digest(_without_ids(sample.get("input")))
         if sample.get("invalidation"):
             continue
         for metric, value in _values(sample.get("scores") or {}):
-            try:
-                run.add(metric, key, _as_number(value))
-            except (ValueError, TypeError):
-                run.unusable[metric] = f"the sample {key[0]} has {str(value)[:40]!r}, not a score"
+            run.add(metric, key, _GRADES.get(str(value), value))
 
     if (status := header.get("status", "started")) != "success":
         run.notes.append((None, f"The run of {run.model} on {run.task} is unfinished ({status})."))
@@ -130,10 +128,3 @@ def _values(scores: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield from ((f"{scorer}.{key}", part) for key, part in value.items())
         else:
             yield scorer, value
-
-
-def _as_number(value: Any) -> float | None:
-    """A value as Inspect reads it. But what it cannot read it takes for 0, and this raises."""
-    if isinstance(value, str):
-        value = _GRADES.get(value, _WORDS.get(value.lower(), value))
-    return None if value is None else float(value)

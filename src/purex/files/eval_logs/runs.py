@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from purex.arrays import brief
 from purex.errors import InputError
 from purex.paths import shown
 
@@ -26,6 +27,7 @@ _INCIDENTAL = re.compile(
 # In an arm's name, a longer value than this is replaced by so many digits of its digest.
 _LONGEST_VALUE = 30
 _DIGEST_DIGITS = 6
+_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
 @dataclass
@@ -52,15 +54,22 @@ class Run:
     #: Sentences for the user, each with the metric that it is about, or None.
     notes: list[tuple[str | None, str]] = field(default_factory=list)
 
-    def add(self, metric: str, sample: tuple[str, int], score: float | None) -> None:
-        """Record a sample's score, or with None that it has none."""
+    def add(self, metric: str, sample: tuple[str, int], value: Any) -> None:
+        """Record a sample's score. None or NaN is a gap, and other text spoils the metric."""
         scores = self.scores.setdefault(metric, {})
-        if score is None or math.isnan(score):
-            return
-        if math.isfinite(score):
+        try:
+            score = math.nan if value is None else float(_WORDS.get(str(value).lower(), value))
+        except (ValueError, TypeError, OverflowError):
+            score = math.inf
+        if math.isinf(score):
+            self.unusable[metric] = f"the sample {sample[0]} has {brief(value)}, which is no score"
+        elif not math.isnan(score):
             scores[sample] = score
-        else:
-            self.unusable[metric] = f"it is {score} for the sample {sample[0]}"
+
+
+def id_of(value: Any) -> str:
+    """A sample's id as text. A program that rewrote the log may have made 3 into 3.0."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def digest(value: Any) -> str:
