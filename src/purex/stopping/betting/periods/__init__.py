@@ -7,13 +7,11 @@ periods leave likely, the first period is bet on too, and there is no backstop.
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from purex.native.callbacks import bind_python
 from purex.projection.projector import Projector
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
-from purex.stopping.betting.periods.accounts import Changes, PeriodAccounts
-from purex.stopping.betting.periods.averages import Leads
+from purex.stopping.betting.periods.accounts import PeriodAccounts
 
 
 class PeriodBetting(StoppingRule):
