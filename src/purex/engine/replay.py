@@ -13,6 +13,10 @@ from purex.errors import PurexError
 from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 
+# If this share of the arms have no reward in the first half, the rewards came arm by arm, as
+# summaries do, and their order is not that of time.
+_SHARE_OF_LATE_ARMS = 0.25
+
 
 def moments_of(result: Result) -> tuple[list[Moment], bool]:
     """Moments up to the result itself, and whether their evidence is only an estimate.
@@ -34,6 +38,10 @@ def moments_of(result: Result) -> tuple[list[Moment], bool]:
 def _replayed(result: Result) -> list[Moment]:
     basis = result.basis
     assert basis is not None and basis.spans is not None
+    first_half = basis.spans.counts[: len(basis.spans.counts) // 2].sum(axis=0)
+    has_rewards = basis.totals.counts > 0
+    if (has_rewards & (first_half == 0)).sum() >= _SHARE_OF_LATE_ARMS * has_rewards.sum():
+        return []
     structure, rule = basis.structure, basis.stopping.for_forecasts()
     actions = actions_of(structure)
     monitor = Monitor(structure, rule, result.delta, actions=actions, for_reading=True)

@@ -40,7 +40,7 @@ def arms_caption(finding: Finding, n_shown: int, where_else: str) -> str:
     result = finding.result
     cut = ""
     if n_shown < len(finding.arms):
-        which = f"first {n_shown:,}" if finding.podium else f"{n_shown:,} most sampled"
+        which = f"leading {n_shown:,}" if finding.podium else f"{n_shown:,} most sampled"
         cut = f"These are the {which} of {len(finding.arms):,} arms; {where_else}. "
     holds = "The intervals hold"
     if result.failed_assumptions:

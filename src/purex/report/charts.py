@@ -12,8 +12,7 @@ from purex.report.markup import escaped, tag
 
 # An axis has about this many steps. A narrow screen labels every other tick.
 _STEPS = 5
-# These are in pixels.
-_ROW_HEIGHT = 24
+# This is in pixels.
 _FRAME_HEIGHT = 200
 # A label inside a plot is cut to this many characters.
 _LONGEST_LABEL = 18
@@ -79,7 +78,6 @@ def interval_chart(
     axis = Axis([*(x for row in rows for x in row[1:4]), *[0.0] * zero], factor, unit)
     grid = "".join(_vertical(place, "grid") for place, _, _ in axis.ticks())
     grid += _vertical(axis.place(0.0), "zero") if zero else ""
-    middle = _ROW_HEIGHT // 2
     lines = [f'<figure class="rows" role="img" aria-label="{escaped(title)}">']
     for row in rows:
         marks = ""
@@ -87,14 +85,11 @@ def interval_chart(
             # An interval with no end is faint, since it only runs off the axis.
             faint = "" if math.isfinite(row.high - row.low) else " faint"
             ends = f'x1="{axis.place(row.low):.2f}%" x2="{axis.place(row.high):.2f}%"'
-            marks = f'<line class="bar{faint}" {ends} y1="{middle}" y2="{middle}"/>'
+            marks = f'<line class="bar{faint}" {ends} y1="50%" y2="50%"/>'
         if math.isfinite(row.estimate):
-            marks += f'<circle cx="{axis.place(row.estimate):.2f}%" cy="{middle}" r="4.5"/>'
-        name = escaped(row.name)
-        lines.append(
-            f'<span class="{row.css_class}" title="{name}">{name}</span>'
-            f'<svg class="{row.css_class}" height="{_ROW_HEIGHT}">{grid}{marks}</svg>'
-        )
+            marks += f'<circle cx="{axis.place(row.estimate):.2f}%" cy="50%" r="4.5"/>'
+        drawing = f'<div class="row"><svg class="{row.css_class}">{grid}{marks}</svg></div>'
+        lines.append(tag("span", row.name, row.css_class) + drawing)
     return [*lines, f'<div></div><svg height="42">{_labels_below(axis, title, "0")}</svg></figure>']
 
 

@@ -16,7 +16,7 @@ from purex.report.finding import Finding, spoken
 from purex.report.markup import tag
 
 #: A plot of intervals has at most this many rows.
-MOST_ROWS = 30
+MOST_ROWS = 24
 # The plot of all the arms by rank, and a scatter, have at most this many points.
 _MOST_POINTS = 500
 # A scatter names at most this many items, and there are at most this many scatters.
@@ -46,7 +46,7 @@ def intervals(finding: Finding) -> list[str]:
     for title, shown in itertools.islice(groups.items(), _MOST_SCATTERS):
         rows = [_row(finding, arm, result.means[arm], *result.intervals[arm]) for arm in shown]
         lines += charts.interval_chart(rows, title, *_scale(finding, shown[0]))
-    return [*lines, _key(finding)]
+    return [*lines, _key(finding, finding.first_arms(MOST_ROWS))]
 
 
 def all_by_rank(finding: Finding) -> list[str]:
@@ -89,9 +89,11 @@ def against_leader(finding: Finding) -> list[str]:
     leader = spoken(finding.arms[race.benchmark])
     side = "right" if race.podium.sign > 0 else "left"
     caption = (
-        f"The {side} end of a bar is the most by which that arm can beat {leader}, if it is among "
-        "the best. Each bar is from its own two arms, and the bars do not all hold together."
+        f"If an arm is truly among the best, the {side} end of its bar is the most by which it can "
+        f"beat {leader}. Each bar is for one pair, and is not widened to hold for all at once."
     )
+    if any(row.css_class == "out" and row.low <= 0 <= row.high for row in rows):
+        caption += " Other evidence has ruled out the grey arms whose bars still reach zero."
     return [
         tag("h2", f"Difference from {leader}"),
         *charts.interval_chart(rows, *_difference_axis(finding), zero=True),
@@ -139,7 +141,8 @@ def over_time(finding: Finding) -> list[str]:
     samples = np.array([moment.samples for moment in moments])
     progress = np.array([moment.progress for moment in moments])
     x, share = Axis([0, samples[-1]], fit=True), Axis([0.0, 1.0], 100.0, "%")
-    lines = [tag("h2", "Over time")]
+    is_table = not (finding.result.sampling or finding.result.n_periods)
+    lines = [tag("h2", "In the order of the rows" if is_table else "Over time")]
     if (is_known := np.isfinite(progress)).sum() > 1:
         mark = charts.curve(x, share, [0, *samples[is_known]], [0.0, *progress[is_known]])
         lines += charts.frame(x, share, "samples", "Evidence, as a share of what is needed", [mark])
@@ -147,7 +150,8 @@ def over_time(finding: Finding) -> list[str]:
             lines.append(tag("p", "Earlier evidence is estimated from the totals then.", "soft"))
 
     counts = np.array([moment.counts for moment in moments], dtype=np.float64)
-    apart = np.argsort(-counts[-1], kind="stable")[:_MOST_COLOURS]
+    follows = ~np.isin(np.arange(counts.shape[1]), finding.leaders)
+    apart = np.lexsort((-counts[-1], follows))[:_MOST_COLOURS]
     tops = counts[:, apart].cumsum(axis=1) / np.maximum(counts.sum(axis=1, keepdims=True), 1.0)
     edges = [np.zeros(len(samples)), *tops.T]
     entries = [(finding.arms[arm], f"c{place}") for place, arm in enumerate(apart)]
@@ -155,7 +159,7 @@ def over_time(finding: Finding) -> list[str]:
         edges.append(np.ones(len(samples)))
         entries.append((f"the other {n_others:,}", "out"))
     marks = [
-        charts.band(x, share, samples, low, high, css_class)
+        charts.band(x, share, [0, *samples], [low[0], *low], [high[0], *high], css_class)
         for (low, high), (_, css_class) in zip(itertools.pairwise(edges), entries, strict=True)
     ]
     title = f"Each arm's share of the {finding.counted_by_arm} so far"
@@ -182,11 +186,9 @@ def _row(finding: Finding, arm: int, estimate: float, low: float, high: float) -
     return Interval(finding.arms[arm], estimate, low, high, _CLASSES.get(status, ""))
 
 
-def _key(finding: Finding) -> str:
-    """What the colours of the rows mean."""
-    present = (
-        dict.fromkeys(finding.statuses[arm] for arm in finding.order) if finding.statuses else {}
-    )
+def _key(finding: Finding, shown: list[int]) -> str:
+    """What the colours of these arms' rows mean."""
+    present = dict.fromkeys(finding.statuses[arm] for arm in shown) if finding.statuses else {}
     return charts.legend((status, _CLASSES.get(status, "mark")) for status in present if status)
 
 

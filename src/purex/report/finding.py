@@ -128,7 +128,8 @@ class Finding:
             named += indices_in(result.answer, len(self.arms)) or []
         is_other = ~np.isin(np.arange(len(self.arms)), named)
         # Without a podium, the arms that matter are those that were sampled most.
-        keys = (rank, is_other) if self.podium else (rank, -result.counts, is_other)
+        is_out = np.array(self.statuses or [""] * len(self.arms)) == RULED_OUT
+        keys = (rank, is_out if self.podium else -result.counts, is_other)
         return sorted(np.lexsort(keys)[:limit].tolist(), key=lambda arm: rank[arm])
 
 

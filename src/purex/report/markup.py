@@ -9,6 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from purex.printing import printable
 from purex.report.text_tables import TextTable
 
+# A cell of words may wrap if it has more characters than this.
+_LONGEST_UNWRAPPED = 18
+
 _STYLE = """
 :root { color-scheme: light dark; --ink: #1c2430; --soft: #5b6675; --line: #d9dee5; --paper: #fff;
   --mark: #1f66b3; --good: #1a7f4b; --warn: #a85b00; --out: #98a2b0 }
@@ -30,7 +33,8 @@ table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nu
 th, td { padding: .25rem .6rem; border-bottom: 1px solid var(--line); text-align: right;
   white-space: nowrap }
 th { color: var(--soft); font-weight: 600; font-size: .9rem }
-.text { text-align: left; white-space: normal; min-width: 6.5rem; unicode-bidi: isolate }
+.text { text-align: left; unicode-bidi: isolate }
+.long { white-space: normal; min-width: 10rem }
 .plot { width: 20%; min-width: 7rem; text-align: center; white-space: normal }
 figure { margin: .5rem 0 }
 svg { display: block; width: 100%; overflow: visible; color: var(--mark); fill: currentColor }
@@ -44,10 +48,12 @@ svg text { font-size: 12px; fill: var(--soft) }
 .zero { stroke: var(--ink); stroke-dasharray: 3 3 }
 .curve { fill: none; stroke: currentColor; stroke-width: 2; vector-effect: non-scaling-stroke }
 .faint { opacity: .3 }
-.rows { display: grid; grid-template-columns: fit-content(34%) 1fr; column-gap: 1.75rem;
+.rows { display: grid; grid-template-columns: fit-content(40%) 1fr; column-gap: 1.75rem;
   padding-right: 1.5rem }
-.rows span { font-size: .9rem; line-height: 24px; white-space: nowrap; overflow: hidden;
-  text-overflow: ellipsis; unicode-bidi: isolate }
+.rows span { font-size: .85rem; line-height: 1.15; padding: 3px 0; align-self: center;
+  unicode-bidi: isolate }
+.row { position: relative; min-height: 24px }
+.row svg { position: absolute; height: 100% }
 .rows span.lead { font-weight: 600 }
 .rows span.out { color: var(--soft) }
 .frame { padding: .5rem 1.5rem 2.9rem 3.75rem }
@@ -59,7 +65,7 @@ svg text { font-size: 12px; fill: var(--soft) }
 .c4 { color: #56b4e9 } .c5 { color: #d55e00 }
 @media (max-width: 40rem) {
   body { margin: 1rem auto } h1 { font-size: 1.2rem } table { font-size: .85rem }
-  th, td { padding: .25rem .4rem } .text:first-child { min-width: 9rem }
+  th, td { padding: .25rem .4rem } .row { min-height: 16px }
   .rows { display: block; padding: 0 1.25rem } .rows span { display: block; margin: 0 -1.25rem }
   .minor { display: none } }
 """
@@ -81,10 +87,12 @@ def table(source: TextTable, plots: Mapping[str, Iterable[str]] | None = None) -
     plots = plots or {}
 
     def cells(name: str, texts: Iterable[str]) -> str:
-        return "".join(
-            tag(name, text, "text" if place < source.left else "")
-            for place, text in enumerate(texts)
-        )
+        return "".join(tag(name, text, style(place, text)) for place, text in enumerate(texts))
+
+    def style(place: int, text: str) -> str:
+        if place >= source.left:
+            return ""
+        return "text long" if len(text) > _LONGEST_UNWRAPPED else "text"
 
     yield '<div class="scroll"><table>'
     titles = "".join(tag("th", title, "plot") for title in plots)

@@ -17,8 +17,9 @@ from purex.report.item_tables import unmet_favourite
 from purex.report.wording import counted, roughly
 from purex.structure import Structure
 
-# A sentence names at most this many arms, and counts the rest.
+# A sentence names at most this many arms, in about this many characters, and counts the rest.
 _MOST_ARMS_LISTED = 6
+_MOST_CHARACTERS_LISTED = 110
 
 # A forecast names at most this many arms, and only those due this share of the samples to come.
 _MOST_ARMS_NAMED = 3
@@ -102,16 +103,17 @@ def needed(finding: Finding) -> str:
         return f"The estimates tie. If the true means do, no number of samples decides.{advice}"
     if total == 0:
         return "The rewards already in look like enough."
-    neediest = ", ".join(
-        spoken(finding.arms[arm])
-        for arm in np.argsort(-more, kind="stable")[:_MOST_ARMS_NAMED]
+    neediest = [
+        arm
+        for arm in np.argsort(-more, kind="stable")[:_MOST_ARMS_NAMED].tolist()
         if more[arm] >= _LEAST_SHARE_NAMED * total
-    )
-    where = f"above all on {neediest}" if neediest else "spread over many arms"
+    ]
+    where = f", above all on {_listed(finding, neediest)}" if neediest else ", over many arms"
+    where = "" if len(neediest) == len(more) else where
     is_near_tie = total > _NEAR_TIE_FACTOR * result.counts.sum()
     return (
         f"If the estimates are right, roughly {roughly(total)} more {finding.counted_by_arm} will "
-        f"decide, {where}. Expect that figure to move as the estimates do."
+        f"decide{where}. Expect that figure to move as the estimates do."
         f"{advice if is_near_tie else ''}"
     )
 
@@ -208,5 +210,7 @@ def _level_arms(finding: Finding) -> str:
 def _listed(finding: Finding, arms: Sequence[int]) -> str:
     """Some names with commas between them, and a count of any that there is no room for."""
     n_named = len(arms) if len(arms) <= _MOST_ARMS_LISTED else _MOST_ARMS_LISTED - 1
+    lengths = np.cumsum([len(finding.arms[arm]) for arm in arms[:n_named]])
+    n_named = max(int((lengths <= _MOST_CHARACTERS_LISTED).sum()), min(n_named, 2))
     names = ", ".join(spoken(finding.arms[arm]) for arm in arms[:n_named])
     return names if n_named == len(arms) else f"{names} and {len(arms) - n_named:,} more"
