@@ -11,6 +11,7 @@ import purex
 from purex.engine.history import History
 from purex.engine.result import result_of
 from purex.estimation.periods import Period
+from purex.evidence.item_monitor import monitor_of_scores
 from purex.evidence.periods import monitor_of_periods
 
 
@@ -111,7 +112,7 @@ def test_periods_are_not_misled_by_a_ramp():
     monitor = monitor_of_periods(purex.BestArm(2, purex.Bernoulli()), periods, 0.05)
     result = result_of(monitor, "")
     assert (result.n_periods, result.contenders) == (2, (0, 1))
-    assert result.smallest_epsilon == pytest.approx(monitor.shortfall(result.answer))
+    assert loss_of(result, [0.0, 0.004]) < result.smallest_epsilon < 0.05
     # The result is a snapshot, even of what it has yet to work out.
     unread = dataclasses.replace(result)
     monitor.add_period(periods[0])
@@ -195,3 +196,18 @@ def test_a_history_stays_small_and_even():
     steps = np.diff([moment.samples for moment in history.moments()])
     assert 30 <= len(steps) < 64
     assert steps.max() <= 2 * steps.min()
+
+
+def test_shared_items_are_compared_item_by_item():
+    # The items vary far more than the arms do, so totals could rule out nothing.
+    rng = np.random.default_rng(2)
+    ease = rng.uniform(0.1, 0.9, (300, 1))
+    table = ease + np.array([-0.05, 0.0, 0.0]) + rng.uniform(-0.02, 0.02, (300, 3))
+    items, arms = np.indices(table.shape).reshape(2, -1)
+    structure = purex.BestArm(3, purex.Bounded())
+    result = result_of(monitor_of_scores(structure, 0.05, [(arms, items, table.ravel())], 300), "")
+    assert (result.about, result.n_items, result.contenders) == ("population", 300, (1, 2))
+    assert 0 < result.smallest_epsilon < 0.05
+    assert pickle.loads(pickle.dumps(result)).smallest_epsilon == result.smallest_epsilon
+    pooled = from_totals(structure, [300] * 3, table.mean(axis=0))
+    assert pooled.contenders == (0, 1, 2)

@@ -126,7 +126,8 @@ def test_a_control_is_in_the_text_the_json_and_the_frame(tmp_path):
     assert "Higher than A: D." in str(result)
     assert re.search(r"^D +\+1\.5 +\+0\.2 +\+2\.8 +\+37\.5% +\+4\.0% +\+80\.0%", str(result), re.M)
     data = fields(finding_of(result))
-    assert data["differences"][1] == {"arm": "D", "estimate": 0.015, "low": 0.002, "high": 0.028}
+    expected = {"arm": 3, "name": "D", "estimate": 0.015, "low": 0.002, "high": 0.028}
+    assert data["differences"][1] == expected
     assert result.to_frame()["lift_low"].tolist()[3] == 0.04
     assert "Against A" in page_of(result, tmp_path)
 

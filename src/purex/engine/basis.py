@@ -40,6 +40,11 @@ class Basis:
     costs: Floats | None = None
     #: The totals of consecutive spans of time, with a row for each span, if the order is known.
     spans: Totals | None = None
+    #: Where totals are no evidence, the monitor's own forecast: of rewards by arm, or of periods.
+    more: Floats | None = None
+    more_periods: float | None = None
+    #: Whether no shared item is left whose score could bring a verdict.
+    is_exhausted: bool = False
     podium: Podium | None = None
     #: The tests of two arms that share the verdict's δ, and the arms that it has itself ruled out.
     pair_tests: tuple[PairTest, ...] = ()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from purex.arrays import Matrix
+from purex.evidence.item_monitor import ItemMonitor
 from purex.evidence.monitor import Monitor
 from purex.evidence.periods import PeriodMonitor
 from purex.stopping.mixture import Mixture
@@ -12,6 +13,8 @@ def intervals_of(monitor: Monitor, delta: float) -> Matrix:
     """A row (low, high) for each arm. All hold at all times with probability 1 − δ."""
     if isinstance(monitor, PeriodMonitor):
         return monitor.intervals()
+    if isinstance(monitor, ItemMonitor):
+        return monitor.intervals(delta)
     tally = monitor.tally
     # The imports are here so that a run compiles and loads only the construction that it uses.
     if monitor.structure.family.estimates_variance:

@@ -22,6 +22,7 @@ from purex.engine.standings.by_periods import PeriodLeads
 from purex.engine.standings.race import Race, race_of
 from purex.estimation.tally import withholds
 from purex.estimation.totals import Totals
+from purex.evidence.item_monitor import ItemMonitor
 from purex.evidence.monitor import Monitor
 from purex.evidence.owner import Reading
 from purex.evidence.periods import PeriodMonitor
@@ -284,11 +285,34 @@ def result_of(
         arms=tuple(context.names),
         basis=basis_of(monitor, context.timeline),
     )
+    if isinstance(monitor, ItemMonitor):
+        return _on_items(result, monitor, reading)
     return _by_periods(result, monitor) if isinstance(monitor, PeriodMonitor) else result
+
+
+def _on_items(result: Result, monitor: ItemMonitor, reading: Reading) -> Result:
+    """The result with all that differs when the arms are compared on shared items."""
+    assert result.basis is not None
+    items = monitor.items
+    # Once no score is left that could help, there is nothing to forecast.
+    more = None if reading.exhausted else monitor.remaining()
+    return dataclasses.replace(
+        result,
+        assumptions=monitor.assumptions(),
+        about=items.about,
+        n_items=None if items.is_endless else int(items.count),
+        tied=reading.tied,
+        leads=monitor.leads(),
+        basis=dataclasses.replace(result.basis, more=more, is_exhausted=reading.exhausted),
+    )
 
 
 def _by_periods(result: Result, monitor: PeriodMonitor) -> Result:
     """The result with all that differs when the arms are compared within periods."""
+    # The forecasts are built on results, so this one is imported only when it is needed.
+    from purex.engine.outlook import remaining_periods
+
+    assert result.basis is not None
     counts = monitor.table.counts.cumsum(axis=0)
     width = monitor.actions.width
     history = History()
@@ -301,6 +325,7 @@ def _by_periods(result: Result, monitor: PeriodMonitor) -> Result:
         n_periods=len(monitor.periods),
         history=history.moments(),
         leads=PeriodLeads(monitor),
+        basis=dataclasses.replace(result.basis, more_periods=remaining_periods(monitor)),
     )
 
 

@@ -39,6 +39,13 @@ class Finding:
     #: Whether to give the cost even if it equals the number of pulls.
     has_costs: bool = False
 
+    def __post_init__(self) -> None:
+        # No forecast from totals is valid for shared items or periods, so the result's own is used.
+        if (basis := self.result.basis) is not None and (
+            self.result.about or self.result.n_periods
+        ):
+            object.__setattr__(self, "more", basis.more)
+
     @property
     def has_duels(self) -> bool:
         return self.items is not None and layout_of(self.structure) == DUELS

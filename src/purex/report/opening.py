@@ -28,6 +28,8 @@ _LEAST_SHARE_NAMED = 0.15
 # A forecast of this many times the samples so far suggests a near tie, and brings advice on ties.
 _NEAR_TIE_FACTOR = 20
 
+_ON_A_TIE = "The estimates tie. If the true means do, no number of samples decides."
+
 
 def headline(finding: Finding) -> str:
     """The verdict and its answer, or else the leading answer."""
@@ -90,17 +92,19 @@ def needed(finding: Finding) -> str:
     more = finding.more
     if result.decided or result.tied or result.withheld_arms or not result.samples:
         return ""
+    advice = advice_on_ties(finding.structure)
+    if result.basis is not None and result.basis.is_exhausted:
+        return f"No score is left that could decide. It would take more items.{advice}"
+    if result.n_periods:
+        return _periods_needed(result.basis.more_periods if result.basis else None, advice)
     if more is None:
-        if result.n_periods:
-            return ""
         n_thin = int((result.counts < 2).sum())
         why = f": there are fewer than two rewards for {counted(n_thin, 'arm')}" if n_thin else ""
         return f"There is no forecast of the samples still needed{why}."
 
     total = more.sum()
-    advice = advice_on_ties(finding.structure)
     if total == math.inf:
-        return f"The estimates tie. If the true means do, no number of samples decides.{advice}"
+        return _ON_A_TIE + advice
     if total == 0:
         return "The rewards already in look like enough."
     neediest = [
@@ -115,6 +119,18 @@ def needed(finding: Finding) -> str:
         f"If the estimates are right, roughly {roughly(total)} more {finding.counted_by_arm} will "
         f"decide{where}. Expect that figure to move as the estimates do."
         f"{advice if is_near_tie else ''}"
+    )
+
+
+def _periods_needed(periods: float | None, advice: str) -> str:
+    if periods is None:
+        return "It is too early to forecast the periods still needed."
+    if periods == math.inf:
+        return _ON_A_TIE + advice
+    return (
+        f"If the estimates are right, roughly {roughly(periods)} more "
+        f"period{'' if periods == 1 else 's'} like the recent ones will decide. Expect that figure "
+        "to move as the estimates do."
     )
 
 

@@ -41,10 +41,11 @@ def fields(finding: Finding) -> dict[str, Any]:
     data |= {"more_samples": None if more is None else more.sum(), "more_counts": more}
     data |= {"contenders": result.contenders, "smallest_epsilon": result.smallest_epsilon}
     data["progress"] = result.progress
+    if result.n_periods and result.basis is not None:
+        data["more_periods"] = result.basis.more_periods
     if result.control is None:
         del data["control"], data["differences"], data["lifts"]
     else:
-        data["control"] = arm_tables.control_name(finding)
         data["differences"] = [_named(finding, each) for each in result.differences or ()]
         data["lifts"] = [_named(finding, each) for each in result.lifts or ()]
     if finding.items is not None:
@@ -55,7 +56,7 @@ def fields(finding: Finding) -> dict[str, Any]:
 
 
 def _named(finding: Finding, contrast: Contrast) -> dict[str, Any]:
-    return contrast._asdict() | {"arm": finding.arms[contrast.arm]}
+    return contrast._asdict() | {"name": finding.arms[contrast.arm]}
 
 
 def as_text(finding: Finding) -> str:
