@@ -353,3 +353,11 @@ def test_memory_does_not_grow_with_a_run():
 def test_bad_settings_are_refused_before_any_pull(arguments):
     with pytest.raises(purex.InputError):
         purex.run(purex.BestArm(3), pytest.fail, **arguments)
+
+
+def test_a_number_that_is_also_another_arms_name_brings_a_warning():
+    experiment = purex.Experiment(purex.BestArm(3), arms=[1, 2, 3])
+    with pytest.warns(UserWarning, match="taken as an index.*give it as text"):
+        experiment.add([1, 2], [0.5, 0.7])
+    experiment.add(["1", "2"], [0.5, 0.7])
+    assert experiment.result().counts.tolist() == [1, 2, 1]

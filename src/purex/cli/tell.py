@@ -1,20 +1,24 @@
-"""Record one ticket's reward, its failure, or a filled-in file of tickets: all rows or none."""
+"""Record a ticket's reward or its failure; or a file of tickets or of counts: all rows or none."""
 
 from __future__ import annotations
 
 import argparse
 import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
+from purex.cli.counts import add_counts_options, counts_table, tell_counts
 from purex.cli.inputs import add_cell_options
 from purex.cli.output import Output
+from purex.engine.result import Result
 from purex.errors import InputError
 from purex.files.outcomes import Outcomes, read_outcomes
 from purex.files.sheets import UNSEEN
-from purex.files.tables import is_missing
+from purex.files.tables import Table, is_missing
 from purex.live.catalog import ActionCatalog
 from purex.live.experiment import Experiment
+from purex.live.items.shared import BY_INDEX
 from purex.report.verdict import Finding, headline, standing
 from purex.report.wording import counted, paragraph
 
@@ -35,13 +39,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a number, yes or no; for an action, one for each of its arms, or - if it was unseen",
     )
     parser.add_argument("--failed", action="store_true", help="this reward will never come")
-    parser.add_argument("--file", help="a table with the columns ticket and reward")
+    parser.add_argument("--file", help="a table with the columns ticket and reward, or of counts")
     add_cell_options(parser)
+    add_counts_options(parser)
 
 
 def execute(options: argparse.Namespace) -> Output:
     file = _file(options)
-    with Experiment.open(options.store) as experiment:
+    with Experiment.open(options.store, items=BY_INDEX) as experiment:
+        if (table := counts_table(experiment, file, options)) is not None:
+            return _tell_periods(experiment, table, options)
         has_actions = isinstance(experiment._config.catalog, ActionCatalog)
         if file is None:
             outcomes = _typed(options, has_actions)
@@ -53,17 +60,42 @@ def execute(options: argparse.Namespace) -> Output:
     n_open = len(result.open_tickets)
 
     receipt = _receipt(n_new, n_repeated, outcomes.blank)
+    opening = f"{receipt}. Open tickets: {n_open:,}. Failed tickets: {result.failed:,}."
+    tally = {"recorded": n_new, "repeated": n_repeated, "blank": outcomes.blank, "open": n_open}
+    return _output(experiment, result, opening, outcomes.notes, tally)
+
+
+def _tell_periods(experiment: Experiment, table: Table, options: argparse.Namespace) -> Output:
+    receipt = tell_counts(experiment, table, options)
+    n_open = sum(period.counts is None for period in experiment.periods())
+    clauses = [f"Recorded {counted(receipt.recorded, 'period')}"]
+    if receipt.repeated:
+        clauses.append(f"{receipt.repeated:,} had been recorded before")
+    if receipt.blank:
+        clauses.append(f"{receipt.blank:,} had empty cells, and can be told later")
+    opening = f"{'; '.join(clauses)}. Open periods: {n_open:,}."
+    tally = {key: getattr(receipt, key) for key in ("recorded", "repeated", "blank")}
+    return _output(
+        experiment, experiment.result(), opening, receipt.notes, tally | {"open": n_open}
+    )
+
+
+def _output(
+    experiment: Experiment,
+    result: Result,
+    opening: str,
+    notes: Sequence[str],
+    tally: dict[str, int],
+) -> Output:
+    """What was recorded, and where that leaves the experiment."""
     lines = [
-        f"{receipt}. Open tickets: {n_open:,}. Failed tickets: {result.failed:,}.",
-        *(f"Note: {note}" for note in outcomes.notes),
+        opening,
+        *(f"Note: {note}" for note in notes),
         _verdict_so_far(Finding(experiment.structure, result, experiment.arms)),
         *(f"Warning: {warning}" for warning in result.warnings),
     ]
     data = {
-        "recorded": n_new,
-        "repeated": n_repeated,
-        "blank": outcomes.blank,
-        "open": n_open,
+        **tally,
         "decided": result.decided,
         "warnings": result.warnings,
         "failed_assumptions": result.failed_assumptions,
@@ -84,7 +116,7 @@ def _receipt(n_new: int, n_repeated: int, n_blank: int) -> str:
 def _verdict_so_far(finding: Finding) -> str:
     """One sentence, which names an answer only if it is decided."""
     result = finding.result
-    if result.decided:
+    if result.decided or result.tied:
         return headline(finding)
     return f"{standing(result)}." if result.failed_assumptions else "Undecided so far."
 

@@ -11,8 +11,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from purex.files.period_sheets import PERIODS_HEADER
 from purex.files.sheets import (
     ARMS_HEADER,
+    ITEM_AT,
+    ITEM_COLUMN,
     SHEET_HEADER,
     TICKETS_HEADER,
     UNSEEN,
@@ -20,6 +23,7 @@ from purex.files.sheets import (
     by_arm,
     reward_cells,
 )
+from purex.files.tables import format_rows
 from purex.files.tables.cells import spells, text_of
 from purex.storage.events import Event, EventKind
 from purex.storage.store import Store
@@ -42,9 +46,16 @@ class Origin(enum.Enum):
 
 
 def origin_of(
-    content: bytes, store: Store, tickets: Sequence[Ticket], arms: Sequence[str]
+    content: bytes,
+    store: Store,
+    tickets: Sequence[Ticket],
+    arms: Sequence[str],
+    periods: Sequence[Sequence[object]] = (),
 ) -> Origin:
-    """Where a file's content came from. `tickets` and `arms` are all of the store's."""
+    """Where a file's content came from.
+
+    `tickets` and `arms` are all of the store's, and `periods` are the rows of an export of those.
+    """
     try:
         text = content.decode("utf-8-sig")
         delimiter = "\t" if "\t" in text.partition("\n")[0] else ","
@@ -52,6 +63,13 @@ def origin_of(
         header, *rows = filter(None, lines)
         if any(len(row) != len(header) for row in rows):
             return Origin.USER
+        if header[ITEM_AT : ITEM_AT + 1] == [ITEM_COLUMN]:
+            for row in (header, *rows):
+                del row[ITEM_AT]
+        if header == PERIODS_HEADER:
+            known = set(map(tuple, csv.reader(io.StringIO(format_rows(header, periods)))))
+            is_known = all(tuple(row) in known or not any(row[3:]) for row in rows)
+            return Origin.THIS_STORE if is_known else Origin.USER
         if header == SHEET_HEADER:
             blank = all(_ticket_in(row, tickets, arms) and not row[2] for row in rows)
             return Origin.THIS_STORE if blank else Origin.USER
@@ -148,7 +166,8 @@ def _origin_of_summary(rows: Rows, store: Store, arms: Sequence[str]) -> Origin:
     """
     store.rewind()
     has_actions = "actions" in store.header.get("extensions", ())
-    with_rewards = (EventKind.EARLIER, EventKind.SEEN if has_actions else EventKind.TOLD)
+    told = EventKind.SEEN if has_actions else EventKind.TOLD
+    with_rewards = (EventKind.EARLIER, EventKind.KNOWN, told)
     pages = [page[np.isin(page["kind"], with_rewards)] for page in store.read_new_events()]
     agrees = [False] * len(rows)
     if len(rows) == len(arms):

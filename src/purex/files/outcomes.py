@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from purex.errors import InputError
-from purex.files.sheets import UNSEEN
+from purex.files.sheets import ITEM_COLUMN, UNSEEN, item_text
 from purex.files.tables import Numbers, Table, find_names, is_missing, read_rows
-from purex.files.tables.cells import spells
+from purex.files.tables.cells import folded, quoted, spells
 from purex.paths import FilePath
 from purex.printing import printable
 from purex.storage.tickets import Reward, Ticket, outcome_in_words
@@ -21,6 +21,8 @@ _FAILED = ("failed", "lost")
 _PASSED = ("passed", "pass", "success", "succeeded")
 # This matches what formatting adds to a whole number: zeros as decimals, and marks between groups.
 _NOT_DIGITS_OF_INDEX = re.compile(r"[.,]0{1,2}$|[.,'\s](?=\d{3})")
+# A spreadsheet may cut a long item short, so only this many of its characters are compared.
+_ITEM_CHARACTERS = 10_000
 
 
 @dataclass
@@ -45,6 +47,7 @@ class _Columns(NamedTuple):
     arms: list[int | None]
     rewards: list[int]
     state: int | None
+    item: int | None
 
 
 def read_outcomes(
@@ -63,7 +66,7 @@ def read_outcomes(
     takes an action and its outcome, and raises if that cannot be.
     """
     table = read_rows(path, expect=("reward 1" if has_actions else "reward",), sheet=sheet)
-    columns = _find_columns(table, has_actions)
+    columns = _find_columns(table, has_actions, bool(tickets) and tickets[0].item_index is not None)
     numbers = Numbers(table, columns.rewards, [columns.ticket], decimal)
     # An error about the outcome of an action names the arm, in place of a column.
     blamed = None if has_actions else columns.rewards[0]
@@ -129,17 +132,18 @@ def read_outcomes(
     return outcomes
 
 
-def _find_columns(table: Table, has_actions: bool) -> _Columns:
+def _find_columns(table: Table, has_actions: bool, has_items: bool) -> _Columns:
     ticket = _required_column(table, "ticket", "id")
+    item = table.find(ITEM_COLUMN) if has_items else None
     if not has_actions:
         reward = _required_column(table, "reward", "outcome", "result", "score")
         arm = _first_column(table, "name", "arm")
-        return _Columns(ticket, None, [arm], [reward], table.find("state"))
+        return _Columns(ticket, None, [arm], [reward], table.find("state"), item)
     rewards = [table.column("reward 1")]
     while (column := table.find(f"reward {len(rewards) + 1}")) is not None:
         rewards.append(column)
     arms = [table.find(f"arm {place}") for place in range(1, len(rewards) + 1)]
-    return _Columns(ticket, table.find("action"), arms, rewards, table.find("state"))
+    return _Columns(ticket, table.find("action"), arms, rewards, table.find("state"), item)
 
 
 def _check_identity(
@@ -150,10 +154,10 @@ def _check_identity(
     ticket: Ticket,
     arms: Sequence[str],
 ) -> None:
-    """Refuse a row that names another action or arm than its ticket's. A blank names none."""
+    """Refuse a row that names another action, arm or item than its ticket's. A blank names none."""
 
     def refusal(what: str, column: int) -> InputError:
-        cause = f"ticket {ticket.id} is for {what}, not {cells[column]!r}."
+        cause = f"ticket {ticket.id} is for {what}, not {quoted(cells[column])}."
         return table.error(line, f"{cause} Is the file from another experiment?", column)
 
     if columns.action is not None:
@@ -161,6 +165,8 @@ def _check_identity(
         index = _NOT_DIGITS_OF_INDEX.sub("", table.text(cells[columns.action]))
         if index and index.lstrip("0") != str(ticket.action).lstrip("0"):
             raise refusal(f"action {ticket.action}", columns.action)
+    if columns.item is not None and not _is_item(table.text(cells[columns.item]), ticket):
+        raise refusal(f"the item {quoted(item_text(ticket.item))}", columns.item)
     for arm, column in zip(ticket.arms, columns.arms, strict=False):
         if column is not None and not _is_arm(table.text(cells[column]), arm, arms):
             raise refusal(f"the arm {arms[arm]!r}", column)
@@ -175,6 +181,15 @@ def _required_column(table: Table, name: str, *others: str) -> int:
     """As `_first_column`, but if there is none, the error asks for `name`."""
     index = _first_column(table, name, *others)
     return table.column(name) if index is None else index
+
+
+def _is_item(text: str, ticket: Ticket) -> bool:
+    """Whether a row's item is blank, or is the ticket's but for what a spreadsheet may change."""
+    own = item_text(ticket.item)
+    if own.isdecimal():
+        text = _NOT_DIGITS_OF_INDEX.sub("", text)
+    start, own_start = (folded(each)[:_ITEM_CHARACTERS] for each in (text, own))
+    return not text or start == own_start or spells(text, own)
 
 
 def _is_arm(name: str, arm: int, arms: Sequence[str]) -> bool:

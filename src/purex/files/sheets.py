@@ -1,12 +1,15 @@
 """The tables of tickets that purex writes: sheets to fill in, and exports.
 
 The ticket of an arm has the columns ticket, arm and reward. That of an action has ticket, action,
-and then "arm 1", "reward 1", "arm 2" and so on, for as many arms as the largest action has.
+and then "arm 1", "reward 1", "arm 2" and so on, for as many arms as the largest action has. With
+shared items, the column item comes third.
 """
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
+from typing import Any
 
 from purex.printing import printable
 from purex.storage.tickets import ActionTicket, Ticket
@@ -20,6 +23,27 @@ ARMS_HEADER = ["arm", "n", "mean", "sd"]
 
 #: This word stands for a reward that was not seen, where blanks alone would leave a ticket open.
 UNSEEN = "unseen"
+
+
+#: With shared items, the column with this name is put at this index.
+ITEM_COLUMN, ITEM_AT = "item", 2
+
+
+def item_text(item: Any) -> str:
+    """An item as a table or a terminal shows it."""
+    text = item if isinstance(item, str) else json.dumps(item, ensure_ascii=False, default=str)
+    return printable(text) if "\0" in text else text
+
+
+def with_items(
+    header: list[str], rows: list[list[object]], tickets: Sequence[Ticket]
+) -> tuple[list[str], list[list[object]]]:
+    """A table whose rows begin with their tickets' ids, with a column of items if they have any."""
+    if not tickets or tickets[0].item_index is None:
+        return header, rows
+    texts: dict[object, str] = {ticket.id: item_text(ticket.item) for ticket in tickets}
+    rows = [[*row[:ITEM_AT], texts[row[0]], *row[ITEM_AT:]] for row in rows]
+    return [*header[:ITEM_AT], ITEM_COLUMN, *header[ITEM_AT:]], rows
 
 
 def action_header(width: int) -> list[str]:
@@ -59,8 +83,9 @@ def blank_sheet(
     # A file with a zero byte is not text, so such a name is spelt as it is on a terminal.
     names = [printable(name) if "\0" in name else name for name in names]
     if isinstance(tickets[0], ActionTicket):
-        return action_table(tickets, names)
-    return SHEET_HEADER, [[ticket.id, names[ticket.arm], None] for ticket in tickets]
+        return with_items(*action_table(tickets, names), tickets)
+    rows: list[list[object]] = [[ticket.id, names[ticket.arm], None] for ticket in tickets]
+    return with_items(SHEET_HEADER, rows, tickets)
 
 
 def by_arm(ticket: Ticket, names: Sequence[str]) -> list[Ticket]:

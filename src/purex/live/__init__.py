@@ -13,5 +13,6 @@ the tickets before the first open one.
 - `config` is what is fixed at the start, and `state` is what follows from the events since.
 - `replay` builds the state from a store, and `ledger` is the part of it that adds up costs.
 - `sampler` and `tester` are the two parts of the state that do statistics.
+- `items` and `periods` are the two other ways to gather evidence, and `control` adds contrasts.
 - `pulling` and `run` drive an experiment with a function that gives rewards.
 """

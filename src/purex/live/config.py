@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from purex.evidence.monitor import Monitor
 from purex.families.mixed import Mixed
 from purex.files.problem import name_arms
 from purex.live.catalog import ActionCatalog, Catalog, catalog_of
+from purex.live.items.shared import SharedItems, stored_items
 from purex.sampling.base import SamplingRule
 from purex.stopping.base import StoppingRule
 from purex.storage.descriptions import Description, describe, is_same, restore
@@ -48,6 +50,14 @@ class ExperimentConfig:
     #: The cost of each action; None if each costs one.
     costs: tuple[float, ...] | None = None
     max_cost: float | None = None
+    #: The items that every arm is scored on; None if each pull is drawn afresh.
+    shared: SharedItems | None = None
+    #: Whether no rule was named, so that the experiment may yet go by period.
+    chose_rules: bool = False
+
+    @property
+    def sampling_name(self) -> str:
+        return self.sampling.name or type(self.sampling).__name__
 
     @functools.cached_property
     def catalog(self) -> Catalog:
@@ -63,6 +73,7 @@ class ExperimentConfig:
 
     def new_engine(self) -> Engine:
         """An engine to choose pulls. A rule that does not suit the structure refuses it here."""
+        shared = self.shared
         return Engine(
             self.structure,
             self.delta,
@@ -70,6 +81,8 @@ class ExperimentConfig:
             self.stopping,
             projector=self.projector,
             costs=self.costs,
+            items=None if shared is None else shared.count or math.inf,
+            about=None if shared is None else shared.about,
         )
 
     def new_monitor(self) -> Monitor:
@@ -100,6 +113,8 @@ class ExperimentConfig:
         }
         if self.with_earlier_data is not None:
             header["with_earlier_data"] = self.with_earlier_data
+        if self.chose_rules:
+            header["chose_rules"] = True
         if extensions := self._extensions(structure["recipe"] or {}):
             header["extensions"] = extensions
         return header
@@ -114,6 +129,7 @@ class ExperimentConfig:
             "actions": catalog.fingerprint() if isinstance(catalog, ActionCatalog) else None,
             "costs": self.costs,
             "families": has_families or None,
+            "items": None if self.shared is None else self.shared.settings(),
             "max_cost": self.max_cost,
         }
         return {name: value for name, value in settings.items() if value is not None}
@@ -130,13 +146,18 @@ def new_config(
     arms: Any,
     costs: Any,
     max_cost: Any,
+    shared: SharedItems | None = None,
 ) -> ExperimentConfig:
     """The configuration of a new experiment, if its arguments are acceptable."""
     check_structure_type(structure)
     if costs is not None:
         costs = tuple(actions_of(structure, costs).cost.tolist())
-    rules = registry.rules_for(structure, sampling, stopping, projector)
-    may_change = sampling is None and stopping is None and rules[1].needs_blocks
+    if shared is None:
+        rules = registry.rules_for(structure, sampling, stopping, projector)
+    else:
+        rules = registry.rules_for_items(sampling, stopping)
+    chose_rules = sampling is None and stopping is None and shared is None
+    may_change = chose_rules and rules[1].needs_blocks
     return ExperimentConfig(
         structure,
         as_delta(delta),
@@ -148,10 +169,14 @@ def new_config(
         (registry.GENERAL_SAMPLING, registry.GENERAL_STOPPING) if may_change else None,
         costs,
         as_max_cost(max_cost),
+        shared,
+        chose_rules,
     )
 
 
-def stored_config(store: Store, structure: Any, sampling: Any, stopping: Any) -> ExperimentConfig:
+def stored_config(
+    store: Store, structure: Any, sampling: Any, stopping: Any, items: Any = None
+) -> ExperimentConfig:
     """The configuration in a store. Objects that are given stand in for those it names."""
     header = store.header
     extensions = header.get("extensions", {})
@@ -175,6 +200,8 @@ def stored_config(store: Store, structure: Any, sampling: Any, stopping: Any) ->
         with_earlier_data=header.get("with_earlier_data"),
         costs=tuple(extensions["costs"]) if "costs" in extensions else None,
         max_cost=extensions.get("max_cost"),
+        shared=stored_items(extensions.get("items"), items, store.name),
+        chose_rules=header.get("chose_rules", False),
     )
     if config.structure.n_arms != len(config.arms):
         raise InputError(

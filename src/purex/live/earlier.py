@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,8 @@ def rows_of_rewards(config: ExperimentConfig, arms: Any, rewards: Any) -> Rows:
     arms = list(arms) if np.ndim(arms) else [arms] * len(rewards)
     if len(arms) != len(rewards):
         raise InputError(f"There are {len(arms)} arms for {len(rewards)} rewards.")
-    indices = {arm: _index_of(arm, config.arms) for arm in dict.fromkeys(arms)}
+    indices = {arm: index_of(arm, config.arms) for arm in dict.fromkeys(arms)}
+    _warn_if_named_like_indices(indices, config.arms)
     arms = [indices[arm] for arm in arms]
     rewards = list(map(config.catalog.checked_reward, arms, rewards))
     if rewards and config.structure.family.estimates_variance:
@@ -34,17 +36,30 @@ def rows_of_rewards(config: ExperimentConfig, arms: Any, rewards: Any) -> Rows:
 
 def rows_of_summary(config: ExperimentConfig, arm: Any, n: Any, mean: Any, sd: Any) -> Rows:
     """The rows for the arguments of `Experiment.add_summary`."""
-    index = _index_of(arm, config.arms)
+    index = index_of(arm, config.arms)
+    _warn_if_named_like_indices({arm: index}, config.arms)
     family = config.structure.family.of_arm(index)
     name = config.catalog.printable_names[index]
     count, mean, squares = checked_summary(family, name, n, mean, sd)
     return [(index, count, mean, squares)] if count else []
 
 
-def _index_of(arm: Any, names: Sequence[str]) -> int:
+def index_of(arm: Any, names: Sequence[str]) -> int:
     """The index of an arm that is given by index or by name."""
     if not isinstance(arm, str):
         return as_count("An arm", arm, 0, len(names) - 1)
     if arm not in names:
         raise InputError(f"There is no arm {str(arm)!r}. {printable(suggestion(arm, names))}")
     return names.index(arm)
+
+
+def _warn_if_named_like_indices(indices: Mapping[Any, int], names: Sequence[str]) -> None:
+    """Warn of a number that is the index of one arm and the name of another."""
+    for given, index in indices.items():
+        if not isinstance(given, str) and names[index] != str(index) and str(index) in names:
+            warnings.warn(
+                f"The arm {index} was taken as an index, so it is the arm named {names[index]!r}. "
+                f"To mean the arm named {index}, give it as text: {str(index)!r}.",
+                stacklevel=4,
+            )
+            return

@@ -10,20 +10,23 @@ from purex.arrays import as_count, brief
 from purex.engine.result import Result
 from purex.errors import InputError
 from purex.live.config import check_rules, new_config, require_totals, stored_config
+from purex.live.control import with_control
 from purex.live.earlier import Rows, rows_of_rewards, rows_of_summary
-from purex.live.keeping import StateKeeper
+from purex.live.items.in_hand import scores_in_hand
+from purex.live.items.shared import shared_items
+from purex.live.items.state import ItemState, new_state
 from purex.live.outcomes import events_of, ticket_id, unrecorded
+from purex.live.periods.methods import ByPeriod
 from purex.live.pulling import Pull, pull_until_done
-from purex.live.state import ExperimentState
 from purex.live.tester import Verdict
 from purex.paths import FilePath
-from purex.storage.events import ASKED, EARLIER, FAILED, HELD, TOLD
+from purex.storage.events import EARLIER, FAILED, HELD, TOLD
 from purex.storage.store import Store
 from purex.storage.tickets import Ticket
 from purex.structure import Structure
 
 
-class Experiment(StateKeeper):
+class Experiment(ByPeriod):
     """An adaptive experiment whose loop is the caller's.
 
     Each call takes effect whole or not at all. With a `store`, it is on the disk when it returns,
@@ -38,7 +41,7 @@ class Experiment(StateKeeper):
     budget
         The most tickets to issue. Failed tickets and earlier data are not charged to it.
     seed
-        For sampling rules that draw at random. The default rule does not.
+        For the order of shared items, and for sampling rules that draw at random.
     store
         The path of a new file to keep the experiment in; see `open`.
     sampling, stopping
@@ -54,6 +57,13 @@ class Experiment(StateKeeper):
     max_cost
         The most to spend. It is charged for open and told tickets, and like `budget` not for failed
         ones or earlier data. Tickets end at the first pull that would go past it.
+    items
+        What every arm is scored on: a number of items, a sequence of them, or `math.inf` for seeds
+        without end. Each ticket then names an `item`, and no arm is scored twice on one. The order
+        of the items is drawn from `seed`.
+    about
+        With `items`, what the verdict is about: "items" (the default), the mean over these very
+        items; or "population", where they were drawn from. Endless items have only the second.
 
     Examples
     --------
@@ -81,11 +91,24 @@ class Experiment(StateKeeper):
         projector: str = "auto",
         costs: Any = None,
         max_cost: float | None = None,
+        items: Any = None,
+        about: str | None = None,
     ) -> None:
+        shared = shared_items(items, about)
         config = new_config(
-            structure, delta, budget, seed, sampling, stopping, projector, arms, costs, max_cost
+            structure,
+            delta,
+            budget,
+            seed,
+            sampling,
+            stopping,
+            projector,
+            arms,
+            costs,
+            max_cost,
+            shared,
         )
-        state = ExperimentState(config)
+        state = new_state(config)
         # A rule that does not suit the structure must refuse it before a file is made.
         state.sampler.prepare()
         self._attach(state, None if store is None else Store.create(store, config.header()))
@@ -98,6 +121,7 @@ class Experiment(StateKeeper):
         structure: Structure | None = None,
         sampling: Any = None,
         stopping: Any = None,
+        items: Any = None,
     ) -> Self:
         """Continue the experiment in a store.
 
@@ -108,6 +132,9 @@ class Experiment(StateKeeper):
         structure, sampling, stopping
             The objects that the experiment began with. Each is needed only if the store cannot
             build it again, as when its class is not registered.
+        items
+            The shared items that the experiment began with. They are needed only if JSON could not
+            hold them. Other items, or another order, are refused.
 
         Returns
         -------
@@ -128,8 +155,8 @@ class Experiment(StateKeeper):
         self = cls.__new__(cls)
         store = Store.open(path)
         try:
-            config = stored_config(store, structure, sampling, stopping)
-            self._attach(ExperimentState(config), store)
+            config = stored_config(store, structure, sampling, stopping, items)
+            self._attach(new_state(config), store)
             state = self._current_state()
             if config.with_earlier_data is not None:
                 check_rules(state.config, sampling, stopping, store.name)
@@ -141,12 +168,12 @@ class Experiment(StateKeeper):
     @property
     def structure(self) -> Structure:
         """The question that the experiment is to answer."""
-        return self._config.structure
+        return self._state.config.structure
 
     @property
     def arms(self) -> tuple[str, ...]:
-        """The arms' names."""
-        return self._config.arms
+        """The arms' names, as of the last call. `add_arm` and `drop_arm` change them."""
+        return self._state.config.arms
 
     @property
     def budget(self) -> int | None:
@@ -157,6 +184,18 @@ class Experiment(StateKeeper):
     def max_cost(self) -> float | None:
         """The most to spend on open and told tickets; None if there is no limit."""
         return self._config.max_cost
+
+    @property
+    def items(self) -> Any:
+        """The shared items: a tuple, a range for a number of them, or `math.inf`; or None."""
+        shared = self._config.shared
+        return None if shared is None else shared.as_given()
+
+    @property
+    def decided(self) -> bool:
+        """Whether a verdict has been reached. It is much cheaper than `result`."""
+        with self._lock:
+            return self._tested_state().verdict is not None
 
     def ask(self, n: int = 1) -> list[Ticket]:
         """Choose more pulls, counting open tickets as if their rewards will come.
@@ -170,11 +209,14 @@ class Experiment(StateKeeper):
         -------
         list of Ticket
             A ticket for each pull. There are fewer than `n` at the end of the budget or of
-            `max_cost`, and none once there is a verdict.
+            `max_cost`, and none once there is a verdict. With shared items there are also fewer
+            when every score that could help is told, or is on an open ticket.
         """
         n = as_count("n", n, 0, limits.MAX_BATCH)
+        self._require_items()
         with self._lock:
             state = self._tested_state()
+            state.refuse_if_by_period("tickets")
             if self._store is not None and state.verdict is None:
                 # The sampler catches up before the store is locked, because a long replay must not
                 # keep other processes waiting.
@@ -182,16 +224,16 @@ class Experiment(StateKeeper):
                 state.issue(0)
                 self._state_in_doubt = False
             with self._changing() as state:
+                state.refuse_if_by_period("tickets")
                 left = state.tickets_left()
                 count = n if left is None else min(n, left)
                 first_id = state.tickets.issued + 1
                 was_holding = state.held is not None
                 self._state_in_doubt = True
                 actions = state.issue(count).tolist() if count else []
-                new_ticket = self._config.catalog.ticket
-                tickets = [new_ticket(i, action) for i, action in enumerate(actions, first_id)]
+                tickets = [state.ticket(i, action) for i, action in enumerate(actions, first_id)]
                 if self._store is not None:
-                    events = [(ASKED, ticket.arm, ticket.id, 0.0, 0.0) for ticket in tickets]
+                    events = state.events_of_asking(tickets)
                     if state.held is not None and (tickets or not was_holding):
                         events.append((HELD, state.held, 0, 0.0, 0.0))
                     self._store.append(events)
@@ -218,7 +260,8 @@ class Experiment(StateKeeper):
     def fail(self, ticket: int | Ticket) -> None:
         """Record that a ticket's reward will never come, for a reason unrelated to its value.
 
-        Under the stopping rule "betting", it must be unrelated to other tickets' rewards too.
+        Under the stopping rule "betting", it must be unrelated to other tickets' rewards too. With
+        shared items, a later ticket asks for the same item again, up to ten times in all.
 
         Parameters
         ----------
@@ -256,6 +299,7 @@ class Experiment(StateKeeper):
         outcomes += [(ticket_id(ticket), FAILED, None) for ticket in failed]
         with self._lock:
             with self._changing() as state:
+                state.refuse_if_by_period("the rewards of tickets")
                 settled = unrecorded(outcomes, state.tickets, self._config.catalog)
                 if self._store is not None:
                     self._write(events_of(settled, self._config.catalog))
@@ -296,8 +340,40 @@ class Experiment(StateKeeper):
         """
         self._add_rows(rows_of_summary(self._config, arm, n, mean, sd))
 
-    def result(self) -> Result:
+    def add_scores(self, table: Any, *, at_random: bool | None = None) -> None:
+        """Start from a partly filled table of the shared items. Its cells are never asked for.
+
+        They must not have been chosen by their scores. Call this once, before the first ticket.
+
+        Parameters
+        ----------
+        table
+            A row for each item and a column for each arm, with NaN or None for an empty cell. A
+            data frame's columns go by name. Or else a mapping from (arm, item's index) to a score.
+        at_random
+            Whether the items that have scores are as good as a random sample. If so they come
+            first, which saves the most. If not, each score is used when the shuffle reaches it. By
+            default they are taken to be, unless they fill stretches of the list.
+        """
+        in_hand = scores_in_hand(self._config, table, at_random)
+        with self._lock, self._changing() as state:
+            assert isinstance(state, ItemState)
+            if state.has_begun or state.engine.in_hand is not None:
+                raise InputError(
+                    "Scores in hand must be added all at once, before the first ticket."
+                )
+            if len(in_hand.scores):
+                self._write(in_hand.events())
+                state.engine.add_in_hand(in_hand)
+
+    def result(self, *, control: int | str | None = None) -> Result:
         """Read the evidence. Looking costs nothing in validity.
+
+        Parameters
+        ----------
+        control
+            An arm, by index or by name, to give the others' `differences` and `lifts` against. By
+            default it is the structure's control, if it has one.
 
         Returns
         -------
@@ -309,12 +385,12 @@ class Experiment(StateKeeper):
             if state.verdict is None:
                 reading = state.tester.monitor.read()
                 if not reading.passed:
-                    return state.result(reading)
+                    return with_control(state, state.result(reading), control)
                 # A reading tests everything, so it can pass before the tester's next test is due.
                 self._record_verdict(Verdict(reading, state.tester.samples_taken))
                 state = self._tested_state()
             assert state.verdict is not None
-            return state.result(state.verdict.reading)
+            return with_control(state, state.result(state.verdict.reading), control)
 
     def tickets(self, state: str | None = None) -> list[Ticket]:
         """List the tickets that have been issued.
@@ -331,16 +407,17 @@ class Experiment(StateKeeper):
         """
         if state not in (None, "open", "told", "failed"):
             raise InputError(f"state must be 'open', 'told' or 'failed'; got {brief(state)}.")
+        self._require_items()
         with self._lock:
-            log = self._current_state().tickets
+            current = self._current_state()
+            log = current.tickets
             every_id = range(log.dropped + 1, log.issued + 1)
             ids = log.open_tickets().tolist() if state == "open" else every_id
-            new_ticket = self._config.catalog.ticket
             found = []
             for ticket in ids:
                 action, its_state, reward = log.look_up(ticket)
                 if state in (None, its_state):
-                    found.append(new_ticket(ticket, action, its_state, reward))
+                    found.append(current.ticket(ticket, action, its_state, reward))
             return found
 
     def run(self, pull: Pull, *, batch_size: int = 1, executor: Any = None) -> Result:
@@ -384,9 +461,19 @@ class Experiment(StateKeeper):
             "An Experiment cannot be pickled or copied. Give it a store, and open that."
         )
 
+    def _require_items(self) -> None:
+        if self._config.shared is not None:
+            self._config.shared.require_elements()
+
     def _add_rows(self, rows: Rows) -> None:
         """Add earlier data as rows of (arm, count, mean, squares), which must have been checked."""
+        if self._config.shared is not None:
+            raise InputError(
+                "Arms are compared item by item here, and these rewards name no items. Use "
+                "add_scores, or start an experiment without items."
+            )
         with self._lock, self._changing() as state:
+            state.refuse_if_by_period("totals that name no period")
             if state.has_begun:
                 raise InputError("Earlier data must be added before the first ticket is asked for.")
             require_totals(state.config.for_earlier_data().stopping)

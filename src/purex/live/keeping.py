@@ -6,6 +6,7 @@ import contextlib
 import threading
 from collections.abc import Iterator, Sequence
 
+from purex.live.items.state import new_state
 from purex.live.replay import catch_up, encode_verdict
 from purex.live.state import ExperimentState
 from purex.live.tester import Verdict
@@ -30,7 +31,7 @@ class StateKeeper:
         """The state, with whatever other processes have written to the store."""
         if self._store is not None:
             if self._state_in_doubt:
-                self._state = ExperimentState(self._config)
+                self._state = new_state(self._config)
                 self._store.rewind()
             self._state_in_doubt = True
             catch_up(self._state, self._store)

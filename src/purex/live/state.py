@@ -5,22 +5,31 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from purex import registry
 from purex.arrays import Ints, ints
 from purex.engine.diagnostics import Context
 from purex.engine.result import Result, result_of
+from purex.errors import InputError
 from purex.estimation.repeats import count_rows
 from purex.estimation.totals import Totals, stretches_with_repeats
 from purex.evidence.owner import Reading
+from purex.evidence.periods import obstacle_to_periods
 from purex.live.config import ExperimentConfig
 from purex.live.ledger import Ledger
+from purex.live.periods.book import PeriodBook
+from purex.live.periods.tester import PeriodTester
 from purex.live.sampler import LiveSampler
 from purex.live.tester import InOrderTester, Verdict
-from purex.storage.events import FAILED, TOLD
+from purex.storage.events import ASKED, FAILED, TOLD, EventFields
 from purex.storage.ticket_log import ActionTicketLog
-from purex.storage.tickets import Reward
+from purex.storage.tickets import Reward, Ticket
+
+# Periods are judged by this stopping rule alone.
+_BETTING = "betting"
 
 
 class ExperimentState:
@@ -37,6 +46,8 @@ class ExperimentState:
         #: `max_cost` only ever cuts a run short, and never changes what is pulled.
         self.held: int | None = None
         self.verdict: Verdict | None = None
+        #: The tester, if the experiment goes by period.
+        self.by_period: PeriodTester | None = None
         self._sampler_interrupted = False
         self._configure(config)
 
@@ -51,6 +62,53 @@ class ExperimentState:
             self._configure(self.config.for_earlier_data())
         self.tickets.add_earlier(rows)
 
+    def new_period_tester(self, purpose: str) -> PeriodTester:
+        """A tester with no periods yet, if the experiment can still go by period.
+
+        `purpose` completes the message "This experiment cannot ...".
+        """
+        if reason := self._obstacle_to_periods():
+            raise InputError(f"This experiment cannot {purpose}: {reason}")
+        sampling, stopping = registry.rules(None, _BETTING)
+        config = dataclasses.replace(self.config, sampling=sampling, stopping=stopping)
+        return PeriodTester(PeriodBook(config))
+
+    def _obstacle_to_periods(self) -> str:
+        config = self.config
+        if config.shared is not None:
+            return "it compares the arms on shared items. Start one without items."
+        if self.has_begun:
+            return (
+                "it has issued tickets, whose evidence is of another kind. Go on with ask and "
+                "tell, or start a new experiment and begin it with a split."
+            )
+        if self.tickets.n_earlier:
+            return (
+                "it has earlier totals, which are sound only if the means never move. Start a new "
+                "experiment, and tell the earlier data period by period."
+            )
+        if config.budget is not None or config.max_cost is not None:
+            return "a budget or a cost limit counts tickets. Start one with neither."
+        if config.stopping.name != _BETTING and not config.chose_rules:
+            return (
+                f"it was started with the stopping rule {config.stopping.name!r}, and periods are "
+                "judged by 'betting'. Start one with no rule named."
+            )
+        reason = obstacle_to_periods(config.structure, config.projector)
+        return reason and f"{type(config.structure).__name__} needs tickets, since {reason}."
+
+    def go_by_period(self, tester: PeriodTester) -> None:
+        """Be judged by this tester from now on, with the arms that its book now has."""
+        self.config = tester.book.lineup.config
+        self.by_period = vars(self)["tester"] = tester
+
+    def refuse_if_by_period(self, what: str) -> None:
+        if self.by_period is not None:
+            raise InputError(
+                f"This experiment goes by period, so it has no use for {what}. Ask for a split, "
+                "and tell each period's counts."
+            )
+
     @property
     def has_begun(self) -> bool:
         """Whether a pull has been chosen, after which it is too late for earlier data."""
@@ -60,6 +118,14 @@ class ExperimentState:
     def tester(self) -> InOrderTester:
         """The tester. It is built on first use, since listing the tickets needs no monitor."""
         return InOrderTester(self.config.new_monitor(), self.tickets)
+
+    def ticket(self, number: int, action: int, state: str = "open", reward: Any = None) -> Ticket:
+        """A ticket as its holder sees it."""
+        return self.config.catalog.ticket(number, action, state, reward)
+
+    def events_of_asking(self, tickets: Sequence[Ticket]) -> list[EventFields]:
+        """New tickets as a store keeps them."""
+        return [(ASKED, ticket.arm, ticket.id, 0.0, 0.0) for ticket in tickets]
 
     def tickets_left(self) -> int | None:
         """How many more tickets the verdict and the budget allow; None if there is no limit."""
@@ -148,6 +214,8 @@ class ExperimentState:
         The counts, means and variances are of every reward that has arrived. The statistic and the
         intervals must be valid, so they leave out the rewards that wait behind an open ticket.
         """
+        if self.by_period is not None:
+            return self.by_period.result(reading, self.verdict)
         tester = self.tester
         arrived = tester.arrived()
         samples = tester.samples_arrived()
@@ -156,10 +224,9 @@ class ExperimentState:
         pulls = self._pulls(arrived)
         n_told = self.tickets.issued - self.tickets.failed - len(open_tickets)
         is_held_back = not self.verdict and samples > samples_used
-        sampling = self.config.sampling.name or type(self.config.sampling).__name__
         context = Context(self.config.arms, tester.timeline, arrived)
         return dataclasses.replace(
-            result_of(tester.monitor, sampling, reading, context),
+            result_of(tester.monitor, self.config.sampling_name, reading, context),
             samples=samples,
             pulls=pulls,
             cost=self.ledger.cost_of(n_told, pulls),

@@ -25,6 +25,10 @@ class EventKind(enum.IntEnum):
     SEEN = 6
     #: The next action is chosen, but cannot be afforded. The next ticket, if any, is for it.
     HELD = 7
+    #: The score of one arm on one shared item, which was in hand before the first ticket.
+    KNOWN = 8
+    #: A split, a period's counts or a change of the arms. A document of its own has the details.
+    ENTERED = 9
 
 
 #: The kinds of event that any store may hold.
@@ -38,7 +42,9 @@ EXTENSIONS: dict[str, frozenset[EventKind]] = {
     "actions": frozenset({EventKind.SEEN}),
     "costs": frozenset(),
     "families": frozenset(),
+    "items": frozenset({EventKind.KNOWN}),
     "max_cost": frozenset({EventKind.HELD}),
+    "periods": frozenset({EventKind.ENTERED}),
 }
 
 
@@ -49,9 +55,11 @@ class Event(NamedTuple):
     kind: int
     #: The action that is pulled; for earlier rewards and for one that is seen, their arm.
     arm: int = 0
-    #: The ticket's id; for earlier rewards, how many there are.
+    #: The ticket's id. For earlier rewards it is how many there are, for a known score the index
+    #: of its item, and for an entry its number.
     number: int = 0
-    #: The reward that is told; for earlier rewards, their mean.
+    #: The reward that is told; for earlier rewards, their mean; for a new ticket, the index of
+    #: its shared item; for an entry, the checksum of its document.
     value: float = 0.0
     #: For earlier rewards, the sum of their squared deviations from their mean. For one that
     #: is seen, its place among its action's arms, from 0.
@@ -74,3 +82,5 @@ EARLIER = EventKind.EARLIER.value
 DECIDED = EventKind.DECIDED.value
 SEEN = EventKind.SEEN.value
 HELD = EventKind.HELD.value
+KNOWN = EventKind.KNOWN.value
+ENTERED = EventKind.ENTERED.value

@@ -1,7 +1,8 @@
 """The experiment store: JSON documents and a list of events, each with a checksum (docs/store.md).
 
-There are two documents. "experiment" has what is fixed at the start, and "verdict" has the accepted
-answer. Events are only ever appended, and each carries the checksum of all the events so far.
+The document "experiment" has what is fixed at the start, and "verdict" has the accepted answer.
+Events are only ever appended, and each carries the checksum of all the events so far. An *entry* is
+an event too large for a row, which points to a document of its own.
 
 Format 2 has the tables of format 1. It is for an experiment that has *extensions*: its header then
 has the key "extensions", with the settings of each under its name.
@@ -139,7 +140,7 @@ class Store:
         return self._connection.transaction()
 
     def document(self, name: str) -> Any:
-        """The content of the document "experiment" or "verdict"."""
+        """The content of the document with this name."""
         found = self._connection.query(
             "SELECT CAST(json AS BLOB), checksum FROM documents WHERE name = ?", (name,)
         )
@@ -194,35 +195,66 @@ class Store:
         self._put_document("verdict", verdict)
         self.append([Event(EventKind.DECIDED)])
 
+    def append_entry(self, number: int, entry: dict[str, Any]) -> None:
+        """Add an entry, and its event. Entries are numbered from 1."""
+        checksum = self._put_document(f"entry {number}", entry)
+        self.append([Event(EventKind.ENTERED, 0, number, checksum)])
+
+    def entry(self, number: int, checksum: float) -> Any:
+        """The entry that an event points to."""
+        entry = self.document(f"entry {number}")
+        if zlib.crc32(json.dumps(entry).encode()) != checksum:
+            raise self.damaged(f"its entry {number} is not the one that was written")
+        return entry
+
+    def extend(self, name: str, settings: Any) -> None:
+        """Have the header list an extension, if it does not yet. Call this within `writing`."""
+        # The header is read again, since this transaction may follow one that was rolled back.
+        header = self.document("experiment")
+        if name not in header.get("extensions", ()):
+            header["extensions"] = header.get("extensions", {}) | {name: settings}
+            self._connection.query("DELETE FROM documents WHERE name = 'experiment'")
+            self._put_document("experiment", header)
+            self._connection.query(f"PRAGMA user_version = {_format_for(header)}")
+
     def damaged(self, how: str) -> InputError:
         """The error to raise for a store whose content is unsound."""
         return self._connection.damaged(how)
 
-    def _put_document(self, name: str, document: Any) -> None:
+    def _put_document(self, name: str, document: Any) -> int:
         text = json.dumps(document)
         checksum = zlib.crc32(text.encode())
         self._connection.query("INSERT INTO documents VALUES (?, ?, ?)", (name, text, checksum))
+        return checksum
 
     def _check_kinds(self, events: np.ndarray) -> None:
         """Refuse an event that would be passed over, since no extension of the store has it."""
-        known = BASIC_KINDS.union(*(EXTENSIONS[name] for name in self.header.get("extensions", ())))
-        if not known.issuperset(events["kind"].tolist()):
+        kinds = set(events["kind"].tolist())
+        if not kinds <= _kinds_allowed(self.header):
+            # The store may have gained an extension since it was opened.
+            self._read_header()
+        if not kinds <= _kinds_allowed(self.header):
             raise self.damaged("an event is of an unknown kind")
 
     def _read_header(self) -> None:
         """Read the document "experiment", if this release knows all that it asks for."""
-        self.header = self.document("experiment")
-        for name in self.header.get("extensions", ()):
+        query = self._connection.query
+        version, header = version_of(query), self.document("experiment")
+        if version != _format_for(header):
+            # Another process may have added an extension between the two reads.
+            version = version_of(query)
+        for name in header.get("extensions", ()):
             if name not in EXTENSIONS:
                 raise InputError(
                     f"{self.name} uses the extension {name!r}, so it is from a newer purex. "
                     "Upgrade purex-bandits to open it."
                 )
-        if (version := version_of(self._connection.query)) != _format_for(self.header):
+        if version != _format_for(header):
             raise InputError(
                 f"{self.name} has format {version} and the header of another format, so it is from "
                 "a newer purex or is damaged."
             )
+        self.header = header
 
     def _verify(self) -> None:
         """Check what the checksums do not cover, since it decides which rows are found at all."""
@@ -244,6 +276,10 @@ class Store:
         [(count, last_position)] = query("SELECT count(*), max(position) FROM events")
         if count != (last_position or 0):
             raise self.damaged("its events are not numbered in order")
+
+
+def _kinds_allowed(header: dict[str, Any]) -> frozenset[EventKind]:
+    return BASIC_KINDS.union(*(EXTENSIONS[name] for name in header.get("extensions", ())))
 
 
 def _format_for(header: dict[str, Any]) -> int:

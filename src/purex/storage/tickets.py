@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from purex.arrays import brief
 from purex.structure import JOINS, OBJECTIVES, Structure, count_items, layout_of
 
 #: What a pull gave. Where actions are defined it is a tuple, with None for a reward that is unseen.
@@ -38,6 +39,11 @@ class Ticket:
         The index of the action in `Structure.actions()`. By default action k pulls arm k.
     arms : tuple of int
         The arms that the pull reveals, in the order in which their rewards are told.
+    item : object
+        With shared items, the one to score: an element of `items`, or an index if `items` is a
+        number. Otherwise it is None.
+    item_index : int or None
+        With shared items, the index of that item. Otherwise it is None.
 
     Examples
     --------
@@ -67,6 +73,16 @@ class Ticket:
         """The arms that the pull reveals."""
         return (self.arm,)
 
+    @property
+    def item(self) -> Any:
+        """The shared item to score."""
+        return None
+
+    @property
+    def item_index(self) -> int | None:
+        """The index of the shared item to score."""
+        return None
+
 
 @dataclass(frozen=True, slots=True, repr=False)
 class ActionTicket(Ticket):
@@ -79,6 +95,37 @@ class ActionTicket(Ticket):
             f"Ticket(id={self.id}, action={self.action}, arms={self.arms}, name={self.name!r}, "
             f"state={self.state!r}, reward={self.reward!r})"
         )
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class ItemTicket(Ticket):
+    """The ticket of an arm, in an experiment with shared items."""
+
+    # An item may be a list or an array, which cannot be hashed or plainly compared.
+    item: Any = field(kw_only=True, compare=False)
+    item_index: int = field(kw_only=True)
+
+    def __repr__(self) -> str:
+        return f"{Ticket.__repr__(self)[:-1].removeprefix('Item')}, item={brief(self.item)})"
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class ActionItemTicket(ActionTicket):
+    """The ticket of an action, in an experiment with shared items."""
+
+    item: Any = field(kw_only=True, compare=False)
+    item_index: int = field(kw_only=True)
+
+    def __repr__(self) -> str:
+        return f"{ActionTicket.__repr__(self)[:-1]}, item={brief(self.item)})"
+
+
+def with_item(ticket: Ticket, item: Any, index: int) -> Ticket:
+    """The same ticket, for this shared item."""
+    fields = (ticket.id, ticket.arm, ticket.name, ticket.state, ticket.reward)
+    if isinstance(ticket, ActionTicket):
+        return ActionItemTicket(*fields, arms=ticket.arms, item=item, item_index=index)
+    return ItemTicket(*fields, item=item, item_index=index)
 
 
 def action_name(
