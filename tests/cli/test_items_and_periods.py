@@ -65,7 +65,7 @@ def test_a_growing_file_of_days_counts_each_once_and_in_order(shell):
 
     status = shell("status t.db --control A --json")
     [difference], [lift] = status["differences"], status["lifts"]
-    assert difference["arm"] == lift["arm"] == "=B"
+    assert difference["name"] == lift["name"] == "=B"
     assert difference["low"] < 371 / 2905 - 290 / 2920 < difference["high"]
     assert "goes by period" in shell("ask t.db", 2)
 
