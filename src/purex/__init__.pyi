@@ -20,6 +20,8 @@ from .families import Poisson as Poisson
 from .forecasting import Forecast as Forecast
 from .forecasting import forecast as forecast
 from .live.experiment import Experiment as Experiment
+from .live.progress import Progress as Progress
+from .live.run import arun as arun
 from .live.run import run as run
 from .registry import load_plugin as load_plugin
 from .registry import make as make

@@ -17,8 +17,10 @@ from purex.live.items.shared import shared_items
 from purex.live.items.state import ItemState, new_state
 from purex.live.outcomes import events_of, ticket_id, unrecorded
 from purex.live.periods.methods import ByPeriod
-from purex.live.pulling import Pull, pull_until_done
+from purex.live.progress import Progress, Shown, progress_in
+from purex.live.pulling import async_calls, await_until_done, plain_calls, pull_until_done
 from purex.live.tester import Verdict
+from purex.live.workers import Pull
 from purex.paths import FilePath
 from purex.storage.events import EARLIER, FAILED, HELD, TOLD
 from purex.storage.store import Store
@@ -420,25 +422,64 @@ class Experiment(ByPeriod):
                     found.append(current.ticket(ticket, action, its_state, reward))
             return found
 
-    def run(self, pull: Pull, *, batch_size: int = 1, executor: Any = None) -> Result:
+    def run(
+        self,
+        pull: Pull,
+        *,
+        batch_size: int | None = None,
+        executor: Any = None,
+        concurrency: int | None = None,
+        retries: int = 0,
+        timeout: float | None = None,
+        progress: Shown | None = None,
+    ) -> Result:
         """Pull the open tickets, and then new ones, until a verdict or the end of the budget.
 
         Parameters
         ----------
         pull
             A function from the index of an arm to one reward of that arm; or, if the structure
-            defines actions, from the index of an action to its rewards, as `tell` takes them.
-        batch_size
-            How many pulls are chosen at a time. A batch is always finished.
-        executor
-            A `concurrent.futures` executor or a Dask client, to pull each batch in parallel.
+            defines actions, from the index of an action to its rewards, as `tell` takes them. With
+            shared items, the item is its second argument.
+        batch_size, executor, concurrency, retries, timeout, progress
+            As for `purex.run`.
 
         Returns
         -------
         Result
             The verdict; or, if the budget or `max_cost` ran out, how far the evidence had come.
         """
-        return pull_until_done(self, pull, batch_size, executor)
+        calls = plain_calls(pull, batch_size, executor, concurrency, retries, timeout, progress)
+        return pull_until_done(self, calls)
+
+    async def arun(
+        self,
+        pull: Pull,
+        *,
+        concurrency: int = 16,
+        retries: int = 0,
+        timeout: float | None = None,
+        progress: Shown | None = None,
+    ) -> Result:
+        """As `run`, for an async function.
+
+        Parameters
+        ----------
+        pull, concurrency, retries, timeout, progress
+            As for `purex.arun`.
+
+        Returns
+        -------
+        Result
+            The verdict; or, if the budget or `max_cost` ran out, how far the evidence had come.
+        """
+        calls = async_calls(pull, concurrency, retries, timeout, progress)
+        return await await_until_done(self, calls)
+
+    def _glance(self) -> Progress:
+        """How it is going. Unlike `result`, this never ends the experiment."""
+        with self._lock:
+            return progress_in(self._tested_state())
 
     def close(self) -> None:
         """Let go of the store. Nothing is lost if this is never called."""
