@@ -28,7 +28,10 @@ from purex.structure import OBJECTIVES, count_items, layout_of
 # The control's own mean has this share of δ, and the differences have the rest.
 _SHARE_OF_BASE = 0.05
 
-_FROM_TOTALS = "All the differences and lifts hold together, at all times, with probability {:g}."
+_FROM_TOTALS = (
+    "The intervals of all the differences and lifts hold together, at all times, with probability "
+    "{:g}. That is more than a verdict claims, so one may still hold zero after a verdict."
+)
 _BY_PERIODS = (
     " Each compares averages over the periods in which both arms ran, with weights that grow with "
     "the traffic of the two: n·m/(n + m) for n and m visitors."
