@@ -11,6 +11,7 @@ from with_actions import Cascade
 import purex
 from purex.engine.engine import Engine
 from purex.stopping.betting.answer_weights import log_inverse_weight
+from purex.stopping.betting.terms import listed_answers
 
 FEATURES = np.array([[1, 0], [0, 1], [0.5, 0.5]])
 # On one line, as those are, two rivals tie exactly, and rounding chooses which of them is bet on.
@@ -324,3 +325,25 @@ def test_a_piece_on_demand_that_is_not_the_hardest_must_pass_too():
     assert values[0] < values[1]
     assert monitor.rule.keeper.open(0).pieces.accounts.peak[0] > math.log(3 / (0.84 * 0.87 * 0.01))
     assert not any(accepted) and not monitor.read().passed
+
+
+class _Searched(PlainBestArm):
+    def pieces_within(self, answer, weights, mu, limit):
+        return self.pieces(answer)
+
+
+def test_bets_list_the_pieces_as_the_test_does_where_arms_differ_in_range():
+    structure = _Searched(3, [purex.Bounded(0, 1), purex.Bounded(0, 2), purex.Bounded(0, 1)])
+    rng = np.random.default_rng(0)
+    result = purex.run(
+        structure, lambda arm: [0.2, 0.8, 0.4][arm] + rng.uniform(-0.2, 0.2), stopping="betting"
+    )
+    assert (result.decided, result.answer) == (True, 1)
+
+
+def test_an_older_method_called_answers_is_no_hook():
+    class Older(PlainBestArm):
+        def answers(self, mu):
+            raise AssertionError
+
+    assert listed_answers(Older(3)) is None

@@ -92,6 +92,11 @@ def _figures(problem: Problem, bound: LowerBound, expected: Forecast | None) -> 
         uniform = _about(expected.uniform_samples)
         rows.append([f"{samples} to expect from purex", _about(expected.samples)])
         rows.append([f"{samples} to expect from uniform sampling", uniform])
+        if has_costs:
+            rows.append(["cost to expect from purex", _about_cost(expected.cost)])
+            rows.append(
+                ["cost to expect from uniform sampling", _about_cost(expected.uniform_cost)]
+            )
     return columns([f"At delta = {bound.delta:g}", ""], rows)
 
 
@@ -140,3 +145,8 @@ def _actions(problem: Problem, bound: LowerBound, shown: Sequence[int]) -> dict[
 def _about(samples: float) -> str:
     """A forecast in words, which may be infinite."""
     return roughly(samples) if math.isfinite(samples) else "too many"
+
+
+def _about_cost(cost: float) -> str:
+    """A forecast of a cost, to two figures. It may be far less than one."""
+    return f"{float(f'{cost:.2g}'):,.10g}" if math.isfinite(cost) else "too much"

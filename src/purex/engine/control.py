@@ -16,10 +16,9 @@ from purex.engine.intervals import intervals_of
 from purex.engine.result import Contrast
 from purex.engine.standings.events import PairTest
 from purex.engine.standings.pairs import mixture_bounds
-from purex.errors import InputError
+from purex.evidence.item_monitor import ItemMonitor
 from purex.evidence.monitor import Monitor
 from purex.evidence.periods import PeriodMonitor
-from purex.stopping.betting import Betting
 from purex.stopping.betting.periods.averages import Average
 from purex.stopping.mixture import Mixture
 from purex.stopping.mixture.spread import MixtureWithSpread, can_follow_spread
@@ -63,11 +62,8 @@ def compare_with_control(monitor: Monitor, control: int) -> ControlComparison:
     meaning = _FROM_TOTALS.format(1 - monitor.delta)
     if isinstance(monitor, PeriodMonitor):
         ranges, meaning = _by_periods(monitor, pairs), meaning + _BY_PERIODS
-    elif monitor.schedule.rules_observe and not isinstance(monitor.stopping, Betting):
-        raise InputError(
-            f"The stopping rule {monitor.stopping.name!r} gives no comparison with a control, "
-            "since the arms' totals may not be comparable. Use the structure 'beats-control'."
-        )
+    elif isinstance(monitor, ItemMonitor):
+        ranges = _on_shared_items(monitor, pairs)
     else:
         ranges = _from_totals(monitor, pairs)
     arms = [arm for arm, _ in pairs]
@@ -97,6 +93,26 @@ def _by_periods(
         )
         for each in averages
     ]
+
+
+def _on_shared_items(
+    monitor: ItemMonitor, pairs: list[tuple[int, int]]
+) -> list[tuple[_Range, _Range]]:
+    """The same, where each pair is compared on the items that both arms have scored."""
+    leads, totals = monitor.leads(), monitor.totals()
+    means = np.where(totals.counts > 0, totals.means, np.nan).tolist()
+    own = monitor.intervals(_SHARE_OF_BASE * monitor.delta).tolist()
+    delta = (1 - _SHARE_OF_BASE) * monitor.delta / max(2 * len(pairs), 1)
+    found = []
+    for arm, control in pairs:
+        least, most = own[arm][0] - own[control][1], own[arm][1] - own[control][0]
+        if leads is not None:
+            least = max(least, -leads.most(control, arm, delta))
+            most = min(most, leads.most(arm, control, delta))
+        # The means may be over different items, and so outside what the shared ones allow.
+        estimate = float(np.clip(means[arm] - means[control], least, most))
+        found.append(((estimate, least, most), (means[control], own[control][0], own[control][1])))
+    return found
 
 
 def _from_totals(monitor: Monitor, pairs: list[tuple[int, int]]) -> list[tuple[_Range, _Range]]:

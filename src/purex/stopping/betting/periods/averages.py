@@ -20,9 +20,12 @@ from purex.stopping.betting.periods.factors import (
 )
 from purex.stopping.betting.periods.table import PeriodTable
 
-# Rates are in units of one over the range. The typical one suits some 10⁴ to 10⁵ visitors.
+# Rates are in units of one over the range.
 _RATES = np.geomspace(1e-6, 8.0, 48)
-_LOG_PRIOR = heavy_tailed_prior(_RATES, 0.1)
+# The prior's typical rate is this over the guessed standard deviation, but at most the second over
+# the range. It suits some 10⁴ to 10⁵ visitors.
+_TYPICAL_RATE = 0.045
+_MOST_TYPICAL = 0.5
 # An arm's own mean is weighted by this part of each period's size, to suit the same rates.
 _PART_OF_SIZE = 0.25
 _NEWTON_STEPS = 30
@@ -89,7 +92,9 @@ class Average:
         # A period's points are the means of the earlier ones. The first has each guess in turn.
         seen = np.cumsum(self._counts, axis=0) - self._counts
         sums = np.cumsum(self._counts * self._means, axis=0) - self._counts * self._means
-        guesses = first_levels(table, arms).means
+        guesses, variances = first_levels(table, arms)
+        typical = _TYPICAL_RATE * spans[arms].max() / np.sqrt(variances.max(axis=1, keepdims=True))
+        log_prior = heavy_tailed_prior(_RATES, np.minimum(typical, _MOST_TYPICAL)).T
         points = np.where(seen > 0, sums / np.maximum(seen, 1.0), guesses[len(guesses) // 2])
         # The points of unbounded arms cancel out, so they are put where rounding is least.
         is_free = ~table.is_bounded[arms]
@@ -101,6 +106,6 @@ class Average:
         later = log_factors(table, rows[1:, None], arms, stakes[:, 1:], points[1:]).sum(axis=1)
         later += rates * (self._weights[1:] @ (points[1:] @ signs - origin))
         overlap = table.overlap(arms[signs != 0], any(table.by_split))
-        at_zero = (first + later[:, None]) / overlap + _LOG_PRIOR[:, None] - math.log(len(guesses))
+        at_zero = (first + later[:, None]) / overlap + log_prior - math.log(len(guesses))
         at_zero -= COST_OF_TEST * sum(table.is_tested)
         return at_zero, rates[:, None] * self._weights.sum() / overlap, origin

@@ -15,7 +15,7 @@ from purex.stopping.stakes import least_log_factor
 
 # Before arms have run together, their level is one of these, with equal chances. For a range they
 # are fractions of it, and most are low, as rates of conversion are. The others are for counts.
-_PLACES = ((np.arange(24) + 0.5) / 24) ** 2.5
+_PLACES = ((np.arange(32) + 0.5) / 32) ** 3.5
 _RATES = np.geomspace(0.01, 100.0, len(_PLACES))
 # Bounded rewards are taken to have had these squared deviations beforehand, in units of the range.
 _PRIOR_SQUARES = 1 / 16
@@ -110,7 +110,10 @@ def log_sum(terms: Any) -> float:
     return top + math.log(np.exp(terms - top).sum()) if math.isfinite(top) else top
 
 
-def heavy_tailed_prior(nodes: Floats, typical: float) -> Floats:
-    """Log weights on a geometric grid, for the density c/(c + x)², where c is `typical`."""
+def heavy_tailed_prior(nodes: Floats, typical: Any) -> Floats:
+    """Log weights on a geometric grid, for the density c/(c + x)², where c is `typical`.
+
+    Given a column of typical values, it returns a row of weights for each.
+    """
     edges = np.sqrt(nodes[1:] * nodes[:-1])
-    return np.log(np.diff(np.concatenate([[0.0], edges / (typical + edges), [1.0]])))
+    return np.log(np.diff(edges / (typical + edges), prepend=0.0, append=1.0))
