@@ -25,8 +25,9 @@ STRUCTURES = [
 
 @pytest.mark.parametrize("structure", STRUCTURES, ids=lambda each: type(each).__name__)
 def test_they_pass_the_checks(structure):
-    results = check_structure(structure, effort=0.1)
-    assert {each.status for each in results} <= {"passed", "not applicable", "expected failure"}
+    checks = ["pieces_cover_alternative", "pieces_exclude_right_models", "projection_matches_cvxpy"]
+    results = check_structure(structure, checks=checks, effort=0.1)
+    assert {each.status for each in results} == {"passed"}
 
 
 def test_beating_a_control_is_as_hard_as_the_formula_says():

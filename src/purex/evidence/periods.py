@@ -126,14 +126,6 @@ class PeriodMonitor(Monitor):
         means = np.where(self.tally.counts > 0, self.tally.means, np.nan)
         return np.column_stack([np.fmin(rows[:, 0], means), np.fmax(rows[:, 1], means)])
 
-    def shortfall(self, arm: int, sign: int = 1) -> float:
-        """The most by which this arm trails the best, on average, if one arm is best throughout.
-
-        It holds for all arms at all times with probability 1 − δ. With the sign −1, lowest is best.
-        """
-        rivals = (rival for rival in range(self.structure.n_arms) if rival != arm)
-        return max([0.0, *(-self._least_lead(arm, rival, sign) for rival in rivals)])
-
     def needed(self, answer: Hashable) -> float:
         """The log wealth that each piece of an answer must pass."""
         return self.accounts.overhead(answer) - math.log(self.delta)
@@ -229,13 +221,6 @@ class PeriodMonitor(Monitor):
         new.periods, new._mismatches = periods, list(self._mismatches)
         new._renew_tally()
         return new
-
-    def _least_lead(self, arm: int, rival: int, sign: int) -> float:
-        """A bound that may fail only if the pair is the best arm and another."""
-        n = self.accounts.n_ever
-        n_pairs = n - 1 if self.accounts.changes == _NO_CHANGES else math.comb(n, 2)
-        average = Average(self.table, np.array([arm, rival]))
-        return average.least(sign * np.array([1.0, -1.0]), math.log(n_pairs / self.delta))
 
     def _check(self, period: Period) -> None:
         if len(self.table) >= limits.MAX_PERIODS:
