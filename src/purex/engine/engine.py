@@ -57,7 +57,8 @@ class Engine:
         items: float | None = None,
         about: str | None = None,
     ) -> None:
-        self._walker: Walker | None = None
+        #: The planner, if there are items.
+        self.walker: Walker | None = None
         #: With items, the position of the pull that `ask` last gave.
         self.position = -1
         if (shared := as_items(items, about)) is not None:
@@ -68,7 +69,7 @@ class Engine:
             )
             self.monitor: Monitor = monitor
             self.truth = None if truth is None else monitor.projector.true_model(truth)
-            self._walker = Walker(monitor)
+            self.walker = Walker(monitor)
             return
         self.sampling, self.stopping = registry.rules_for(structure, sampling, stopping, projector)
         if self.stopping.needs_blocks and not self.sampling.plans_blocks:
@@ -108,7 +109,7 @@ class Engine:
     @property
     def samples(self) -> int:
         """How many pulls have been observed."""
-        if self._walker is not None:
+        if self.walker is not None:
             return self.monitor.schedule.tickets_settled
         return pulls_told(self.monitor.schedule)
 
@@ -116,7 +117,7 @@ class Engine:
     def cost(self) -> float:
         """What those pulls have cost."""
         schedule = self.monitor.schedule
-        if self._walker is not None and schedule.actions.are_the_arms:
+        if self.walker is not None and schedule.actions.are_the_arms:
             return float(self.samples)
         return schedule.tally.total if schedule.actions.are_the_arms else cost_spent(schedule, 0.0)
 
@@ -124,8 +125,8 @@ class Engine:
         """Begin a new run. `seed`, below 2⁶³, is for sampling rules that draw at random."""
         self.monitor.restart()
         clear_ledger(self.monitor.schedule.observation.ledger)
-        if self._walker is not None:
-            self._walker.restart()
+        if self.walker is not None:
+            self.walker.restart()
             return
         if self.loop.follows_means:
             restart_actions(self.monitor.actions, self.monitor.structure)
@@ -137,37 +138,37 @@ class Engine:
 
     def ask(self) -> int:
         """The next action."""
-        if self._walker is not None:
-            place, self.position = self._walker.next_cell()
+        if self.walker is not None:
+            place, self.position = self.walker.next_cell()
             return self.NOTHING if place < 0 else int(self.monitor.actions.ids[place])
         return int(self.monitor.actions.ids[self.monitor.run(ask, self.loop)])
 
     def mark_asked(self, action: int, *, position: int) -> None:
         """With items, count this pull as asked for, in place of calling `ask`."""
-        assert self._walker is not None
-        self._walker.mark_asked(self._place_on_item(action, position), position)
+        assert self.walker is not None
+        self.walker.mark_asked(self._place_on_item(action, position), position)
 
     def withdraw(self, action: int, *, position: int | None = None) -> None:
         """Take back a pull whose rewards will never come. With items, it is asked for again."""
-        if self._walker is not None:
+        if self.walker is not None:
             assert position is not None
-            self._walker.withdraw(self._place_on_item(action, position), position)
+            self.walker.withdraw(self._place_on_item(action, position), position)
         elif (place := find_place(self.monitor.actions, action)) >= 0:
             withdraw(self.loop, place)
 
     def add_scores(self, arms: Any, positions: Any, scores: Any) -> bool:
         """With items, take in scores that are already in hand. It returns as `observe` does."""
-        assert self._walker is not None
-        return self._walker.monitor.add_scores(arms, positions, scores)
+        assert self.walker is not None
+        return self.walker.monitor.add_scores(arms, positions, scores)
 
     def observe(self, action: int, *rewards: float, position: int | None = None) -> bool:
         """Take in the action's rewards, with NaN for one that is unseen.
 
         If this returns True, `monitor.accepted()` has a verdict.
         """
-        if self._walker is not None:
+        if self.walker is not None:
             assert position is not None
-            return self._observe_item(self._walker, action, rewards, position)
+            return self._observe_item(self.walker, action, rewards, position)
         observation = self.monitor.schedule.observation
         observation.action = place_to_observe(self.monitor.actions, self.monitor.structure, action)
         observation.rewards[: len(rewards)] = rewards

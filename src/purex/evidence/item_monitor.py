@@ -360,15 +360,20 @@ class ItemMonitor(Monitor):
         """Bounds on the differences of arms; None once endless items have been dropped."""
         if self._scores.first > 0:
             return None
-        terms = self._answers.terms
-        is_pairwise = self._race is None and terms.n_parts == self.structure.n_arms - 1
-        return Leads(
+        race, promise = self._race, self.projector.comparisons
+        # The verdict's account on a pair then rejects a true claim only if the bound on it fails.
+        is_pairwise = race is None and promise is not None and promise.arms == 2
+        leads = Leads(
             self.structure.family,
             self._scores,
             self.items,
             keeps_peaks=bool(self._accounts.keeps_peaks),
             shares_delta=is_pairwise,
         )
+        if race is not None and (answers := self._answers.terms.answers) is not None:
+            dead = np.setdiff1d(np.arange(len(answers)), race.live[: race.n_live])
+            leads.ruled_out = tuple(answers[index] for index in dead)
+        return leads
 
     def contenders(self) -> list[int]:
         """The arms whose scores are still wanted."""

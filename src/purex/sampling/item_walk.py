@@ -27,7 +27,7 @@ class Walk(Struct):
 
 
 @kernel
-def _choose(walk: Walk) -> int:
+def choose(walk: Walk) -> int:
     """The place of the next pull, which is counted as asked for; or −1."""
     scores, wanted = walk.front.scores, walk.front.wanted
     while not walk.front.is_over:
@@ -77,7 +77,7 @@ class Walker:
     def __init__(self, monitor: ItemMonitor) -> None:
         self.monitor = monitor
         self._following = ints(len(monitor.pulls))
-        self._walk = Walk(
+        self.walk = Walk(
             front=monitor.front,
             actions=monitor.actions,
             pulls=monitor.pulls,
@@ -95,18 +95,18 @@ class Walker:
         if self._owed and not self.monitor.is_over:
             for place, positions in self._owed.items():
                 for position in sorted(positions):
-                    if _is_worth_asking(self._walk, place, position):
+                    if _is_worth_asking(self.walk, place, position):
                         self.mark_asked(place, position)
                         return place, position
-        place = _choose(self._walk)
-        return place, self._walk.position if place >= 0 else -1
+        place = choose(self.walk)
+        return place, self.walk.position if place >= 0 else -1
 
     def mark_asked(self, place: int, position: int) -> None:
         self.monitor.pulls[place] += 1.0
         if position >= (following := int(self._following[place])):
             first = max(following, self.monitor.front.scores.first)
             skipped = range(first, min(position, self.monitor.front.scores.end))
-            if owed := {at for at in skipped if not _is_scored(self._walk, place, at)}:
+            if owed := {at for at in skipped if not _is_scored(self.walk, place, at)}:
                 self._owed.setdefault(place, set()).update(owed)
             self._following[place] = min(position + 1, self.monitor.front.scores.end)
         elif place in self._owed:

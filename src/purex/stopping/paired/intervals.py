@@ -61,8 +61,8 @@ class Leads:
         self._cells = cells_of(scores)
         #: Whether a bound can fail only if the verdict's own accounts can.
         self.shares_delta = shares_delta
-        #: The arms that the run has rejected for good.
-        self.ruled_out: tuple[int, ...] = ()
+        #: The answers whose cells have been rejected; None if the answers do not race.
+        self.ruled_out: tuple[Any, ...] | None = None
 
     def most(self, a: int, b: int, delta: float) -> float:
         """An upper bound on mean[a] − mean[b], which holds with probability 1 − δ."""

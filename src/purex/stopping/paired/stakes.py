@@ -9,9 +9,9 @@ import numpy as np
 from purex.arrays import Floats
 from purex.native.kernels import inline, kernel
 
-N_STAKES = 14
+N_STAKES = 13
 # A stake is the fraction of the wealth that the worst outcome would lose. These are its odds.
-_HIGHEST_ODDS = 24.0
+_HIGHEST_ODDS = 8.0
 _RATIO_OF_ODDS = 2.3
 # A part of a wealth that falls under this is dropped, since arithmetic on it would be slow.
 _NEGLIGIBLE = 1e-200
@@ -27,7 +27,7 @@ def first_parts(n_items: float) -> Floats:
     """The part of a new wealth that each stake gets. Stakes too small to pay in time get little."""
     odds = stake_odds()
     stakes = odds / (1.0 + odds)
-    parts = stakes**0.5 * np.minimum(stakes**2 * n_items / 8.0, 1.0)
+    parts = stakes**0.5 * np.minimum(stakes**2 * n_items / 40.0, 1.0)
     return np.asarray(parts / parts.sum())
 
 
