@@ -56,7 +56,8 @@ def measure(engine, table, play, runs):
     for seed in range(runs):
         calls.append(play(engine, table, np.random.default_rng(seed)))
         reading = engine.monitor.read()
-        errors += reading.passed and not engine.monitor.structure.is_correct(reading.answer, means)
+        # No table here has a tie for the best, so to report one is an error too.
+        errors += reading.tied or not engine.monitor.structure.is_correct(reading.answer, means)
     return np.mean(calls), np.std(calls) / runs**0.5, errors
 
 

@@ -34,7 +34,7 @@ from purex.stopping.paired.front import GO_ON, Front
 from purex.stopping.paired.intervals import Leads, intervals_over_items
 from purex.stopping.paired.items import ITEMS, POPULATION, Items, as_items
 from purex.stopping.paired.obstacles import neutral_model, require_suitable, terms_of, without_cells
-from purex.stopping.paired.pieces import Pieces, price
+from purex.stopping.paired.pieces import Pieces
 from purex.stopping.paired.scores import (
     forget_scores,
     hold_table,
@@ -51,9 +51,12 @@ _CELLS_IN_WINDOW = 2**22
 _SHORTEST_WINDOW = 4096
 # This part of δ is for the accounts that are opened after the first window.
 _SHARE_OF_LATER_WINDOWS = 0.02
+# A race leaves this part of δ to the bounds on how far one arm leads another.
+_SHARE_OF_LEADS = 0.05
+_OVERHEAD_OF_RACE = -math.log(1 - _SHARE_OF_LEADS)
 # The leading answer is chosen again when the scores have grown by this much; or by the second
 # fraction, if its pieces are many.
-_REVIEW_GROWTH = 1 / 32
+_REVIEW_GROWTH = 1 / 16
 _SLOW_REVIEW_GROWTH = 1 / 6
 # Certainty is reported as this many nats, which is about the logarithm of the largest float.
 _CERTAIN = 700.0
@@ -94,7 +97,9 @@ class ItemMonitor(Monitor):
         self.front = Front(scores=self._scores)
 
         terms = terms_of(structure, self.projector)
-        self._answers = Answers(structure, book, self.actions, terms, items.count)
+        # A table that is a sample of the population can always be given more rows.
+        n_items = math.inf if is_table and items.about == POPULATION else items.count
+        self._answers = Answers(structure, book, self.actions, terms, n_items)
         self._race: cells.Race | None = None
         if terms.has_cells:
             assert terms.answers is not None
@@ -122,7 +127,7 @@ class ItemMonitor(Monitor):
         self.front.is_over = False
         if self._race is not None:
             cells.restart_race(self._race)
-            self._race.level = self._level
+            self._race.level = self._level + _OVERHEAD_OF_RACE
         if not self._is_table:
             self._take_stock()
 
@@ -292,7 +297,7 @@ class ItemMonitor(Monitor):
         reading = self._reading(
             answer, float(pieces.peaks[worst]), float(pieces.overheads[worst]), pieces.n_open == 0
         )
-        if reading.passed or pieces.wanted.any():
+        if reading.passed or pieces.n_stuck < pieces.n_open:
             return reading
         # Every open piece has played every item. The means are in it, and perhaps on its edge.
         is_on_edge = [
@@ -306,7 +311,7 @@ class ItemMonitor(Monitor):
         assert self._answers.terms.answers is not None
         peak = float(np.delete(race.peak, race.leader).min(initial=math.inf))
         answer = self._answers.terms.answers[race.leader]
-        reading = self._reading(answer, peak, 0.0, race.n_live == 1)
+        reading = self._reading(answer, peak, _OVERHEAD_OF_RACE, race.n_live == 1)
         if reading.passed or not is_finished:
             return reading
         return dataclasses.replace(reading, exhausted=True, tied=self.items.about == ITEMS)
@@ -361,18 +366,15 @@ class ItemMonitor(Monitor):
         if self._scores.first > 0:
             return None
         race, promise = self._race, self.projector.comparisons
-        # The verdict's account on a pair then rejects a true claim only if the bound on it fails.
-        is_pairwise = race is None and promise is not None and promise.arms == 2
-        leads = Leads(
-            self.structure.family,
-            self._scores,
-            self.items,
-            keeps_peaks=bool(self._accounts.keeps_peaks),
-            shares_delta=is_pairwise,
-        )
+        keeps_peaks = bool(self._accounts.keeps_peaks)
+        leads = Leads(self.structure.family, self._scores, self.items, keeps_peaks=keeps_peaks)
         if race is not None and (answers := self._answers.terms.answers) is not None:
             dead = np.setdiff1d(np.arange(len(answers)), race.live[: race.n_live])
             leads.ruled_out = tuple(answers[index] for index in dead)
+            leads.shares_delta, leads.share = True, _SHARE_OF_LEADS
+        elif promise is not None and promise.arms == 2:
+            # The verdict's account on a pair rejects a true claim only if the bound on it fails.
+            leads.shares_delta, leads.share = True, math.exp(self._accounts.opens_with)
         return leads
 
     def contenders(self) -> list[int]:
@@ -385,10 +387,7 @@ class ItemMonitor(Monitor):
         if self.is_over:
             return np.zeros(self.structure.n_arms)
         if (race := self._race) is None:
-            pieces = self._cheapest(on_copies=True)[1]
-            if self._is_table and self.items.about == POPULATION:
-                price(pieces, self._level, math.inf)  # More items can be drawn.
-            return np.ceil(pieces.needs)
+            return np.ceil(self._cheapest(on_copies=True)[1].needs)
         needs = np.zeros(self.structure.n_arms)
         cells.forecast(race, self.items.count, needs)
         return np.ceil(needs)

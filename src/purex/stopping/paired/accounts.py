@@ -57,6 +57,8 @@ _N_COLUMNS = PARTS + N_STAKES
 
 _EPSILON = sys.float_info.epsilon
 _TINY = sys.float_info.min
+# If the items that are left must all be this near their lowest, a bet could only lose by rounding.
+_LEAST_ROOM = 1e-13
 # With fewer items, rewards that only look alike by chance would pass for a very small variance.
 _FEWEST_FOR_UNKNOWN_SPREAD = 10
 
@@ -311,7 +313,7 @@ def _play_item(accounts: Accounts, account: int, excess: float, size: float) -> 
     mean = highest_mean(accounts, played, state[SUM] + state[LOST], precision * state[MAGNITUDE])
     if state[KIND] != BOUNDED:
         _bet_on_normal(accounts, state, excess - mean - precision * size)
-    elif mean > state[LOWEST]:
+    elif mean - state[LOWEST] > _LEAST_ROOM * state[SIZE]:
         room = mean - state[LOWEST]
         outcome = max((excess - mean - precision * size) / room, -1.0)
         boldness = boldness_after(accounts, played)

@@ -53,14 +53,13 @@ def intervals_over_items(family: Family, scores: Scores, items: Items, delta: fl
 class Leads:
     """A copy of the scores, which bounds the difference of any two arms. It can be pickled."""
 
-    def __init__(
-        self, family: Family, scores: Scores, items: Items, *, keeps_peaks: bool, shares_delta: bool
-    ) -> None:
+    def __init__(self, family: Family, scores: Scores, items: Items, *, keeps_peaks: bool) -> None:
         self._family, self._items, self._keeps_peaks = family, items, keeps_peaks
         self._n_arms, self._end = len(scores.depth), scores.end
         self._cells = cells_of(scores)
-        #: Whether a bound can fail only if the verdict's own accounts can.
-        self.shares_delta = shares_delta
+        #: Whether the verdict's δ also covers the bounds, when they are given `share` of it.
+        self.shares_delta = False
+        self.share = 1.0
         #: The answers whose cells have been rejected; None if the answers do not race.
         self.ruled_out: tuple[Any, ...] | None = None
 
