@@ -1,5 +1,6 @@
 # The public names of purex. __init__.py reads this file, and imports each name on first use.
 
+from .analysis.analyze import analyze as analyze
 from .bound import LowerBound as LowerBound
 from .bound import lower_bound as lower_bound
 from .engine.duration import Duration as Duration

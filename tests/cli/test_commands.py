@@ -185,7 +185,9 @@ def test_daily_counts_show_a_drift(shell):
     write("days.csv", f"day,arm,trials,successes\n{days}")
     write("p.toml", 'structure = "best-arm"\nfamily = "bernoulli"\narms = ["a", "b"]')
     shell.text("start p.toml t.db --data days.csv")
-    for result in (shell.json("analyze days.csv --problem p.toml"), shell.json("status t.db")):
+    analysis = "analyze days.csv --problem p.toml"
+    assert shell.json(analysis)["means"] == pytest.approx([0.065, 0.065])
+    for result in (shell.json(f"{analysis} --stopping mixture"), shell.json("status t.db")):
         assert result["means"] == pytest.approx([0.093, 0.037])
         assert "arm b averaged 0.1 in its first 200 rewards and 0.03" in result["warnings"][0]
 

@@ -12,11 +12,14 @@ from purex.arrays import Matrix
 from purex.errors import InputError
 from purex.estimation.totals import Totals, check_rewards, checked_summary, stretches
 from purex.families.distributions import distribution_of
-from purex.families.mixed import Mixed, members_of
-from purex.files.problem import Problem, as_names, build_problem, is_dueling
+from purex.families.mixed import Mixed, capped, members_of
+from purex.files.problem import Problem, as_names, build_problem, has_duels, is_dueling, name_arms
 from purex.files.pulls import match_outcomes
 from purex.files.tables import Dataset
-from purex.structure import Structure
+from purex.files.tables.cells import quoted
+from purex.files.tables.dataset import from_rewards
+from purex.files.tables.request import JOIN
+from purex.structure import OBJECTIVES, Structure, layout_of
 from purex.structures.best_arm import BestArm
 from purex.structures.ranking import Ranking
 from purex.structures.threshold import Threshold
@@ -32,6 +35,8 @@ _ROUNDED_SPREAD = 1.25
 
 def match(description: dict[str, Any], source: str, data: Dataset) -> tuple[Problem, Dataset]:
     """The problem, named by the data if need be, and the data in the order of its arms."""
+    if isinstance(structure := description.get("structure"), Structure):
+        return _match_ready(structure, description, data)
     if "structure" in description and is_dueling(description) != (data.items is not None):
         raise InputError(
             'The data is of duels, which need structure = "dueling-top-m".'
@@ -45,10 +50,46 @@ def match(description: dict[str, Any], source: str, data: Dataset) -> tuple[Prob
         data = data.arranged(problem.names)
     else:
         data = _in_order(description, source, data)
-        problem = build_problem({**description, "arms": data.items or data.arms}, source)
+        try:
+            problem = build_problem({**description, "arms": data.items or data.arms}, source)
+        except InputError as error:
+            if len(data.items or data.arms) > 1:
+                raise
+            cause = f"The data has only one arm, {quoted(data.arms[0])}: give every arm's rewards."
+            raise InputError(f"{cause} {error} {' '.join(data.notes)}".rstrip()) from None
         data = _check_order(problem, data)
-    _check_family(problem, data)
-    return problem, data
+    return problem, _in_family(problem, data)
+
+
+def _match_ready(
+    structure: Structure, description: dict[str, Any], data: Dataset
+) -> tuple[Problem, Dataset]:
+    """As `match`, for a structure that is already made. The description may name its arms."""
+    kind = type(structure).__name__
+    if has_duels(structure) != (data.items is not None):
+        raise InputError(f"One of {kind} and the data is of duels, and the other is not.")
+    names, objectives = description.get("arms"), description.get("objectives")
+    own = data.items or data.arms
+    if layout_of(structure) == OBJECTIVES and all(JOIN in name for name in own):
+        items, _, outcomes = zip(*(name.rpartition(JOIN) for name in own), strict=True)
+        names = names or list(dict.fromkeys(items))
+        if not {*outcomes} <= {*getattr(structure, "objective_names", ())}:
+            objectives = objectives or list(dict.fromkeys(outcomes))
+    elif data.layout == "pulls":
+        raise InputError(f"A table of pulls needs {kind} by its name, or in a problem file.")
+    size = getattr(structure, "n_items", 0) if data.items else structure.n_arms
+    is_numbered = set(own) <= set(as_names(range(size)))
+    if names is None and not is_numbered and len(own) != size:
+        raise InputError(
+            f"The data has {len(own)} {'arms' if data.items is None else 'items'} and {kind} has "
+            f"{size}. Name them all, as arms=[...]."
+        )
+    arms, items = name_arms(structure, names or (None if is_numbered else own), objectives)
+    problem = Problem(structure, None, arms, items, description, kind)
+    data = data.arranged(problem.names)
+    if names is None:
+        data = _check_order(problem, data)
+    return problem, _in_family(problem, data)
 
 
 def totals_in(data: Dataset) -> Totals:
@@ -137,6 +178,26 @@ def _name_the_line(problem: Problem, data: Dataset) -> None:
             problem.structure.family.of_arm(arm).check_reward(float(reward), problem.arms[arm])
         except InputError as error:
             raise InputError(f"Line {line} of the data: {error}") from None
+
+
+def _in_family(problem: Problem, data: Dataset) -> Dataset:
+    """The data with any rewards above a cap lowered to it, and checked against the family."""
+    family = problem.structure.family
+    if data.row_arms is not None and data.row_rewards is not None:
+        rewards = capped(family, data.row_arms, data.row_rewards)
+        if n_lowered := np.count_nonzero(rewards != data.row_rewards):
+            new = from_rewards(data.layout, data.arms, data.row_arms, rewards)
+            changed = ("means", "squares", "binary", "low", "high", "integral", "row_rewards")
+            data = dataclasses.replace(
+                data,
+                notes=(*data.notes, f"The cap lowers {n_lowered:,} of the rewards."),
+                **{name: getattr(new, name) for name in changed},
+            )
+    elif data.layout == "summaries" and getattr(family, "cap", None) is not None:
+        note = "Summaries cannot be capped, so they must be of rewards that already were."
+        data = dataclasses.replace(data, notes=(*data.notes, note))
+    _check_family(problem, data)
+    return data
 
 
 def _check_family(problem: Problem, data: Dataset) -> None:

@@ -6,8 +6,10 @@ import itertools
 import shlex
 from collections.abc import Iterator, Sequence
 
+from purex.files.tables.names import is_total
 from purex.files.tables.survey import Survey
 from purex.files.tables.table import Options
+from purex.files.tables.vocabulary import LIKE_ARMS
 
 # No role is proposed for more than this many columns.
 _MOST_CANDIDATES = 4
@@ -37,7 +39,7 @@ def proposals(survey: Survey) -> Iterator[Options]:
             if len(set(columns)) == len(columns) and is_log:
                 yield options(layout, **{role: [i] for role, i in zip(roles, columns, strict=True)})
 
-    measures = sorted(survey.measures())
+    measures = sorted(i for i in survey.measures() if not is_total(survey.table.header[i]))
     others = [i for i in survey.free if i not in measures and survey.profile(i).size]
     if request.allows("pulls"):
         for arm in survey.named("arm") or survey.fitting("arm", "log"):
@@ -54,22 +56,20 @@ def proposals(survey: Survey) -> Iterator[Options]:
         elif layout == "summaries" and unnamed <= {"n", "mean"}:
             for found in readings(layout, [role for role in roles if role != "n"]):
                 yield found | {"n": _EXAMPLE_N}
-    has_arms = any(survey.profile(i).recurs for i in survey.named("arm"))
-    if request.allows("wide") and len(measures) > 1 and not has_arms:
-        ids = survey.ids(measures) or [i for i in others if not survey.profile(i).recurs][:1]
-        unsure = [i for i in others if survey.profile(i).is_numeric and i not in ids]
-        yield options("wide", id=ids, arms=measures)
-        if unsure:
-            yield options("wide", id=ids, arms=sorted(measures + unsure))
-    if request.allows("wide"):
-        for arm in [
-            i
-            for i in others
-            if survey.profile(i).is_text and not survey.profile(i).recurs and measures[1:]
-        ][:1]:
-            yield options("wide", arm=[arm], ignore=[i for i in others if i != arm])
-        if len(measures) <= 1 and len(survey.free) > 1:
-            yield options("wide", arms=list(survey.free))
+    if not request.allows("wide"):
+        return
+    wide = []
+    if measures[1:] and has_one_row_each:
+        unique = [i for i in others if not survey.profile(i).recurs]
+        ids = survey.ids(measures) or unique[:1]
+        wide.append(options("wide", id=ids, arms=measures))
+        if unsure := [i for i in others if survey.profile(i).is_numeric and i not in ids]:
+            wide.append(options("wide", id=ids, arms=sorted(measures + unsure)))
+        for arm in [i for i in unique if survey.profile(i).is_text][:1]:
+            is_likely = survey.named("arm") or LIKE_ARMS.fullmatch(survey.free[arm])
+            by_row = options("wide", arm=[arm], ignore=[i for i in others if i != arm])
+            wide.insert(0 if is_likely else len(wide), by_row)
+    yield from wide or [options("wide", arms=list(survey.free))] * has_one_row_each
 
 
 def for_shell(options: Options) -> str:

@@ -19,12 +19,12 @@ from purex.files.tables.spooling import SpooledTests
 from purex.files.tables.survey import Survey
 from purex.files.tables.table import Options, Table, TableError
 from purex.files.tables.totals import Totals
+from purex.files.tables.vocabulary import ID_ENDING
 
 _BUILDERS = {"log": Log, "wide": Wide, "duels": Duels, "pulls": Pulls}
 # A sentence calls a layout or a role by its own name, unless it is here.
 _WORDS = {"log": "a log", "wide": "a wide table", "arm": "arms", "reward": "rewards", "id": "ids"}
 _WORDS |= {"batch": "periods", "se": "standard error", "left": "one side", "right": "the other"}
-_MOST_COLUMNS_NAMED = 8
 # An error lists at most this many readings, out of this many that are tried.
 _MOST_CHOICES = 6
 _MOST_TRIED = 40
@@ -97,7 +97,8 @@ def read_data(
 def _read(table: Table, request: Request, is_trial: bool) -> Mapping[str | None, Dataset]:
     """The datasets of the whole table, or in a trial of its first rows."""
     sample = table.sample
-    layout, roles = assign_roles(Survey(table, request))
+    survey = Survey(table, request)
+    layout, roles = assign_roles(survey)
     builder = _BUILDERS.get(layout, Totals)(table, request, roles)
     by = [] if request.by is None else [table.column(request.by)]
     blocks = [sample] if is_trial else table.blocks(sorted({*builder.columns, *by}))
@@ -107,13 +108,20 @@ def _read(table: Table, request: Request, is_trial: bool) -> Mapping[str | None,
     else:
         datasets = {None: builder.build(blocks)}
 
-    if labels := roles.pop("labels", None):
+    if labels := [i for i in roles.pop("labels", ()) if i not in roles.get("id", ())]:
         table.notes["labels"] = (
             f"Taken as labels of the rows, not as arms: {_named(table, labels)}."
         )
     used = {*builder.columns, *by, *map(table.column, request.named("ignore"))}
     if unused := [i for i, name in enumerate(table.header) if name and i not in used]:
         table.notes["unused"] = f"Columns not used: {_named(table, unused)}."
+    for column in (i for i in unused if layout == "log" and ID_ENDING.search(table.header[i])):
+        if survey.profile(column).recurs and survey.profile(column).distinct[1:]:
+            advice = for_shell({"columns": {"id": table.option(column)}})
+            table.notes["ids"] = (
+                f"Values of {table.called(column)} recur. If the rows that share one are related, "
+                f"add {advice}."
+            )
     measure = roles.get("successes", builder.value_columns if layout != "wide" else [])
     return _Described(
         datasets,
@@ -126,13 +134,13 @@ def _read(table: Table, request: Request, is_trial: bool) -> Mapping[str | None,
 def _sentence(table: Table, layout: str, roles: Roles) -> str:
     """How the table was read."""
     words = _WORDS | ({"arms": "items"} if "arm" in roles else {})
-    parts = [f"{words.get(role, role)} in {_named(table, own)}" for role, own in roles.items()]
+    parts = [f"{words.get(role, role)} in {_named(table, own, 4)}" for role, own in roles.items()]
     return f"Read as {words.get(layout, layout)}: {'; '.join(parts)}."
 
 
-def _named(table: Table, columns: list[int]) -> str:
-    more = len(columns) - _MOST_COLUMNS_NAMED
-    names = ", ".join(map(table.called, columns[:_MOST_COLUMNS_NAMED]))
+def _named(table: Table, columns: list[int], most: int = 8) -> str:
+    more = len(columns) - most
+    names = ", ".join(map(table.called, columns[:most]))
     return f"{names} and {more:,} more" if more > 0 else names
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from purex.errors import InputError
@@ -22,8 +23,10 @@ _MOST_CELLS_PARSED = 100
 # whole numbers that rise by one, or this many that rise at all.
 _MIN_CONSECUTIVE_ROWS = 3
 _MIN_RISING_ROWS = 8
-# Numbers may be codes for the arms if there are no more than this many.
+# Numbers may be codes for the arms if there are no more than this many, and the rarest is within
+# this factor of its even share.
 _MOST_CODES = 12
+_MOST_IMBALANCE = 10
 _ROLES_OF_NAMES = ("arm", "left", "right", "winner", "loser", "id", "batch")
 _ROLES_OF_COUNTS = ("trials", "successes", "failures", "n")
 
@@ -47,7 +50,8 @@ class Profile:
         self.is_whole = self.is_numeric and all(x >= 0 and x.is_integer() for x in self.values)
         self.has_fractions = self.is_numeric and not all(x.is_integer() for x in self.values)
         is_few = 1 < len(some) <= min(_MOST_CODES, self.size / 2)
-        self.is_code = self.is_numeric and is_few and not self.has_gaps
+        is_even = min(Counter(cells).values()) * len(some) * _MOST_IMBALANCE >= self.size
+        self.is_code = self.is_numeric and is_few and is_even and not self.has_gaps
         steps = {after - before for before, after in itertools.pairwise(self.values)}
         fewest = _MIN_CONSECUTIVE_ROWS if steps == {1} else _MIN_RISING_ROWS
         rises = self.size >= fewest and not self.recurs and min(steps, default=0) > 0
@@ -115,7 +119,7 @@ class Survey:
                 i not in named,
                 not LIKE_MEASURES.fullmatch(self.free[i]),
                 len(self.profile(i).distinct) == 1,
-                self.profile(i).is_code,
+                self.profile(i).is_code and max(self.profile(i).values) > 1,
             ),
         )
 
@@ -141,25 +145,21 @@ class Survey:
         repeats = layout in ("log", "duels") or self.request.by is not None
         texts = [i for i in texts if self.profile(i).recurs == repeats] or texts * (layout != "log")
         codes = [i for i in self.free if self.profile(i).is_code and not self.is_label(i)]
-        likely = [i for i in texts + codes if LIKE_ARMS.fullmatch(self.free[i])]
+        likely = [i for i, word in self.free.items() if LIKE_ARMS.fullmatch(word)]
+        likely = [i for i in likely if i in texts or len(self.profile(i).distinct) <= _MOST_CODES]
         return likely or [i for i in texts if not self.is_label(i)] or texts or codes
 
     def ids(self, used: Sequence[int]) -> list[int]:
         """The columns that together say what a row is of."""
         if "id" in self.given:
             return self.given["id"]
-        people, items, groups, seeds = (
-            [
-                i
-                for i in tier
-                if i not in used
-                and self.profile(i).distinct[1:]
-                and not self.profile(i).has_fractions
-            ]
+        people, items, groups, others = (
+            [i for i in tier if i not in used and not self.profile(i).has_fractions][:1]
             for tier in self.tiers("id")
         )
         # The numbers of the items may start again in each group.
-        return people[:1] or items[:1] + groups[:1] or seeds[:1]
+        found = (people, items + groups, others)
+        return next((own for own in found if any(self.profile(i).distinct[1:] for i in own)), [])
 
     def batch(self, used: Sequence[int], layout: str) -> list[int]:
         """The column that says when a row is from. In a log, a "round" is a single reward."""

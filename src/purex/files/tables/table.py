@@ -13,7 +13,7 @@ from purex.files.tables.cells import Row, folded, hint, keyword, quoted, text_of
 # A block has about this many cells, which keeps it within the processor's cache.
 _BLOCK_CELLS = 4096
 # The columns are judged by about this many cells, but by no fewer rows than this.
-_SAMPLE_CELLS = 50_000
+_SAMPLE_CELLS = 20_000
 _MIN_SAMPLE_ROWS = 100
 
 #: Options of `read_data`, by name.

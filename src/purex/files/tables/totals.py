@@ -148,9 +148,12 @@ class Totals(Builder):
         total = _pooled([*arms[name].values()])
         others = _pooled([part for arm in arms if arm != name for part in arms[arm].values()])
         is_sum = (total.size, total.successes) == (others.size, others.successes)
-        if len(arms) == 2 and not (is_sum and math.isclose(total.mean, others.mean)):
-            # Nobody adds up a single arm, so this is a second one.
-            return
+        # A rounded mean of the others' means still lies between them.
+        means = [part.mean for arm in arms if arm != name for part in arms[arm].values()]
+        if is_sum and total.size and not min(means) - 1e-9 <= total.mean <= max(means) + 1e-9:
+            if len(arms) == 2:
+                return
+            is_sum = False
         if not is_sum or len(arms) == 1:
             cause = "seems to sum up the other rows, but is not their sum. Delete it, or rename it"
             raise self.table.error(total.line, f"{quoted(name)} {cause} if it is an arm.")

@@ -69,8 +69,8 @@ _NAMES = {
     "id": (
         f"{_PEOPLE}{_NUMBER}|(subject|device|anonymous|distinct|cookie|unit|userpseudo|u)id",
         f"{_ITEMS}{_NUMBER}|id|qid|taskid",
-        f"(task|subject|session|benchmark|dataset|block|pair){_NUMBER}",
-        f"(seed|fold){_NUMBER}",
+        f"(task|subject|benchmark|dataset){_NUMBER}",
+        f"(session|block|pair|seed|fold){_NUMBER}",
     ),
 }
 #: The roles that names can give, with the pattern of each tier.
@@ -89,6 +89,8 @@ LABEL = re.compile(
     f"|step|dataset|session|benchmark|epoch|iter|iteration|){_NUMBER}|unnamed\\d+|rownames|ticket"
     "|date|day|time|timestamp|category|notes?|comments?|remarks?"
 )
+#: So does one whose heading, as it is written, ends in this way.
+ID_ENDING = re.compile(r"[ _.-](id|ID|Id)$|[a-z]I[dD]$")
 #: These names settle nothing alone, but tell which reading of the values is the likeliest.
 LIKE_ARMS = re.compile(
     r"(is|in)?(treat|treated|trt|tx|exposed|assigned|assignment|dose|cohort|ab)|\w*(group|variant)"
@@ -117,5 +119,6 @@ def usual_names(role: str) -> list[frozenset[str]]:
 
 def is_label_name(heading: str) -> bool:
     """Whether a heading is one that people give to the labels of the rows."""
-    is_id = re.search(r"[ _.-](id|ID|Id)$|[a-z]I[dD]$", heading)
-    return bool(is_id or (keyword(heading) and LABEL.fullmatch(keyword(heading))))
+    return bool(
+        ID_ENDING.search(heading) or (keyword(heading) and LABEL.fullmatch(keyword(heading)))
+    )

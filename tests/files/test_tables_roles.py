@@ -1,0 +1,160 @@
+"""Layouts that the values decide, and the advice for tables that could mean several things."""
+
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import purex
+from purex.cli.main import main
+from purex.errors import InputError
+from purex.files.tables import read_data
+
+NOISE = np.random.default_rng(0).random((60, 3)).round(4).tolist()
+
+
+def table(header, row, size=60):
+    return "\n".join([header, *(row(i, *NOISE[i]) for i in range(size))]) + "\n"
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def read(text, **options):
+        Path("data.csv").write_text(text, encoding="utf-8")
+        return read_data("data.csv", **options)[None]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "layout", "means"),
+    [
+        ("rownames,weight,feed\n1,2,hay\n2,4,hay\n3,7,oat\n", "log", {"hay": 3, "oat": 7}),
+        (",count,spray\n1,2,A\n2,4,A\n3,7,B\n", "log", {"A": 3, "B": 7}),
+        ("tool,run,time\nx,1,2\nx,2,3\ny,1,7\n", "log", {"x": 2.5, "y": 7}),
+        ("treat,purchase\n0,0\n1,1\n0,1\n1,1\n", "log", {"0": 0.5, "1": 1}),
+        ("model,score\na,C\na,I\nb,C\nb,P\n", "log", {"a": 0.5, "b": 0.75}),
+        ("variant,converted\na,0\nnull,1\n(not set),\nnone,1\n", "log", {"a": 0, "none": 1}),
+        ("variant,visitors,bounces\na,40,10\nb,40,20\n", "counts", {"a": 0.25, "b": 0.5}),
+        ("variant,users,conversion rate\na,200,5%\nb,200,6%\n", "counts", {"a": 0.05, "b": 0.06}),
+        ("ad,views,CTR (%)\na,1000,0.5\nb,1000,0.8\n", "counts", {"a": 0.005, "b": 0.008}),
+        ("model,n,accuracy\na,10,0.5\nb,10,0.8\n", "counts", {"a": 0.5, "b": 0.8}),
+        ("variant,successes,failures\na,1,9\nb,2,8\n", "counts", {"a": 0.1, "b": 0.2}),
+        ("variant,conversions,failures\na,1,9\nb,2,8\n", "counts", {"a": 0.1, "b": 0.2}),
+        (",count,mean,std\na,9,1.0,1\nb,9,2.0,1\n", "summaries", {"a": 1, "b": 2}),
+        (",win,stderr,n_total,avg_len\na,7,1,9,500\nb,8,1,9,400\n", "summaries", {"a": 7, "b": 8}),
+        ("arm,n,mean,sd\nplain,20,0,0\nTotal,20,1,0\n", "summaries", {"plain": 0, "Total": 1}),
+        ("shop,1 star,2 stars,3 stars\nx,10,0,10\ny,0,5,15\n", "ratings", {"x": 2, "y": 2.75}),
+        ("id,text,a,b\n1,Why?,0,1\n2,How?,1,1\n", "wide", {"a": 0.5, "b": 1}),
+        ("question,partial,full\nq1,,0\nq2,1,1\n", "wide", {"partial": 1, "full": 0.5}),
+        ("a,b,winner_a,winner_b,winner_tie\ny,x,1,0,0\nx,y,0,0,1\n", "duels", {"x vs y": 0.25}),
+        (
+            "home_team,away_team,home_score,away_score\nx,y,3,1\ny,x,2,2\n",
+            "duels",
+            {"x vs y": 0.75},
+        ),
+    ],
+)
+def test_tables_that_can_mean_only_one_thing(read, text, layout, means):
+    data = read(text)
+    assert data.layout == layout and layout in data.reading
+    assert dict(zip(data.arms, data.means, strict=True)) == pytest.approx(means)
+
+
+def test_spreads_agree(read):
+    for column, value in (("sd", 2), ("stderr", 0.5), ("variance", 4)):
+        assert read(f"model,n,mean,{column}\na,16,3,{value}\n").squares.tolist() == [60]
+    assert read("model,mean,sd\na,3,2\n", n=16).squares.tolist() == [60]
+
+
+def test_ratings_are_their_rewards(read):
+    data = read("variant,1,2,3\nx,10,0,10\ny,0,5,15\n")
+    assert data.scale == (1, 3) and data.squares[1] == pytest.approx(
+        20 * np.var([2] * 5 + [3] * 15)
+    )
+
+
+def test_a_blank_day_is_passed_over_for_every_arm(read):
+    data = read("day,arm,n,clicks\n1,a,9,5\n1,b,9,1\n2,a,,\n2,b,50,50\n3,a,8,1\n3,b,8,2\n")
+    assert data.periods == ("1", "3") and data.sums.tolist() == [6, 3] and "blank" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ["2025-12-30 23:59", "2026-01-02T08:00:00Z", "2026-01-13"],
+        ["12/30/2025", "1/2/2026", "1/13/2026"],
+        ["30.12.2025", "02.01.2026", "13.01.2026"],
+        ["Dec 30, 2025", "Jan 2, 2026", "13 Feb 2026"],
+        ["1767139140", "1767340800000", "1768262400"],
+    ],
+)
+def test_periods_come_in_order_of_time(read, days):
+    rows = [f'"{days[day]}",{arm},{day}\n' for day in (1, 2, 0, 1) for arm in "ab"]
+    counts, means, _ = read("timestamp,arm,reward\n" + "".join(rows)).period_totals()
+    assert counts[:, 0].tolist() == [1, 2, 1] and means[:, 1].tolist() == [0, 1, 2]
+
+
+def test_ids_and_their_repeats(read):
+    data = read("task,doc_id,model,score\ns,0,a,1\nt,0,a,0\ns,0,b,1\ns,0,a,0\n")
+    assert data.units == ("s / 0", "t / 0")
+    np.testing.assert_equal(data.score_table(), [[0.5, 1], [0, np.nan]])
+    assert read("user,arm,reward\nu,a,1\n,a,0\n,a,1\nv,b,1\n").row_units.tolist() == [0, 1, 2, 3]
+
+
+# Each table has its options, and the means that the first advice must lead to.
+DOUBTFUL = [
+    (table("exposed2,bought", lambda i, *x: f"{i % 2},{int(i % 4 == 1)}"), "", [0, 0.5]),
+    ("page,shown,bought\nx,1000,50\ny,1000,60\n", "", [0.05, 0.06]),
+    ("llm,mmlu,gsm8k,hard\nalpha,0.7,0.5,0.1\nbeta,0.6,0.4,0.3\n", "", None),
+    ("model,mmlu,gsm8k\nalpha,0.7,0.5\nbeta,0.6,0.4\n", "", [0.6, 0.5]),
+    (table("len,supp,dose", lambda i, x, *_: f"{x},{'VO'[i % 2]},{i % 3}"), "", None),
+    (table('size,"it\'s, odd",a=b', lambda i, x, y, _: f"{'SM'[i % 2]},{x},{y}"), "", None),
+    (table("arm,score,value", lambda i, *x: f"{'ab'[i % 2]},{i % 2},{x[0]}"), "", [0, 1]),
+    ("command,mean,stddev,user,system\nx,0.5,0.1,0.4,0.1\ny,0.2,0.1,0.1,0.05\n", "", [0.5, 0.2]),
+    ("test,arm,n,clicks\n1,a,5,1\n1,b,5,2\n2,a,5,3\n2,b,5,1\n", "", None),
+    ("day,arm,n,clicks\n1,a,5,1\n1,b,5,1\n2,a,15,3\n2,b,15,4\n", "", [0.2, 0.25]),
+    ("arm,n,rate\na,1000,5.2\nb,1000,6.1\n", "", [0.052, 0.061]),
+    ("arm,users,revenue\na,10,200\nb,10,300\n", "", None),
+    ("arm,reward\na,1\na,NA\nb,0\n", "", [1, 0]),
+    ("arm;reward\na;1,234\nb;2\n", "--family gaussian", [1234, 2]),
+    ("arm,reward\na,1\na,3\nb,2\n", "", [2, 2]),
+    ("arm,reward\na,0.1\nb,0.2\n", "", [0.1, 0.2]),
+    ("left,right,winner\nx,y,1\ny,x,1\n", "", [0.5]),
+    ("k,a,b\n1,1,0\n2,0,0\n3,1,0\n", "", [2 / 3, 0]),
+    ("old,test,new\n1,0,1\n0,0,1\n", "", None),
+    ("item,a,b,average\n1,1,0,0.5\n2,1,0,0.5\n", "", [1, 0]),
+    (table("item,length,x,other", lambda i, x, y, z: f"{i},{900 * x:.0f},{y},{z}"), "", None),
+    ("arm,value,ms\na,low,1\na,high,3\nb,low,5\n", "--family gaussian", [2, 5]),
+]
+
+
+@pytest.mark.parametrize(("text", "options", "means"), DOUBTFUL, ids=range(len(DOUBTFUL)))
+def test_every_piece_of_advice_works(tmp_path, capsys, text, options, means):
+    (tmp_path / "data.csv").write_text(text, encoding="utf-8")
+    command = ["analyze", str(tmp_path / "data.csv"), "--json", *shlex.split(options)]
+    assert main(command) == 2
+    lines = capsys.readouterr().err.splitlines()
+    advice = [line for line in lines if line.startswith("    --")]
+    assert advice[-1] == lines[-1]
+    for words in advice:
+        status, printed = main([*command, *shlex.split(words)]), capsys.readouterr()
+        assert status == 0, (words, printed.err)
+        if means and words is advice[0]:
+            assert json.loads(printed.out)["means"] == pytest.approx(means)
+
+
+def test_advice_in_python_is_python():
+    data = {"page": ["x", "y"], "shown": [1000, 1000], "bought": [50, 60]}
+    with pytest.raises(InputError) as raised:
+        purex.analyze(data)
+    advice = [line for line in str(raised.value).splitlines() if line.startswith("    ")]
+    results = [
+        eval(f"analyze(data, {words})", {"analyze": purex.analyze, "data": data})
+        for words in advice
+    ]
+    assert results[0].means.tolist() == [0.05, 0.06]
