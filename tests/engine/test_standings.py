@@ -56,8 +56,9 @@ def test_the_smallest_epsilon_is_the_least_tolerance_that_decides(make, means, s
     assert not from_totals(make(0.99 * least), counts, means, sd=sd).decided
 
 
-def test_features_rule_out_an_arm_that_was_never_pulled():
-    structure = purex.LinearBestArm([[1, 0], [0, 1], [0.4, 0.4]])
+@pytest.mark.parametrize("make", [purex.LinearBestArm, lambda rows: purex.LinearTopM(rows, 1)])
+def test_features_rule_out_an_arm_that_was_never_pulled(make):
+    structure = make([[1, 0], [0, 1], [0.4, 0.4]])
     result = from_totals(structure, [400, 400, 0], [1.0, 1.02, 0.0])
     assert result.contenders == (0, 1)
     assert 0.1 < result.smallest_epsilon < 0.5

@@ -104,8 +104,6 @@ class Result:
         mean less the control's, and of that as a fraction of the control's.
     n_periods
         The number of periods within which the arms were compared; 0 if there are none.
-    dropped
-        The arms that were dropped from the experiment.
     source, notes
         How the data were read, in one line; and remarks, in sentences.
     ranges
@@ -159,7 +157,6 @@ class Result:
     differences: tuple[Contrast, ...] | None = None
     lifts: tuple[Contrast, ...] | None = None
     n_periods: int = 0
-    dropped: tuple[int, ...] = ()
     source: str = ""
     notes: tuple[str, ...] = ()
     ranges: Matrix | None = None

@@ -29,7 +29,6 @@ _CLASSES = {
     statuses.CHOSEN: "lead",
     statuses.LEADER: "lead",
     statuses.RULED_OUT: "out",
-    statuses.DROPPED: "out",
 }
 
 
@@ -38,7 +37,7 @@ def intervals(finding: Finding) -> list[str]:
     result = finding.result
     groups = {"mean": finding.first_arms(MOST_ROWS)}
     if finding.has_objectives:
-        arms = item_tables.by_objective(finding, np.arange(len(finding.arms)))[:MOST_ROWS]
+        arms = item_tables.arms_by_item(finding)[:MOST_ROWS]
         groups = dict(zip(item_tables.objective_names(finding), arms.T.tolist(), strict=True))
     elif not finding.numbers.have_one_unit:
         return []
@@ -105,7 +104,7 @@ def scatters(finding: Finding) -> list[str]:
     """The items in each pair of objectives, with those of the answer marked."""
     assert finding.items is not None
     result = finding.result
-    arms = item_tables.by_objective(finding, np.arange(len(finding.arms)))
+    arms = item_tables.arms_by_item(finding)
     named = item_tables.items_in_answer(finding)
     seen = np.flatnonzero(np.isfinite(result.means[arms]).all(axis=1)).tolist()
     shown = sorted(seen, key=lambda item: item not in named)[:_MOST_POINTS]
@@ -113,6 +112,7 @@ def scatters(finding: Finding) -> list[str]:
         return []
     labelled = shown if len(shown) <= _MOST_LABELS else named[:_MOST_LABELS]
     titles = item_tables.objective_names(finding)
+    lows, highs = result.intervals.T
     lines = []
     for pair in itertools.islice(itertools.combinations(range(len(titles)), 2), _MOST_SCATTERS):
         x, y = (
@@ -124,7 +124,7 @@ def scatters(finding: Finding) -> list[str]:
         for item in reversed(shown):
             name, css_class = finding.items[item], "lead" if item in named else "out"
             across, up = (
-                Interval(name, result.means[arm], *result.intervals[arm], css_class)
+                Interval(name, result.means[arm], lows[arm], highs[arm], css_class)
                 for arm in arms[item, list(pair)]
             )
             marks.append(charts.point(x, y, across, up, item in labelled))

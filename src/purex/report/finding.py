@@ -21,7 +21,6 @@ LEADER = "leader"
 IN_THE_RACE = "in the race"
 NOT_RULED_OUT = "not ruled out"
 RULED_OUT = "ruled out"
-DROPPED = "dropped"
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +92,8 @@ class Finding:
     def order(self) -> Ints:
         """The arms as they are listed: the leaders, and then the rest from the best mean down."""
         means = self.result.means
-        if layout_of(self.structure) is not None or not self.numbers.have_one_unit:
+        are_comparable = self.podium is not None or self.numbers.have_one_unit
+        if layout_of(self.structure) is not None or not are_comparable:
             return np.arange(len(means))
         if self.podium is not None:
             sign = self.podium.sign
@@ -112,7 +112,6 @@ class Finding:
         statuses = ["" if contenders is None else RULED_OUT] * len(self.arms)
         for arms, status in (
             (contenders or (), NOT_RULED_OUT if result.decided else IN_THE_RACE),
-            (result.dropped, DROPPED),
             (self.leaders, CHOSEN if result.decided else LEADER),
         ):
             for arm in arms:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from purex.arrays import Floats, Matrix
+from purex.arrays import Floats, IntTable
 from purex.engine.standings.podium import indices_in
 from purex.report.finding import CHOSEN, LEADER, Finding
 from purex.report.text_tables import TextTable
@@ -85,9 +85,9 @@ def duel_table(finding: Finding) -> TextTable:
     return TextTable(["item", "status", "duels", "opponents", "win rate"], rows, left=2)
 
 
-def by_objective(finding: Finding, values: Any) -> Matrix:
-    """Values for each arm, as a row for each item and a column for each objective."""
-    return np.reshape(values, (len(finding.items or ()), -1))
+def arms_by_item(finding: Finding) -> IntTable:
+    """The arms, as a row for each item and a column for each objective."""
+    return np.arange(len(finding.arms)).reshape(len(finding.items or ()), -1)
 
 
 def objective_names(finding: Finding) -> list[str]:
@@ -104,7 +104,7 @@ def objective_table(finding: Finding, most_rows: int) -> TextTable:
     """A row for each item with its mean in each objective. Those of the answer come first."""
     assert finding.items is not None
     result = finding.result
-    arms = by_objective(finding, np.arange(len(finding.arms)))
+    arms = arms_by_item(finding)
     is_named = np.isin(np.arange(len(arms)), items_in_answer(finding))
     mark = CHOSEN if result.decided else LEADER
     rows = [

@@ -179,10 +179,7 @@ def _race(finding: Finding) -> str:
 
 def _ruled_out(finding: Finding) -> str:
     out = finding.arms_that_are(statuses.RULED_OUT)
-    sentences = [f"Ruled out: {_listed(finding, out)}."] if out else []
-    if finding.result.dropped:
-        sentences.append(f"Dropped: {_listed(finding, finding.result.dropped)}.")
-    return " ".join(sentences)
+    return f"Ruled out: {_listed(finding, out)}." if out else ""
 
 
 def _against_control(finding: Finding) -> str:

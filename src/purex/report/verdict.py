@@ -110,7 +110,8 @@ def details(result: Result) -> str:
     """The statistic and its threshold, and which δ the claims about the race rest on."""
     sentences = [_evidence(result)]
     race = result._race
-    if race is not None and race.has_bounds and result.samples_used and not result.tied:
+    has_claims = result.samples_used and not (result.tied or result.failed_assumptions)
+    if race is not None and race.has_bounds and has_claims:
         own = f"a chance of error of its own, at most {result.delta:g}"
         if not race.verdict_rules_out:
             sentences.append(f"What is said of the race has {own}.")

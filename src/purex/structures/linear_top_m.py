@@ -62,5 +62,8 @@ class LinearTopM(Top):
             comparisons=Comparisons(count=self.m * (self.n_arms - self.m), arms=2),
         )
 
+    # Said again here, since a subclass that defines `scores` does not inherit this promise.
+    podium = Top.podium
+
     def relaxation(self) -> TopM:
         return TopM(self.n_arms, self.m, self.family, epsilon=self.epsilon, minimize=self.minimize)

@@ -27,8 +27,10 @@ from purex.structure import Structure
 # The search for a bound steps out from the estimate by this factor each time, at most so often.
 _STEP_GROWTH = 4.0
 _MOST_STEPS_OUT = 40
-# So many halvings leave a bound too high by a millionth of its distance from the estimate.
-_BISECTIONS = 22
+# Bisection stops once the bracket is this fraction of the distance from the estimate, or after so
+# many halvings.
+_RELATIVE_TOLERANCE = 1e-6
+_MOST_BISECTIONS = 100
 
 
 class PairBounds(Protocol):
@@ -169,8 +171,10 @@ class MixtureBounds:
             steps *= _STEP_GROWTH
             trial = near[at] + steps[at]
             far[at] = np.where(self.are_below(a[at], b[at], trial), trial, math.inf)
-        at = np.flatnonzero(far < math.inf)
-        for _ in range(_BISECTIONS):
+        estimates = near.copy()
+        for _ in range(_MOST_BISECTIONS):
+            if not len(at := np.flatnonzero(far - near > _RELATIVE_TOLERANCE * (far - estimates))):
+                break
             middle = 0.5 * (near[at] + far[at])
             is_below = self.are_below(a[at], b[at], middle)
             far[at[is_below]] = middle[is_below]

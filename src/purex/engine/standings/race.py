@@ -55,23 +55,20 @@ class Race:
         n_arms = len(result.means)
         self._scores = np.nan_to_num(podium.sign * result.means, nan=-math.inf)
         self._lower_ends = (podium.sign * result.intervals).min(axis=1)
-        self._is_running = np.ones(n_arms, dtype=bool)
-        self._is_running[list(result.dropped)] = False
-        # Arms are dropped in view of their rewards, so any of those left may be the best of them.
-        size = podium.size
-        self._n_needed = n_arms * (n_arms - 1) if result.dropped else size * (n_arms - size)
+        self._arms = np.arange(n_arms)
+        self._n_needed = podium.size * (n_arms - podium.size)
 
         pools = result.about is None and not result.n_periods and basis.takes_totals
         self._by_totals = pools and self._leads is None and len(basis.totals.counts) == n_arms
-        self._silent = np.zeros(n_arms, dtype=bool)
-        if basis.structure.family.estimates_variance:
-            self._silent = ~np.isfinite(result.intervals).all(axis=1)
+        # An arm of unknown variance has no interval while its rewards are too alike to be evidence.
+        has_no_interval = np.asarray(~np.isfinite(result.intervals).all(axis=1))
+        self._silent = has_no_interval & basis.structure.family.estimates_variance
         #: Whether there is evidence on the differences, apart from the verdict itself.
         self.has_bounds = self._by_totals or self._leads is not None
         #: Whether the bounds can be wrong only if the verdict can. If not, their δ is their own.
         self.shares_delta = not self.has_bounds
         if self._by_totals:
-            self.shares_delta = bool(basis.pair_tests) and not result.dropped
+            self.shares_delta = bool(basis.pair_tests)
         elif self._leads is not None:
             self.shares_delta = bool(getattr(self._leads, "shares_delta", False))
         self._rejected = basis.rejected if self._by_totals else None
@@ -90,7 +87,7 @@ class Race:
             return tuple(sorted(self.leaders))
         if not self.has_bounds:
             return None
-        arms = np.flatnonzero(self._is_running)
+        arms: Ints = self._arms
         if self.verdict_rules_out:
             arms = np.setdiff1d(arms, np.array(self._rejected or (), dtype=np.int64))
             if not self.shares_delta:
@@ -112,7 +109,7 @@ class Race:
             return ceiling if is_settled else None
         # The contenders may narrow the search only if they rest on the same event as the bounds.
         is_one_event = self.shares_delta == self.verdict_rules_out
-        arms = self.contenders if is_one_event else np.flatnonzero(self._is_running)
+        arms = self.contenders if is_one_event else self._arms
         outsiders = np.setdiff1d(arms, self.leaders)
         if not len(outsiders):
             return 0.0
@@ -155,10 +152,9 @@ class Race:
         return ends
 
     def _witnesses(self) -> list[int]:
-        running = np.flatnonzero(self._is_running)
         count = self.podium.size + _SPARE_WITNESSES
-        by_mean = running[np.argsort(-self._scores[running], kind="stable")[:count]]
-        by_end = running[np.argsort(-self._lower_ends[running], kind="stable")[:count]]
+        by_mean = np.argsort(-self._scores, kind="stable")[:count]
+        by_end = np.argsort(-self._lower_ends, kind="stable")[:count]
         return list(dict.fromkeys([*self.leaders, *by_mean.tolist(), *by_end.tolist()]))
 
     def _trail(self, bounds: PairBounds, a: Ints, b: Ints, margin: float) -> NDArray[np.bool_]:
