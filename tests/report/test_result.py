@@ -16,6 +16,7 @@ import pytest
 
 import purex
 from purex.cli.main import main
+from purex.engine.replay import moments_of
 from purex.engine.result import Contrast
 from purex.report.charts import Axis
 from purex.report.showing import finding_of
@@ -178,6 +179,19 @@ def test_a_run_has_plots_over_time(tmp_path):
     page = page_of(result, tmp_path)
     assert (page.count("<polyline"), page.count("<polygon")) == (1, 3)
     assert "nan" not in re.sub(r">[^<]*", ">", page[page.index("<body") :])
+
+
+def test_periods_have_a_forecast_and_their_evidence_over_time(tmp_path):
+    experiment = purex.Experiment(purex.BestArm(2, purex.Bernoulli()))
+    progress = []
+    for _ in range(4):
+        experiment.tell_period([500, 500], [0.2, 0.23])
+        progress.append(experiment.result().progress)
+    result = experiment.result()
+    assert [moment.progress for moment in moments_of(result)[0]] == pytest.approx(progress)
+    assert progress[-1] > 0
+    assert re.search(r"roughly \d+ more periods", str(result))
+    assert "<polyline" in page_of(result, tmp_path)
 
 
 def test_a_pareto_set_has_its_scatter(tmp_path):

@@ -14,11 +14,13 @@ from purex.arrays import Floats
 from purex.engine.diagnostics.drift import Timeline
 from purex.engine.standings.events import PairTest, rejected_answers, tests_within_verdict
 from purex.engine.standings.podium import Podium, indices_in, podium_of
+from purex.estimation.periods import Period
 from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 from purex.families import Family
 from purex.stopping.base import StoppingRule
 from purex.stopping.betting import Betting
+from purex.stopping.betting.periods.accounts import Changes
 from purex.stopping.mixture import Mixture
 from purex.stopping.mixture.spread import MixtureWithSpread
 from purex.structure import Structure
@@ -40,6 +42,9 @@ class Basis:
     costs: Floats | None = None
     #: The totals of consecutive spans of time, with a row for each span, if the order is known.
     spans: Totals | None = None
+    #: The periods, if the arms were compared within them, and how the arms changed meanwhile.
+    periods: tuple[Period, ...] = ()
+    changes: Changes | None = None
     #: Where totals are no evidence, the monitor's own forecast: of rewards by arm, or of periods.
     more: Floats | None = None
     more_periods: float | None = None
@@ -91,7 +96,7 @@ def _restored(parts: dict[str, Any], *pickles: bytes | None) -> Basis:
         # How its rewards depend on each other is lost with it, so no bound can be made.
         n_arms = len(parts["totals"].counts)
         structure = _Unnamed(n_arms, family if isinstance(family, Family) else None)
-        parts |= {"takes_totals": False, "spans": None}
+        parts |= {"takes_totals": False, "spans": None, "periods": ()}
     return Basis(structure=structure, stopping=stopping or Mixture(), **parts)
 
 

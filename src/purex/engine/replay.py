@@ -1,17 +1,22 @@
-"""The course of a result over time: as it was recorded, or else read again from its totals."""
+"""The course of a result over time: as it was recorded, or else read again from its rewards."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from purex.actions import actions_of
-from purex.engine.history import Moment, progress_of
+from purex.engine.basis import Basis
+from purex.engine.history import History, Moment, progress_of
 from purex.engine.result import Result
 from purex.errors import PurexError
 from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
+from purex.evidence.owner import Reading
+from purex.evidence.periods import PeriodMonitor
+from purex.stopping.betting.periods.accounts import Changes
 
 # If this share of the arms have no reward in the first half, the rewards came arm by arm, as
 # summaries do, and their order is not that of time.
@@ -21,42 +26,70 @@ _SHARE_OF_LATE_ARMS = 0.25
 def moments_of(result: Result) -> tuple[list[Moment], bool]:
     """Moments up to the result itself, and whether their evidence is only an estimate.
 
-    It is one under a rule that bets, whose wealth cannot be had from totals.
+    It is one under a rule that bets on tickets, whose wealth cannot be had from totals.
     """
     basis = result.basis
     moments, are_estimates = list(result.history), False
-    if not moments and basis is not None and basis.spans is not None and basis.takes_totals:
-        moments, are_estimates = _replayed(result), basis.stopping.needs_blocks
-    earlier = [
-        moment
-        for moment in moments
-        if 0 < moment.samples < result.samples_used and len(moment.counts) == len(result.counts)
-    ]
+    if not moments and basis is not None:
+        if basis.periods:
+            moments = _by_periods(result, basis)
+        elif basis.spans is not None:
+            moments, are_estimates = _by_spans(result, basis), basis.stopping.needs_blocks
+    earlier = [moment for moment in moments if 0 < moment.samples < result.samples_used]
     return [*earlier, Moment(result.samples_used, result.progress, result.counts)], are_estimates
 
 
-def _replayed(result: Result) -> list[Moment]:
-    basis = result.basis
-    assert basis is not None and basis.spans is not None
+def _by_periods(result: Result, basis: Basis) -> list[Moment]:
+    """A moment after each period. Once the arms have changed, only the counts can be had."""
+    monitor = None
+    if basis.changes == Changes():
+        monitor = PeriodMonitor(basis.structure, result.delta)
+    history, counts = History(), np.zeros(len(result.counts))
+    for period in basis.periods:
+        counts += period.counts
+        if monitor is not None:
+            monitor.add_period(period)
+        if history.is_due(samples := _samples(result, basis, counts.sum())):
+            history.record(samples, _progress(monitor.read) if monitor else math.nan, counts)
+    return list(history.moments())
+
+
+def _by_spans(result: Result, basis: Basis) -> list[Moment]:
+    """A moment after each span of time. Where totals are no evidence, it has only the counts."""
+    assert basis.spans is not None
     first_half = basis.spans.counts[: len(basis.spans.counts) // 2].sum(axis=0)
     has_rewards = basis.totals.counts > 0
     if (has_rewards & (first_half == 0)).sum() >= _SHARE_OF_LATE_ARMS * has_rewards.sum():
         return []
-    structure, rule = basis.structure, basis.stopping.for_forecasts()
-    actions = actions_of(structure)
-    monitor = Monitor(structure, rule, result.delta, actions=actions, for_reading=True)
-    # The spans count rewards, and a pull may give several.
-    samples_per_reward = result.samples_used / max(basis.totals.counts.sum(), 1.0)
+    structure, monitor = basis.structure, None
+    if basis.takes_totals:
+        rule, actions = basis.stopping.for_forecasts(), actions_of(structure)
+        monitor = Monitor(structure, rule, result.delta, actions=actions, for_reading=True)
     totals = Totals(*np.zeros((3, structure.n_arms)))
+
+    def read() -> Reading:
+        assert monitor is not None
+        monitor.load(totals)
+        return monitor.read()
+
     moments = []
     for span in zip(*basis.spans, strict=True):
         totals = totals.plus(Totals(*span))
-        try:
-            monitor.load(totals)
-            reading = monitor.read()
-            progress = progress_of(reading.statistic, reading.threshold)
-        except PurexError:
-            progress = math.nan
-        samples = round(samples_per_reward * totals.counts.sum())
+        samples = _samples(result, basis, totals.counts.sum())
+        progress = _progress(read) if monitor else math.nan
         moments.append(Moment(samples, progress, totals.counts.round().astype(np.int64)))
     return moments
+
+
+def _samples(result: Result, basis: Basis, n_rewards: float) -> int:
+    """The samples that gave so many of the rewards, since a pull may give several."""
+    return round(result.samples_used * n_rewards / max(float(basis.totals.counts.sum()), 1.0))
+
+
+def _progress(read: Callable[[], Reading]) -> float:
+    """A plot goes without a moment whose rewards cannot be read."""
+    try:
+        reading = read()
+    except PurexError:
+        return math.nan
+    return progress_of(reading.statistic, reading.threshold)

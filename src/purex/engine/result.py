@@ -16,7 +16,7 @@ from purex.actions import Actions, count_actions
 from purex.arrays import Floats, Ints, Matrix, ints
 from purex.engine.basis import Basis, basis_of
 from purex.engine.diagnostics import Context, diagnose
-from purex.engine.history import History, Moment, progress_of
+from purex.engine.history import Moment, progress_of
 from purex.engine.intervals import intervals_of
 from purex.engine.standings.by_periods import PeriodLeads
 from purex.engine.standings.race import Race, race_of
@@ -310,19 +310,19 @@ def _by_periods(result: Result, monitor: PeriodMonitor) -> Result:
     from purex.engine.outlook import remaining_periods
 
     assert result.basis is not None
-    counts = monitor.table.counts.cumsum(axis=0)
-    width = monitor.actions.width
-    history = History()
-    for row in counts:
-        history.record(round(row.sum() / width), math.nan, row)
+    basis = dataclasses.replace(
+        result.basis,
+        periods=tuple(monitor.periods),
+        changes=monitor.accounts.changes,
+        more_periods=remaining_periods(monitor),
+    )
     return dataclasses.replace(
         result,
         assumptions=(*monitor.assumptions(), *result.assumptions[1:]),
         warnings=tuple(dict.fromkeys((*result.warnings, *monitor.warnings()))),
         n_periods=len(monitor.periods),
-        history=history.moments(),
         leads=PeriodLeads(monitor),
-        basis=dataclasses.replace(result.basis, more_periods=remaining_periods(monitor)),
+        basis=basis,
     )
 
 

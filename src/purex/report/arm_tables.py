@@ -42,6 +42,10 @@ def arms_caption(finding: Finding, n_shown: int, where_else: str) -> str:
     if n_shown < len(finding.arms):
         which = f"leading {n_shown:,}" if finding.podium else f"{n_shown:,} most sampled"
         cut = f"These are the {which} of {len(finding.arms):,} arms; {where_else}. "
+    if result.n_periods:
+        cut += "Each mean is an average over the periods. "
+    elif result.about and np.ptp(result.counts):
+        cut += "The means are not all over the same items, so the verdict does not rest on them. "
     holds = "The intervals hold"
     if result.failed_assumptions:
         holds = "If the assumptions were true, the intervals would hold"

@@ -64,8 +64,8 @@ svg text { font-size: 12px; fill: var(--soft) }
 .c0 { color: #009e73 } .c1 { color: #0072b2 } .c2 { color: #e69f00 } .c3 { color: #cc79a7 }
 .c4 { color: #56b4e9 } .c5 { color: #d55e00 }
 @media (max-width: 40rem) {
-  body { margin: 1rem auto } h1 { font-size: 1.2rem } table { font-size: .85rem }
-  th, td { padding: .25rem .4rem } .row { min-height: 16px }
+  body { margin: 1rem auto } h1 { font-size: 1.2rem } table, th { font-size: .8rem }
+  th, td { padding: .25rem .3rem } .row { min-height: 16px }
   .rows { display: block; padding: 0 1.25rem } .rows span { display: block; margin: 0 -1.25rem }
   .minor { display: none } }
 """

@@ -96,7 +96,7 @@ def needed(finding: Finding) -> str:
     if result.basis is not None and result.basis.is_exhausted:
         return f"No score is left that could decide. It would take more items.{advice}"
     if result.n_periods:
-        return _periods_needed(result.basis.more_periods if result.basis else None, advice)
+        return _periods_needed(result, advice)
     if more is None:
         n_thin = int((result.counts < 2).sum())
         why = f": there are fewer than two rewards for {counted(n_thin, 'arm')}" if n_thin else ""
@@ -122,7 +122,8 @@ def needed(finding: Finding) -> str:
     )
 
 
-def _periods_needed(periods: float | None, advice: str) -> str:
+def _periods_needed(result: Result, advice: str) -> str:
+    periods = None if result.basis is None else result.basis.more_periods
     if periods is None:
         return "It is too early to forecast the periods still needed."
     if periods == math.inf:
@@ -130,7 +131,7 @@ def _periods_needed(periods: float | None, advice: str) -> str:
     return (
         f"If the estimates are right, roughly {roughly(periods)} more "
         f"period{'' if periods == 1 else 's'} like the recent ones will decide. Expect that figure "
-        "to move as the estimates do."
+        f"to move as the estimates do.{advice * (periods > _NEAR_TIE_FACTOR * result.n_periods)}"
     )
 
 
