@@ -185,6 +185,7 @@ def test_periods_have_a_forecast_and_their_evidence_over_time(tmp_path):
     experiment = purex.Experiment(purex.BestArm(2, purex.Bernoulli()))
     progress = []
     for _ in range(4):
+        experiment.split()
         experiment.tell_period([500, 500], [0.2, 0.23])
         progress.append(experiment.result().progress)
     result = experiment.result()

@@ -22,7 +22,7 @@ def podium_matches_answers(subject: Subject) -> str:
 
     def holds(mu: Floats, other: Floats) -> bool:
         scores = podium.sign * np.asarray(structure.arm_means(mu))
-        for answer in (space.answer(mu), space.answer(other)):
+        for answer in (space.answer(mu), *space.candidates(mu), space.answer(other)):
             members = indices_in(answer, structure.n_arms)
             if members is None or len(set(members)) != podium.size:
                 raise Violation(
