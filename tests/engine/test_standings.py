@@ -168,7 +168,7 @@ def test_the_race_is_found_through_the_hook_alone():
     for structure in (Lowest(3), purex.Threshold(3, 1.0)):
         result = from_totals(structure, *totals)
         assert (result.contenders, result.smallest_epsilon) == (None, None)
-    assert purex.engine.standings.podium.podium_of(Nearest(3)) is None
+    assert purex.evidence.podium.podium_of(Nearest(3)) is None
 
 
 def test_a_malformed_podium_is_blamed_on_the_structure():

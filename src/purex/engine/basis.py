@@ -13,10 +13,10 @@ import numpy as np
 from purex.arrays import Floats
 from purex.engine.diagnostics.drift import Timeline
 from purex.engine.standings.events import PairTest, rejected_answers, tests_within_verdict
-from purex.engine.standings.podium import Podium, indices_in, podium_of
 from purex.estimation.periods import Period
 from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
+from purex.evidence.podium import Podium, indices_in, podium_of
 from purex.families import Family
 from purex.stopping.base import StoppingRule
 from purex.stopping.betting import Betting

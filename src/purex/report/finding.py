@@ -11,8 +11,8 @@ import numpy as np
 
 from purex.arrays import Floats, Ints
 from purex.engine.result import Result
-from purex.engine.standings.podium import Podium, indices_in
 from purex.errors import blaming
+from purex.evidence.podium import Podium, indices_in
 from purex.report.numbers import Numbers
 from purex.structure import DUELS, OBJECTIVES, Structure, defines_method, layout_of
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from purex.arrays import Floats, IntTable
-from purex.engine.standings.podium import indices_in
+from purex.evidence.podium import indices_in
 from purex.report.finding import CHOSEN, LEADER, Finding
 from purex.report.text_tables import TextTable
 from purex.structure import JOINS, OBJECTIVES

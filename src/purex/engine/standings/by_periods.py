@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from purex.engine.standings.podium import podium_of
 from purex.evidence.periods import PeriodMonitor
+from purex.evidence.podium import podium_of
 from purex.families.divergence import compile_family
 from purex.stopping.betting.periods.accounts import Changes
 from purex.stopping.betting.periods.averages import Average

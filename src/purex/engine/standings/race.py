@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from purex.arrays import Floats, Ints, Matrix
 from purex.engine.standings.events import PairTest
 from purex.engine.standings.pairs import GivenBounds, PairBounds, mixture_bounds
-from purex.engine.standings.podium import Podium, indices_in
+from purex.evidence.podium import Podium, indices_in
 from purex.families.distributions import distribution_of
 from purex.stopping.mixture import Mixture
 from purex.stopping.mixture.spread import MixtureWithSpread, can_follow_spread

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from purex.arrays import Floats, brief
-from purex.engine.standings.podium import indices_in, podium_of
+from purex.evidence.podium import indices_in, podium_of
 from purex.testing.findings import NotApplicable, Violation
 from purex.testing.subject import Subject
 
