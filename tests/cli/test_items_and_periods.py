@@ -99,6 +99,21 @@ def test_a_file_with_no_dates_is_neither_counted_twice_nor_lost(shell):
     assert tell(shell, day, "--period tuesday --json")["recorded"] == 1
 
 
+def test_the_newest_days_can_stay_open_while_their_conversions_grow(shell):
+    shell("start p.toml t.db")
+    assert tell(shell, COUNTS, "--keep-open 1 --json")["open"] == 1
+    assert tell(shell, COUNTS.replace("130", "135"))["recorded"] == 1
+    assert periods()[1].counts["=B"][1] == 135 / 990
+
+
+def test_conversions_are_not_taken_for_the_revenue_beside_them(shell):
+    shell("start p.toml t.db --family bounded --high 200")
+    text = "arm,users,conversions,revenue\nA,100,5,250\n=B,100,6,400\n"
+    assert "a mean or a total" in tell(shell, text, "", 2)
+    tell(shell, text, "--columns total=revenue")
+    assert periods()[0].counts["=B"][:2] == (100, 4.0)
+
+
 def test_running_totals_are_refused(shell):
     shell("start p.toml t.db")
     rows = "".join(f"{d},{arm},{100 * d},{9 * d}\n" for d in (1, 2, 3) for arm in ("A", "=B"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from dataclasses import dataclass
 
+from purex.arrays import as_count
 from purex.cli.inputs import _columns
 from purex.cli.splits import add_shares_option
 from purex.errors import InputError
@@ -16,7 +17,7 @@ from purex.live.periods.counts import CountsError, Told
 from purex.storage.period_labels import as_label
 
 # These options mean nothing without a file of counts.
-_FLAGS = ("period", "shares", "columns")
+_FLAGS = ("period", "shares", "keep_open", "columns")
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Receipt:
 
     recorded: int
     repeated: int
-    #: So many have outcomes that are not yet filled in, and stay open.
+    #: So many have outcomes that are not yet filled in or final, and stay open.
     blank: int
     notes: tuple[str, ...]
 
@@ -36,6 +37,12 @@ def add_counts_options(parser: argparse.ArgumentParser) -> None:
         "--period", metavar="LABEL", help="the label, if the file has no column of them"
     )
     add_shares_option(group, "the split that the counts came from, if purex did not give it")
+    group.add_argument(
+        "--keep-open",
+        type=int,
+        metavar="N",
+        help="leave the newest N periods open, because their outcomes may still change",
+    )
     group.add_argument(
         "--columns",
         action="append",
@@ -51,7 +58,7 @@ def counts_table(
     flags = [flag for flag in _FLAGS if getattr(options, flag) is not None]
     if file is None:
         if flags:
-            raise InputError(f"--{flags[0]} goes only with a file of counts.")
+            raise InputError(f"--{flags[0].replace('_', '-')} goes only with a file of counts.")
         return None
     try:
         table = open_counts(file, options.sheet)
@@ -91,6 +98,10 @@ def tell_counts(experiment: Experiment, table: Table, options: argparse.Namespac
             decimal=options.decimal,
         )
         told = [_as_told(table, period, arms, variants, options) for period in periods]
+        n_final = max(len(told) - as_count("--keep-open", options.keep_open or 0, 0), 0)
+        told[n_final:] = [Told(each.label) for each in told[n_final:]]
+        if told[-1].n is None and told[-1].label is None:
+            raise InputError("Only a period with a label can be kept open. Give it --period.")
     except InputError as error:
         raise InputError(f"{error} Nothing was recorded.") from None
 

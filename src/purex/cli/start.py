@@ -39,6 +39,10 @@ _ABOUT = {
     "items": "The verdict will be about the mean over these items.",
     "population": "The verdict will be about the population that the items came from.",
 }
+_POOLED = (
+    "The periods were pooled, which is sound only if the means never move. To compare the arms "
+    "within each period, start without --data, and give the counts to 'purex tell'."
+)
 _IN_HAND = "These cells are never asked for. They must not have been chosen by their scores."
 
 
@@ -108,6 +112,8 @@ def execute(options: argparse.Namespace) -> Output:
 
     n_earlier = len(cells) or (0 if data is None else int(data.counts.sum()))
     notes = () if data is None else data.notes
+    if rows and data is not None and len(data.periods or ()) > 1:
+        notes += (_POOLED,)
     if isinstance(state := experiment._state, ItemState) and state.engine.in_hand is not None:
         notes += (_IN_HAND, *(() if state.engine.in_hand.at_random else (IN_STRETCHES,)))
     fields = {"store": options.store, "arms": problem.arms, "samples": n_earlier, "notes": notes}

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import math
 
 from purex.cli.options import add_shared
 from purex.cli.output import Output
 from purex.cli.verdicts import check_target, present
-from purex.engine.outlook import remaining_periods, remaining_samples
-from purex.evidence.periods import PeriodMonitor
+from purex.engine.outlook import remaining_samples
 from purex.live.experiment import Experiment
 from purex.live.items.shared import BY_INDEX
 from purex.report.verdict import Finding
-from purex.report.wording import amount, counted
+from purex.report.wording import amount
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,24 +33,12 @@ def execute(options: argparse.Namespace) -> Output:
         beyond = ", after paying for the open tickets" if result.open_tickets else ""
         limit = amount(plan.max_cost)
         notes.append(f"Of the cost limit of {limit}, {amount(cost_left)} is left{beyond}.")
-    more, state = None, experiment._state
-    if state.by_period is not None:
-        notes += [] if result.decided else _periods_to_come(state.by_period.monitor)
-    elif plan.shared is not None:
-        more = None if result.decided else state.tester.monitor.remaining()
-    else:
+    more = None
+    # A result on periods or on shared items brings a forecast of its own.
+    if plan.shared is None and experiment._state.by_period is None:
         more = remaining_samples(plan.structure, result, plan.stopping, plan.costs)
     has_costs = plan.costs is not None or plan.max_cost is not None
     finding = Finding(plan.structure, result, plan.arms, plan.items, more, tuple(notes), has_costs)
     return present(
         finding, options, budget=plan.budget, max_cost=plan.max_cost, cost_left=cost_left
     )
-
-
-def _periods_to_come(monitor: PeriodMonitor) -> list[str]:
-    """A forecast, if there is one."""
-    more = remaining_periods(monitor)
-    if more is None or not math.isfinite(more):
-        return []
-    periods = counted(max(math.ceil(more), 1), "more period")
-    return [f"If the estimates are the truth, it will take about {periods} like the recent ones."]

@@ -72,7 +72,7 @@ def _tell_periods(experiment: Experiment, table: Table, options: argparse.Namesp
     if receipt.repeated:
         clauses.append(f"{receipt.repeated:,} had been recorded before")
     if receipt.blank:
-        clauses.append(f"{receipt.blank:,} had empty cells, and can be told later")
+        clauses.append(f"{receipt.blank:,} not yet final, to be told later")
     opening = f"{'; '.join(clauses)}. Open periods: {n_open:,}."
     tally = {key: getattr(receipt, key) for key in ("recorded", "repeated", "blank")}
     return _output(

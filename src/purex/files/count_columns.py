@@ -87,7 +87,7 @@ def find_count_columns(
     arm = finder.required("arm")
     has_row_an_arm = not outcomes or _names_an_arm(table, arm, arms)
     if has_row_an_arm:
-        measures = [finder.measure()]
+        measures = [finder.measure(all(isinstance(family, Bernoulli) for family in families))]
     else:
         are_binary = [isinstance(families[index], Bernoulli) for index in first]
         measures = list(map(finder.measure_of, outcomes, are_binary))
@@ -146,14 +146,21 @@ class _Finder:
             raise self._refusal(f"none of {self._headings()} is recognised as the {what}", role)
         return column
 
-    def measure(self) -> Measure:
+    def measure(self, is_binary: bool) -> Measure:
         """The columns of a row's only outcome."""
         sd = self.find("sd")
-        # A mean with its sd is the outcome, even if conversions stand beside it.
-        likeliest = _KINDS if sd is None else ("mean", "total", "successes")
-        for kind in [kind for kind in _KINDS if kind in self._named] or likeliest:
+        named = [kind for kind in _KINDS if kind in self._named]
+        # Conversions may stand beside the revenue that is meant.
+        for kind in named or (_KINDS if is_binary else ("mean", "total")):
             if (column := self.find(kind)) is not None:
                 return Measure(kind, column, sd)
+        rewards = frozenset[str]().union(*usual_names("reward")).difference(*_tiers("successes"))
+        for column, word in self._free.items():
+            if word in rewards:
+                cause = f"{self._table.header[column]!r} could be a mean or a total"
+                raise self._refusal(cause, "mean=NAME or total")
+        if (column := self.find("successes")) is not None:
+            return Measure("successes", column, sd)
         cause = f"none of {self._headings()} is recognised as the successes, a mean or a total"
         raise self._refusal(cause, "successes=NAME, mean=NAME or total")
 

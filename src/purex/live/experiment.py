@@ -218,7 +218,6 @@ class Experiment(ByPeriod):
         self._require_items()
         with self._lock:
             state = self._tested_state()
-            state.refuse_if_by_period("tickets")
             if self._store is not None and state.verdict is None:
                 # The sampler catches up before the store is locked, because a long replay must not
                 # keep other processes waiting.
@@ -374,8 +373,8 @@ class Experiment(ByPeriod):
         Parameters
         ----------
         control
-            An arm, by index or by name, to give the others' `differences` and `lifts` against. By
-            default it is the structure's control, if it has one.
+            An arm, by index or by name, to give the others' `differences` and `lifts` against. With
+            periods, the default is the structure's own control, if it has one.
 
         Returns
         -------

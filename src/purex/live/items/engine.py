@@ -104,7 +104,8 @@ class ItemEngine:
         """Add up to this many tickets, and return their actions. `afford` pays for one, or not."""
         engine = self._caught_up()
         self._engine = None
-        chosen, places = [], []
+        chosen: list[int] = []
+        places = []
         while len(chosen) < count and (action := engine.ask()) >= 0:
             if not afford(action):
                 engine.withdraw(action, position=engine.position)

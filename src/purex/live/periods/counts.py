@@ -108,10 +108,10 @@ def _by_arm(what: str, given: Any, lineups: Sequence[Lineup]) -> dict[str, Any]:
             advice = printable(suggestion(str(name), known))
             raise CountsError(f"There is no arm {name!r}. {advice}", name)
         arms = known[name]
-        values = [value] * len(arms) if what == "n" or len(arms) == 1 else np.ravel(value).tolist()
-        if len(values) != len(arms):
+        own = [value] * len(arms) if what == "n" or len(arms) == 1 else np.ravel(value).tolist()
+        if len(own) != len(arms):
             raise InputError(f"{what} needs {len(arms)} values for {name!r}; got {brief(value)}.")
-        found |= zip(arms, values, strict=True)
+        found |= zip(arms, own, strict=True)
     return found
 
 
