@@ -297,7 +297,7 @@ def test_an_interrupt_inside_the_engine_loses_nothing(call):
         calls = 0
 
         def answer(self, mu):
-            self.calls += 1
+            self.calls += bool(given)
             if self.calls == call:
                 raise KeyboardInterrupt
             return super().answer(mu)

@@ -57,6 +57,13 @@ def test_every_arm_walks_one_order_and_scores_less_than_the_table():
     assert len(cells) < TABLE.size / 2
 
 
+def test_the_differences_from_a_control_hold_the_tables_own():
+    experiment = new()
+    finish(experiment)
+    for arm, _, low, high in experiment.result(control="0").differences:
+        assert -1 < low <= (TABLE[:, arm] - TABLE[:, 0]).mean() <= high < 1
+
+
 def test_a_table_whose_columns_tie_ends_as_tied():
     table = np.array([[1, 0, 0], [0, 1, 0], [1, 1, 0]] * 4)
     experiment = new(items=12)

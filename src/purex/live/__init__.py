@@ -14,5 +14,6 @@ the tickets before the first open one.
 - `replay` builds the state from a store, and `ledger` is the part of it that adds up costs.
 - `sampler` and `tester` are the two parts of the state that do statistics.
 - `items` and `periods` are the two other ways to gather evidence, and `control` adds contrasts.
-- `pulling` and `run` drive an experiment with a function that gives rewards.
+- `run` and `pulling` drive an experiment with a function that gives rewards. `dispatch` says which
+  calls are made when, and `workers` where; `progress` shows them, and `resuming` reopens a store.
 """

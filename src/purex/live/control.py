@@ -7,7 +7,6 @@ from typing import Any
 
 from purex.engine.control import compare_with_control
 from purex.engine.result import Result
-from purex.errors import InputError
 from purex.live.earlier import index_of
 from purex.live.state import ExperimentState
 from purex.structure import OBJECTIVES, layout_of
@@ -16,13 +15,6 @@ from purex.structure import OBJECTIVES, layout_of
 def with_control(state: ExperimentState, result: Result, control: Any) -> Result:
     """The result, compared with this control, or else with the structure's own if it has one."""
     config = state.config
-    if config.shared is not None:
-        if control is None:
-            return result
-        raise InputError(
-            "Differences from a control are not given for shared items. To ask which arms beat "
-            "it, use the structure 'beats-control'."
-        )
     if control is None and state.by_period is not None:
         control = getattr(config.structure, "control", None)
     if control is None:
