@@ -26,6 +26,8 @@ OBJECTIVES = "objectives"
 JOINS = {DUELS: " vs ", OBJECTIVES: ": "}
 # These shortcuts compute divergences, so they may have been written for arms that are all alike.
 _SHORTCUTS_WITH_FORMULAS = ("project", "closed_form", "pieces_within")
+#: This is the one value of `link`.
+LOGISTIC = "logistic"
 
 
 class _SignatureOfInit:
@@ -589,6 +591,12 @@ def layout_of(structure: object) -> str | None:
     """The `arm_layout` of a structure, or of what makes one."""
     layout = getattr(structure, "arm_layout", None)
     return layout if isinstance(layout, str) and layout in JOINS else None
+
+
+def link_of(structure: Structure) -> str | None:
+    """The `link` that a structure was given. Only a link lets features go with other rewards."""
+    is_linear = structure.features is None or distribution_of(structure.family).is_quadratic
+    return None if is_linear else LOGISTIC
 
 
 def count_items(structure: Structure) -> int:
