@@ -106,6 +106,12 @@ def test_a_table_gets_a_hint_of_minimize(tmp_path, capsys):
     assert "--minimize" not in capsys.readouterr().out
 
 
+def test_a_note_on_the_direction_comes_before_the_table():
+    text = str(dataclasses.replace(abcd(), notes=("These are bounces: add --minimize.",)))
+    assert text.count("--minimize") == 1
+    assert text.index("--minimize") < text.index("status")
+
+
 @pytest.mark.parametrize(
     "structure", [purex.BestArm(70, purex.Bernoulli()), purex.Threshold(70, 0.2, purex.Bernoulli())]
 )

@@ -68,9 +68,20 @@ class Finding:
 
     @property
     def remarks(self) -> tuple[str, ...]:
-        """The result's notes and the finding's, each once, without how the data were read."""
-        notes = dict.fromkeys((*self.result.notes, *self.notes))
-        return tuple(note for note in notes if note != self.result.source)
+        """The notes for the small print: all but the hints, and how the data were read."""
+        return tuple(
+            note for note in self.all_notes if note not in (self.result.source, *self.hints)
+        )
+
+    @property
+    def hints(self) -> tuple[str, ...]:
+        """The notes that say that lower may be better. They belong beside the answer."""
+        return tuple(note for note in self.all_notes if "--minimize" in note)
+
+    @property
+    def all_notes(self) -> tuple[str, ...]:
+        """The result's notes and the finding's, each once."""
+        return tuple(dict.fromkeys((*self.result.notes, *self.notes)))
 
     @property
     def podium(self) -> Podium | None:

@@ -140,9 +140,9 @@ def how_it_was_read(finding: Finding) -> list[str]:
     result, podium = finding.result, finding.podium
     lines = [result.source] if result.source else []
     is_table = not result.sampling
-    has_hint = any("--minimize" in note for note in (result.source, *finding.remarks))
     may_minimize = podium and podium.sign > 0 and _takes(finding.structure, "minimize")
-    if is_table and may_minimize and not has_hint:
+    lines += finding.hints
+    if is_table and may_minimize and not finding.hints:
         lines.append("Higher is taken to be better. If lower is better, add --minimize.")
     return lines
 

@@ -47,6 +47,7 @@ def group_page(verdicts: Verdicts) -> Iterator[str]:
     bars = (share_bar(share) for share in verdicts.evidence_shares)
     body = itertools.chain(
         [tag("h1", title), tag("p", verdicts.summary())],
+        (tag("p", line, "soft") for line in opening.how_it_was_read(verdicts.first)),
         (tag("p", warning, "warning") for warning in verdicts.warnings),
         table(verdicts.table(), {"share of evidence needed": bars}),
         _small_print(verdicts.first, "", verdicts.guarantee()),

@@ -36,7 +36,7 @@ def fields(finding: Finding) -> dict[str, Any]:
     """The JSON form."""
     result, more = finding.result, finding.more
     data = {name: value for name, value in fields_of(result).items() if name not in _NOT_IN_JSON}
-    notes = tuple(dict.fromkeys((*result.notes, *finding.notes)))
+    notes = finding.all_notes
     data |= {"arms": finding.arms, "description": finding.answer_in_words, "notes": notes}
     data |= {"more_samples": None if more is None else more.sum(), "more_counts": more}
     data |= {"contenders": result.contenders, "smallest_epsilon": result.smallest_epsilon}
