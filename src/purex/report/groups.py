@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from purex.engine.result import Result
-from purex.report.opening import how_it_was_read
 from purex.report.spool import Spool
 from purex.report.text_tables import TextTable
 from purex.report.verdict import Finding, small_print
@@ -83,7 +82,7 @@ class Verdicts:
         yield f"\n{paragraph(self.summary())}"
         for warning in self.warnings:
             yield f"\n{paragraph(warning)}"
-        for line in how_it_was_read(self.first):
+        for line in self.first.hints:
             yield f"\n{paragraph(line)}"
         for block in small_print(self.first, self.guarantee()):
             yield f"\n{block}"
