@@ -155,8 +155,9 @@ def main():
         together = measure(engine, table, in_flight, few)[0]
         ratio = together / measure(engine, table, one_at_a_time, few)[0]
         line = (
-            f"{name}: {calls:,.0f} ± {stderr:.0f} calls, {calls / table.size:.1%} of {table.size:,}; "
-            f"{errors} of {runs} wrong; {ratio:.2f} times with {IN_FLIGHT} in flight"
+            f"{name}: {calls:,.0f} ± {stderr:.0f} calls, {calls / table.size:.1%} of "
+            f"{table.size:,}; {errors} of {runs} wrong; "
+            f"{ratio:.2f} times with {IN_FLIGHT} in flight"
         )
         if options.banditeval:
             wrong = banditeval_errors(options.banditeval, table, epsilon, round(calls), runs)

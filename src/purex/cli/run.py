@@ -164,7 +164,8 @@ def _replay(options: argparse.Namespace, budget: int, rng: np.random.Generator) 
     )
     monitor, history = engine.monitor, History()
     assert isinstance(monitor, ItemMonitor)
-    max_cost = math.inf if options.max_cost is None else as_max_cost(options.max_cost)
+    max_cost = as_max_cost(options.max_cost)
+    max_cost = math.inf if max_cost is None else max_cost
     with _reporting(engine, history) as report:
         order = rng.permutation(len(table))
         replay_table(engine, table, order, budget=budget, max_cost=max_cost, report=report)

@@ -107,6 +107,7 @@ class ItemMonitor(Monitor):
             if can_race and (rows := self._answers.rows_against_cells(0)) is not None:
                 self.front.race = self._race = cells.new_race(self._accounts, len(terms.answers))
                 self.front.has_race, self.front.wanted = True, self._race.wanted
+                self.front.horizons = self._race.horizons
                 cells.add_rows(self._race, 0, rows)
             else:
                 self._answers.terms = without_cells(terms)
@@ -208,10 +209,11 @@ class ItemMonitor(Monitor):
                 answer, pieces = self._cheapest(on_copies=False)
                 self._leader = [answer]
                 self.front.pieces, self.front.wanted = pieces, pieces.wanted
+                self.front.horizons = pieces.needs
                 growth = (
                     _REVIEW_GROWTH if len(pieces.account_of) <= MANY_ROWS else _SLOW_REVIEW_GROWTH
                 )
-                n_wanted = np.count_nonzero(pieces.wanted)
+                n_wanted = int(np.count_nonzero(pieces.wanted))
                 self.front.pulls_to_review = max(n_wanted, int(growth * self.tally.total))
                 if (self._scores.depth[pieces.wanted > 0] < self._scores.end).any():
                     return

@@ -3,6 +3,9 @@
 An account can play an item only when all its arms have it. So there are no shares to optimise: the
 choices are which answer to pursue, and which inequality of each piece, and the monitor makes those
 by their expected cost. Of the actions that they need, the one that is least far along goes next.
+
+While outcomes are awaited, further pulls must run ahead of the test. Each arm then does so in
+proportion to the scores that it is expected to need, so little goes to one that is about to rest.
 """
 
 from __future__ import annotations
@@ -30,13 +33,20 @@ class Walk(Struct):
 def choose(walk: Walk) -> int:
     """The place of the next pull, which is counted as asked for; or −1."""
     scores, wanted = walk.front.scores, walk.front.wanted
+    rear = scores.end
+    for arm in range(len(wanted)):
+        if wanted[arm] > 0:
+            rear = min(rear, scores.depth[arm])
     while not walk.front.is_over:
-        best, least = -1, scores.end
+        best, least_ahead = -1, math.inf
         for arm, place in enumerate(walk.actions.revealer):
-            if wanted[arm] > 0 and walk.following[place] < least:
-                best, least = place, walk.following[place]
+            if wanted[arm] > 0 and walk.following[place] < scores.end:
+                ahead = (walk.following[place] - rear) / (walk.front.horizons[arm] + 1.0)
+                if ahead < least_ahead:
+                    best, least_ahead = place, ahead
         if best < 0:
             break
+        least = walk.following[best]
         position = max(least, scores.first)
         while position < scores.end and _is_scored(walk, best, position):
             position += 1

@@ -58,7 +58,7 @@ class Affine:
         return self + (-other if isinstance(other, Affine) else -_numbers(other))
 
     def __rsub__(self, other: Any) -> Affine:
-        return -self + other
+        return (-self).__add__(other)
 
     def __mul__(self, other: Any) -> Affine:
         factor = _numbers(other)

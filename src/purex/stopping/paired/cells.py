@@ -39,6 +39,8 @@ _MOST_CONTENDERS = 8
 _LEAST_ODDS = 0.01
 # The ranking takes a difference to have this part of the variance that independent arms give.
 _PAIRED_VARIANCE = 0.7
+# A wealth seldom gains more than so many nats an item.
+_FASTEST_GROWTH = 0.5
 # These are the columns of `Race.sums`.
 _SUM, _LOST, _SQUARES, _MAGNITUDE, _COUNT = range(5)
 
@@ -65,6 +67,9 @@ class Race(Struct):
     odds: Floats
     n_contenders: int
     wanted: Ints  # For each arm, whether a bet needs it.
+    horizons: (
+        Floats  # For each arm, roughly for how many more positions. It serves only the planner.
+    )
     awaited: int  # Each wanted arm before this one has its score.
 
 
@@ -83,6 +88,7 @@ def new_race(accounts: Accounts, n_answers: int) -> Race:
         contenders=ints(_MOST_CONTENDERS),
         odds=np.zeros(_MOST_CONTENDERS),
         wanted=ints(n_arms),
+        horizons=np.zeros(n_arms),
     )
 
 
@@ -92,7 +98,8 @@ def restart_race(race: Race) -> None:
     race.parts[:] = race.accounts.first_parts
     race.live[:] = np.arange(len(race.live))
     race.n_live = len(race.live)
-    race.position = race.leader = race.is_planned = 0
+    race.position = race.leader = 0
+    race.is_planned = False
 
 
 def add_rows(race: Race, answer: int, rows: Ints) -> None:
@@ -192,10 +199,17 @@ def _plan(race: Race) -> int:
 @inline
 def _rank_rivals(race: Race, leader: int) -> None:
     race.contenders[0], race.odds[0], race.n_contenders = leader, 1.0, 1
+    for arm in range(len(race.horizons)):
+        race.horizons[arm] = 0.0
     for answer in race.live[: race.n_live]:
         if answer == leader:
             continue
         lead = max(_lead_of(race, _row(race, leader, answer)), 0.0)
+        nats_an_item = min((lead * lead + 0.5) / (2.0 * race.position + 2.0), _FASTEST_GROWTH)
+        horizon = (race.level - race.log_wealth[answer]) / nats_an_item
+        for at in terms_of(race.accounts, _row(race, leader, answer)):
+            arm = race.accounts.arms[at]
+            race.horizons[arm] = max(race.horizons[arm], horizon)
         chance = max(0.5 * math.erfc(lead / math.sqrt(2.0)), 1e-300)
         odds = chance / (1.0 - chance)
         place = race.n_contenders

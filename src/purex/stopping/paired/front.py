@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from purex.actions.table import Actions, Observation, places_of
-from purex.arrays import Ints
+from purex.arrays import Floats, Ints
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.stopping.paired.cells import WAITING, Race, run
@@ -25,6 +25,7 @@ class Front(Struct):
     race: Race
     pieces: Pieces
     wanted: Ints  # The race's or the pieces'. It is positive for each arm that the test needs.
+    horizons: Floats  # Likewise: roughly how many more scores of each arm it will need.
     pulls_to_review: int  # The leading answer is chosen again when this falls to zero.
 
 
