@@ -79,6 +79,14 @@ def test_a_bet_by_the_split_is_fair_however_each_visitor_differs(past, epsilon):
     assert expected_factor(structure, 0, 0, past, outcomes(structure, [0.3, 0.7], outside)) > 1
 
 
+def test_the_bets_against_a_cell_are_fair_while_its_arm_stays_best():
+    structure = purex.BestArm(3, BERNOULLI)
+    past = [period([40] * 3, [0.5, 0.45, 0.2], [1 / 3] * 3)]
+    tied = [coins(base, base, base) for base in (0.05, 0.9, 0.4)]
+    found = expected_factor(structure, 0, 1, past, outcomes(structure, [0.2, 0.3, 0.5], tied))
+    assert found == pytest.approx(1, abs=2e-4) and found <= 1
+
+
 def test_a_bet_on_revenue_is_fair():
     structure = purex.BestArm(2, purex.Bounded(0, 100))
     past = [period([50, 50], [30, 10], [0.5, 0.5], sd=5.0)]
@@ -195,9 +203,9 @@ def test_a_lift_is_unbounded_if_the_control_may_have_a_mean_of_zero():
     monitor = monitor_of_periods(
         purex.BestArm(3, BERNOULLI), [period([500, 500, 0], [0, 0.3, 0])], 0.05
     )
-    (gap, unseen), (lift, _), _ = compare_with_control(monitor, 0)
+    (gap, unseen), (lift, unknown), _ = compare_with_control(monitor, 0)
     assert gap.low > 0 and lift.low > 1 and lift.high == math.inf and math.isnan(lift.estimate)
-    assert (unseen.low, unseen.high) == (-1, 1)
+    assert (unseen.low, unseen.high) == (-1, 1) and unknown.low == -1
 
 
 FEATURES = [[1, 0], [0, 1], [0.6, 0.6]]
@@ -295,7 +303,10 @@ def test_comparisons_keep_their_evidence_when_arms_change_and_all_pairs_share_de
     structure = purex.BestArm(5, BERNOULLI)
     days = [period([900] * 5, [0.3, 0.1, 0.2, 0.25, 0.1], [0.2] * 5)] * 2
     monitor = monitor_of_periods(structure, days, 0.05)
-    wealth = monitor.accounts.of(3, 2).log_wealth
+    pair = [Period(*(each[2:4] for each in day[:3]), np.full(2, 0.5)) for day in days]
+    wealth = (
+        monitor_of_periods(purex.BestArm(2, BERNOULLI), pair, 0.05).accounts.of(1, 0).log_wealth
+    )
     fewer = monitor.without_arm(0, without_arm(structure, 0))
     more = fewer.with_arm_added(with_arm_added(fewer.structure))
     for changed, n_pairs in ((fewer, 10), (more, 15)):
@@ -304,7 +315,7 @@ def test_comparisons_keep_their_evidence_when_arms_change_and_all_pairs_share_de
         assert "The arms have changed" in changed.assumptions()[-1]
     assert fewer.read().answer == 2 and not more.read().passed
     empty = PeriodMonitor(structure, 0.05).without_arm(0, fewer.structure)
-    assert empty.needed(0) == pytest.approx(math.log(3 / 0.05))
+    assert empty.needed(0) == pytest.approx(math.log(1 / 0.05))
 
 
 def test_other_structures_pay_for_each_set_and_start_afresh_with_a_new_arm():

@@ -67,9 +67,15 @@ def compare_with_control(monitor: Monitor, control: int) -> ControlComparison:
     else:
         ranges = _from_totals(monitor, pairs)
     arms = [arm for arm, _ in pairs]
+    lifts = []
+    for arm, (gap, base) in zip(arms, ranges, strict=True):
+        estimate, low, high = _ratio(gap, base)
+        # A mean that cannot be negative can lose no more than all of the control's.
+        least = -1.0 if min(structure.family.of_arm(arm).low, base[1]) >= 0 else -math.inf
+        lifts.append(Contrast(arm, estimate, max(low, least), high))
     return ControlComparison(
         tuple(Contrast(arm, *gap) for arm, (gap, _) in zip(arms, ranges, strict=True)),
-        tuple(Contrast(arm, *_ratio(*both)) for arm, both in zip(arms, ranges, strict=True)),
+        tuple(lifts),
         meaning,
     )
 

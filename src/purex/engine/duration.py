@@ -16,6 +16,8 @@ import numpy as np
 from purex import limits
 from purex.arrays import Floats, as_count, as_delta, as_number
 from purex.errors import InputError
+from purex.stopping.betting.expected import LEADER_COST
+from purex.stopping.betting.periods.accounts import MOST_CELLS
 from purex.stopping.betting.periods.wagers import GAPS, log_mixture
 
 _RUNS = 2000
@@ -125,9 +127,11 @@ def duration(
         )
     part = variances[0] / sum(variances)
 
+    level = (LEADER_COST if n_rivals < MOST_CELLS else 1.0) * math.log(n_rivals) - math.log(delta)
+
     def days_at(share: float) -> list[int]:
         noise = part / (share * per_day), (1 - part) * n_rivals / ((1 - share) * per_day)
-        return _quantiles(gap, *noise, n_rivals, math.log(n_rivals / delta))
+        return _quantiles(gap, *noise, n_rivals, level)
 
     even = days_at(1 / (n_rivals + 1))
     planned = even if n_rivals == 1 else days_at(_planned_share(n_rivals))

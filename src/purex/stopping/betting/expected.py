@@ -28,7 +28,7 @@ from purex.stopping.betting.terms import required_terms
 # These two are fitted to simulated runs. The first is what the noise in the plans costs, in nats.
 # The second is what cells pay for not knowing the leader, for each nat in the number of rivals.
 _PLANNING_COST = 0.0
-_LEADER_COST = 0.6
+LEADER_COST = 0.6
 
 
 class _Expectation(Struct):
@@ -72,7 +72,7 @@ class ExpectedBetting(StoppingRule):
             expectation.overhead = terms.overhead(projector.answer)
             if terms.has_cells:
                 n_rivals = max(len(terms.answers or ()) - 1, 1)
-                expectation.overhead += _LEADER_COST * math.log(n_rivals)
+                expectation.overhead += LEADER_COST * math.log(n_rivals)
 
         expectation.look_up = bind_python(look_up)
         return CompiledStoppingRule(bind(_evaluate, expectation))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -12,13 +13,18 @@ import numpy as np
 
 from purex import limits
 from purex.arrays import Floats
-from purex.errors import InputError
+from purex.errors import InputError, StructureError
 from purex.projection.projector import Projector
 from purex.stopping.betting.periods.faces import Face, FaceFinder
 from purex.stopping.betting.periods.factors import log_sum
 from purex.stopping.betting.periods.table import PeriodTable
 from purex.stopping.betting.periods.wagers import Wager, log_factor, wager_on
-from purex.stopping.betting.terms import required_terms
+from purex.stopping.betting.terms import is_labelled_by_the_others, required_terms
+
+# Cells need the bets of every answer against every other, so only this many have a wealth each.
+MOST_CELLS = 12
+# A distance, in standard errors, counts as at most this when it is turned into odds.
+_FURTHEST = 30.0
 
 
 class Changes(NamedTuple):
@@ -39,8 +45,12 @@ class Account:
     n_played: int
     face: Face | None = None
     probes: list[Floats] = field(default_factory=list)
+    #: With cells, the last two are of the cell that the piece holds.
     log_wealth: float = 0.0
     peak: float = 0.0
+    #: For each period played: the piece's own log factor, and its distance beforehand.
+    factors: dict[int, float] = field(default_factory=dict)
+    distances: dict[int, float] = field(default_factory=dict)
 
 
 class PeriodAccounts:
@@ -57,8 +67,12 @@ class PeriodAccounts:
         terms = required_terms(projector)
         #: Whether each piece holds all the models whose answer is its label.
         self.has_cells = terms.has_cells
-        if terms.has_cells:
-            terms = dataclasses.replace(terms, n_parts=max(len(terms.answers or ()) - 1, 1))
+        n_answers = len(terms.answers or ())
+        # A cell's bets depend on which other arms there are, so a change of arms ends them.
+        self._by_cells = terms.has_cells and 2 < n_answers <= MOST_CELLS and changes == Changes()
+        self._n_pooled = 0
+        if terms.has_cells and not self._by_cells:
+            terms = dataclasses.replace(terms, n_parts=max(n_answers - 1, 1))
         self.terms = dataclasses.replace(terms, share=1.0)
         # A built-in comparison of given arms is the same set, whatever other arms there are.
         is_built_in = type(structure).__module__.startswith("purex.structures.")
@@ -80,7 +94,9 @@ class PeriodAccounts:
     def clear(self) -> None:
         """Forget the periods, and keep the faces and probes, which do not depend on them."""
         self.faces.estimate.cache_clear()
+        self._n_pooled = 0
         for account in self._accounts.values():
+            account.factors, account.distances = {}, {}
             account.n_played = self._first_period
             account.log_wealth = account.peak = 0.0
 
@@ -100,16 +116,61 @@ class PeriodAccounts:
 
     def of(self, answer: Hashable, piece: int) -> Account:
         """The account of a piece, played on every period so far."""
+        if self._by_cells:
+            self._play_cells()
+        return self._played(answer, piece)
+
+    def _played(self, answer: Hashable, piece: int) -> Account:
         if (answer, piece) not in self._accounts:
             self._accounts[answer, piece] = self._open(answer, piece)
         account, table = self._accounts[answer, piece], self.table
         while (period := account.n_played) < len(table):
+            factor = distance = 0.0
             if wagers := self.wagers(account, period, table.weights[period]):
                 factors = np.array([log_factor(table, wager, period) for wager in wagers])
-                account.log_wealth += log_sum(factors) - math.log(len(wagers))
-                account.peak = max(account.peak, account.log_wealth)
-            account.n_played += 1
+                factor, distance = log_sum(factors) - math.log(len(wagers)), wagers[0].distance
+            if self._by_cells:
+                account.factors[period], account.distances[period] = factor, distance
+                factor = 0.0
+            # One statement, so that a period that is interrupted is not credited twice.
+            account.n_played, account.log_wealth = period + 1, account.log_wealth + factor
+            account.peak = max(account.peak, account.log_wealth)
         return account
+
+    def _play_cells(self) -> None:
+        """A cell's factor averages those of the pieces that hold it, by their answers' odds."""
+        if self._n_pooled == len(self.table):
+            return
+        answers, n_pieces = self.terms.answers or [], len(self._holders) - 1
+        rows = [[self._played(answer, piece) for piece in range(n_pieces)] for answer in answers]
+        for period in range(self._n_pooled, len(self.table)):
+            odds = np.array([_log_odds(min(own.distances[period] for own in row)) for row in rows])
+            credits = []
+            for holders in self._holders:
+                accounts = [rows[place][piece] for place, piece in holders]
+                weights = odds[[place for place, _ in holders]]
+                factors = np.array([account.factors[period] for account in accounts])
+                wealth = accounts[0].log_wealth + log_sum(weights + factors) - log_sum(weights)
+                credits += [(account, wealth) for account in accounts]
+            self._n_pooled = period + 1
+            for account, wealth in credits:
+                account.log_wealth, account.peak = wealth, max(account.peak, wealth)
+
+    @functools.cached_property
+    def _holders(self) -> list[list[tuple[int, int]]]:
+        """For each cell, the place of every other answer, and the index of its piece there."""
+        projector, answers = self.faces.projector, self.terms.answers or []
+        holders: dict[Hashable, list[tuple[int, int]]] = {answer: [] for answer in answers}
+        for place, answer in enumerate(answers):
+            if not is_labelled_by_the_others(projector.structure, answers, answer):
+                raise StructureError(
+                    f"{type(projector.structure).__name__}.pieces labels some answers' pieces by "
+                    f"all the other answers, but not those of {answer!r}. Label them all so, or none."
+                )
+            self.count(answer)
+            for piece, label in enumerate(projector.labels()):
+                holders[label].append((place, piece))
+        return list(holders.values())
 
     def wagers(self, account: Account, period: int, weights: Floats) -> list[Wager]:
         """The wagers to average in a period that has these weights, from earlier periods alone."""
@@ -137,6 +198,9 @@ class PeriodAccounts:
         return [max(informed, key=lambda wager: wager.distance / math.sqrt(overlap(wager)))]
 
     def _open(self, answer: Hashable, piece: int) -> Account:
+        if self.terms.answers is not None and answer not in self.terms.answers:
+            name = type(self.faces.projector.structure).__name__
+            raise StructureError(f"{name}.answers does not list the answer {answer!r}.")
         self.count(answer)
         account = Account(answer, piece, self._first_period)
         if not self.faces.are_comparisons:
@@ -144,5 +208,11 @@ class PeriodAccounts:
         elif (face := self.faces.comparison(answer, piece)) is not None:
             account.face = face
             key = face.arms.tobytes(), face.normal.tobytes(), face.bound
-            return self._by_face.setdefault(key, account)
+            return account if self._by_cells else self._by_face.setdefault(key, account)
         return account
+
+
+def _log_odds(distance: float) -> float:
+    """Of an answer against the leader, given the estimate's distance outside its nearest piece."""
+    chance = 0.5 * math.erfc(min(max(-distance, 0.0), _FURTHEST) / math.sqrt(2.0))
+    return math.log(chance / (1.0 - chance))
