@@ -165,7 +165,8 @@ class PeriodAccounts:
             if not is_labelled_by_the_others(projector.structure, answers, answer):
                 raise StructureError(
                     f"{type(projector.structure).__name__}.pieces labels some answers' pieces by "
-                    f"all the other answers, but not those of {answer!r}. Label them all so, or none."
+                    f"all the other answers, but not those of {answer!r}. Label them all so, or "
+                    "none."
                 )
             self.count(answer)
             for piece, label in enumerate(projector.labels()):
