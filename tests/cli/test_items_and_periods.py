@@ -209,3 +209,10 @@ def test_a_start_that_is_refused_leaves_no_store(shell, flags, cause):
     Path("scores.csv").write_text("item,A,=B\n1,1,0\n2,0,1\n")
     assert cause in shell(f"start p.toml t.db {flags}", 2)
     assert not Path("t.db").exists()
+
+
+def test_an_id_that_recurs_in_earlier_data_counts_once(shell):
+    Path("log.csv").write_text("user_id,arm,reward\n" + "ann,A,1\nann,A,0\nbob,=B,0\n" * 20)
+    started = shell("start p.toml t.db --data log.csv --json")
+    assert started["samples"] == shell("status t.db --json")["samples"] == 2
+    assert any("counts once" in note for note in started["notes"])

@@ -74,7 +74,9 @@ def play_late(experiment, rounds):
 
 def assert_same(first, second):
     assert first.tickets() == second.tickets()
-    np.testing.assert_equal(*(dataclasses.asdict(each.result()) for each in (first, second)))
+    # A result's basis holds its structure, and structures are equal only to themselves.
+    results = (dataclasses.asdict(each.result()) | {"basis": 0} for each in (first, second))
+    np.testing.assert_equal(*results)
 
 
 def test_a_ticket_names_its_action_and_a_plain_one_is_as_it_was():

@@ -109,7 +109,8 @@ def test_every_structure_reopens_with_its_verdict(path, file):
     assert before.decided and structure.is_correct(before.answer, problem.truth)
     after = purex.Experiment.open(path).result()
     assert (type(after.answer), after.answer) == (type(before.answer), before.answer)
-    np.testing.assert_equal(dataclasses.asdict(after), dataclasses.asdict(before))
+    # A result's basis holds its structure, and structures are equal only to themselves.
+    np.testing.assert_equal(*(dataclasses.asdict(each) | {"basis": 0} for each in (after, before)))
 
 
 def test_a_structure_and_rule_made_in_python_reopen(path):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from dataclasses import dataclass
 
+from purex.analysis.inputs import column_roles
 from purex.arrays import as_count
-from purex.cli.inputs import _columns
 from purex.cli.splits import add_shares_option
 from purex.errors import InputError
 from purex.files.count_columns import has_counts
@@ -94,7 +94,7 @@ def tell_counts(experiment: Experiment, table: Table, options: argparse.Namespac
             arms,
             variants,
             list(families.values()),
-            columns=_columns(options.columns or []),
+            columns=column_roles(options.columns or []),
             decimal=options.decimal,
         )
         told = [_as_told(table, period, arms, variants, options) for period in periods]

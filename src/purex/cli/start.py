@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import math
 import shlex
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from typing import Any
 
 from purex import registry
 from purex.actions import count_actions
+from purex.analysis.design import design_of
+from purex.analysis.rows import rows_in
 from purex.arrays import as_count
 from purex.cli.inputs import (
     add_problem_options,
@@ -20,11 +23,11 @@ from purex.cli.inputs import (
 )
 from purex.cli.options import add_shared
 from purex.cli.output import Output
-from purex.cli.rows import rows_in
 from purex.errors import InputError
 from purex.files.item_list import cells_in, read_items
 from purex.files.matching import match
 from purex.files.problem import Problem, build_problem
+from purex.files.tables import Dataset
 from purex.live.config import require_totals
 from purex.live.experiment import Experiment
 from purex.live.items.shared import MOST_ITEMS, SharedItems
@@ -87,6 +90,7 @@ def execute(options: argparse.Namespace) -> Output:
         for (arm, _), score in cells.items():
             problem.structure.family.of_arm(arm).check_reward(score, problem.arms[arm])
     elif data is not None:
+        data = _each_id_once(data, problem)
         rows = rows_in(data, problem.structure.family).tolist()
         sampling, stopping = registry.rules(sampling, stopping)
         require_totals(stopping)
@@ -121,6 +125,15 @@ def execute(options: argparse.Namespace) -> Output:
     if shared is not None:
         fields |= {"n_items": shared.count, "about": shared.about}
     return Output(_text(problem, shared, n_earlier, notes, options), fields)
+
+
+def _each_id_once(data: Dataset, problem: Problem) -> Dataset:
+    """Earlier data with the repeats of an id averaged, or with a note if they cannot be."""
+    design = design_of(data, problem.structure, names_rule=False, about=None)
+    # The design's other notes are on pairs and periods, and earlier data is always pooled.
+    notes = design.notes[:1] if design.is_averaged else []
+    notes += [sign.warning for sign in design.signs if sign.failure]
+    return dataclasses.replace(design.data, notes=(*data.notes, *notes))
 
 
 def _items(options: argparse.Namespace) -> Sequence[Any] | float | None:
