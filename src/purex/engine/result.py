@@ -110,6 +110,8 @@ class Result:
         A row (least, greatest) of each arm's rewards, or None if they were not kept.
     history
         Tuples (samples, progress, counts) from along the way, where any were kept.
+    leads, basis
+        They are internal: the snapshots from which the properties and the reports are worked out.
 
     Examples
     --------

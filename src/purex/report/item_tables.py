@@ -76,13 +76,13 @@ def duel_table(finding: Finding) -> TextTable:
         [
             finding.items[item],
             mark if item in leaders else "",
+            f"{rates[item]:.1%}" if duels[item] else "-",
             f"{duels[item]:,.0f}",
             f"{opponents[item]:,.0f}",
-            f"{rates[item]:.1%}" if duels[item] else "-",
         ]
         for item in duel_order(finding)
     ]
-    return TextTable(["item", "status", "duels", "opponents", "win rate"], rows, left=2)
+    return TextTable(["item", "status", "win rate", "duels", "opponents"], rows, left=2)
 
 
 def arms_by_item(finding: Finding) -> IntTable:

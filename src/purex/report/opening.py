@@ -99,7 +99,8 @@ def needed(finding: Finding) -> str:
         return _periods_needed(result, advice)
     if more is None:
         n_thin = int((result.counts < 2).sum())
-        why = f": there are fewer than two rewards for {counted(n_thin, 'arm')}" if n_thin else ""
+        thin = counted(n_thin, "pair" if finding.has_duels else "arm")
+        why = f": there are fewer than two rewards for {thin}" if n_thin else ""
         return f"There is no forecast of the samples still needed{why}."
 
     total = more.sum()
