@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 # Rewards behind a slow call cannot bring a verdict, and one that hangs must not let the others
 # spend without end. So tickets run ahead of the oldest open one by at most so many for each call in
-# flight, and this share of all those before it.
-_AHEAD_PER_CALL = 8
+# flight, or by this share of all those before it if that is more.
+_AHEAD_PER_CALL = 10
 _AHEAD_SHARE = 0.1
 # The first retry is at once. The second waits this many seconds, which then double up to the most.
 _FIRST_PAUSE = 0.5
@@ -133,8 +133,8 @@ class Dispatcher:
         self._error = error
         # Only an interrupt is in a hurry.
         self._wind_down(math.inf if isinstance(error, Exception) else self._grace())
-        if self._calls and isinstance(error, KeyboardInterrupt):
-            self._watcher.say("waiting for the calls under way. Ctrl-C again gives them up.")
+        if self._calls and not isinstance(error, Exception):
+            self._watcher.say("waiting for the calls under way. Interrupt again to give them up.")
 
     def finish(self) -> None:
         """Raise the error that stopped the calls, if there was one."""
@@ -228,7 +228,7 @@ class Dispatcher:
         wanted = room - len(self._calls) - len(self._waiting)
         if self._untold:
             oldest = next(iter(self._untold))
-            ahead = _AHEAD_PER_CALL * self._policy.concurrency + int(_AHEAD_SHARE * oldest)
+            ahead = max(_AHEAD_PER_CALL * self._policy.concurrency, int(_AHEAD_SHARE * oldest))
             wanted = min(wanted, oldest + ahead - self._last_id)
         return max(wanted, 0)
 

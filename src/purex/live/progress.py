@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -25,6 +26,8 @@ _LEAST_PAUSE = 1.0
 _PAUSE_FACTOR = 30.0
 # But one slow reading, as when it had to compile, does not stop them for longer than this.
 _LONGEST_PAUSE = 60.0
+# There is no forecast until every arm has this many scores.
+_FEWEST_SCORES = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +69,7 @@ class Progress:
     result: Result
 
     def __str__(self) -> str:
-        parts = [f"{self.calls:,} calls"]
+        parts = ["1 call" if self.calls == 1 else f"{self.calls:,} calls"]
         if math.isfinite(self.cost) and self.cost != self.calls:
             parts.append(f"cost {self.cost:,.6g}")
         if self.result.decided:
@@ -92,7 +95,8 @@ def progress_in(state: ExperimentState) -> Progress:
     contenders = result.contenders
     more: Floats | None
     if isinstance(monitor, ItemMonitor):
-        more = None if result.basis is None else result.basis.more
+        is_thin = not monitor.is_over and result.counts.min() < _FEWEST_SCORES
+        more = None if is_thin or result.basis is None else result.basis.more
         if contenders is None and not monitor.is_over:
             contenders = tuple(monitor.contenders())
     else:
@@ -129,7 +133,7 @@ class Watcher:
     def __init__(self, experiment: Experiment, shown: Shown) -> None:
         self._experiment = experiment
         self._shown = shown
-        self._line: Any = None
+        self._line = ""
         # A run that is over at once draws no line, but a function hears of it from the start.
         self._due = time.monotonic() + (0.0 if callable(shown) else _LEAST_PAUSE)
 
@@ -154,9 +158,8 @@ class Watcher:
 
     def close(self) -> None:
         """Clear the line."""
-        if self._line is not None:
-            self._line.close()
-            self._line = None
+        if self._line:
+            self._draw("")
 
     def _look(self, **known: Any) -> None:
         try:
@@ -166,11 +169,11 @@ class Watcher:
             return
         if callable(self._shown):
             self._shown(progress)
-        elif self._line is None:
-            from tqdm import tqdm
-
-            self._line = tqdm(
-                desc=str(progress), bar_format="purex: {desc}", file=sys.stderr, leave=False
-            )
         else:
-            self._line.set_description_str(str(progress))
+            # A line that wrapped could not be drawn over.
+            width = shutil.get_terminal_size().columns - 1
+            self._draw(f"purex: {progress}"[:width])
+
+    def _draw(self, line: str) -> None:
+        print(f"\r{line:{len(self._line)}}", end="" if line else "\r", file=sys.stderr, flush=True)
+        self._line = line
