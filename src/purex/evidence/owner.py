@@ -113,7 +113,7 @@ class AnswerTestOwner:
         self._reserve(structure.n_arms)
         #: It is None unless the structure lists several right answers.
         self.pursuit: Pursuit | None = None
-        if has_candidates(structure):
+        if has_candidates(structure) and self.rule.own_answer is None:
             self.pursuit = Pursuit(self.test, projector, self._lead, self._model)
             self._leader.review = bind_python(self.pursuit.review)
             self._leader.can_be_overtaken = True
@@ -150,7 +150,9 @@ class AnswerTestOwner:
     def _select(self, _: int) -> None:
         projector, pursuit = self.projector, self.pursuit
         model = self._model() if self._fills_unseen else self._fitted_model
-        if pursuit is not None and (pursuit.pursued or pursuit.is_trying):
+        if self.rule.own_answer is not None:
+            answer = self.rule.own_answer()
+        elif pursuit is not None and (pursuit.pursued or pursuit.is_trying):
             answer = pursuit.select(model)
         else:
             answer = select_answer(projector.structure, model)
@@ -216,6 +218,8 @@ class AnswerTestOwner:
 
     def audit(self, n_points: int = _MOST_AUDIT_POINTS) -> None:
         """Raise if a simple point refutes the test that has just passed."""
+        if self.rule.own_answer is not None:
+            return
         structure, estimator = self.projector.structure, self.estimator
         claim = Claim(
             structure=structure,

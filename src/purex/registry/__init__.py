@@ -160,7 +160,13 @@ def rules(sampling: Any = None, stopping: Any = None) -> tuple[SamplingRule, Sto
         stopping = stopping_rule(stopping)
         return sampling_rule(stopping.default_sampling), stopping
     sampling = sampling_rule(sampling)
-    return sampling, stopping_rule(sampling.default_stopping if stopping is None else stopping)
+    stopping = stopping_rule(sampling.default_stopping if stopping is None else stopping)
+    if stopping.eliminates and sampling.name != stopping.default_sampling:
+        raise InputError(
+            f"The stopping rule {stopping.name!r} drops arms as it goes, so it needs the sampling "
+            f"rule {stopping.default_sampling!r}. Leave out the sampling rule, or use 'mixture'."
+        )
+    return sampling, stopping
 
 
 def rules_for(

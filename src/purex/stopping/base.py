@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,6 +93,9 @@ class CompiledStoppingRule:
     tests_every_round: bool = True
     #: Any projectors of the rule's own.
     projectors: tuple[Projector, ...] = ()
+    #: For a rule that picks the answer itself, where a tolerance allows several. Its verdict rests
+    #: on no projection, so it is not audited.
+    own_answer: Callable[[], Hashable] | None = None
 
 
 class StoppingRule:
@@ -130,6 +133,11 @@ class StoppingRule:
     needs_blocks = False
     # Internal: the sampling rule to use if none is named. None means the usual default.
     default_sampling: str | None = None
+    # Internal: whether the rule drops arms for good. It then needs its `default_sampling`, which
+    # must see the outcomes in the same order.
+    eliminates = False
+    # Internal: sentences that the rule adds to a result's assumptions.
+    caveats: tuple[str, ...] = ()
 
     def threshold(self, counts: Floats, delta: float) -> float:
         """What the generalised log-likelihood ratio must exceed.
