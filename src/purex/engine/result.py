@@ -367,7 +367,7 @@ def _assumptions(structure: Structure, actions: Actions, stopping: StoppingRule)
         assumptions.append(f"The true means obey the restrictions of {type(structure).__name__}.")
     if stopping.needs_blocks:
         assumptions.append("Whether a ticket fails has nothing to do with any reward.")
-    return tuple(assumptions)
+    return (*assumptions, *stopping.caveats)
 
 
 def _on_the_scale_of_the_test(reading: Reading, level: float) -> Reading:
