@@ -53,7 +53,8 @@ class ExperimentState:
 
     def _configure(self, config: ExperimentConfig) -> None:
         self.config = config
-        self.sampler = LiveSampler(config.new_engine, config.seed, config.stopping.needs_blocks)
+        in_order = config.stopping.needs_blocks or config.stopping.eliminates
+        self.sampler = LiveSampler(config.new_engine, config.seed, in_order)
         vars(self).pop("tester", None)
 
     def add_earlier(self, rows: Sequence[Sequence[float]]) -> None:
