@@ -22,7 +22,7 @@ import purex
 
 SAMPLING = """fws fws-guarded uniform oracle best-challenger top-two track-and-stop track-and-stop-c
     lazy-track-and-stop optimistic-track-and-stop game mirror-ascent lingame lingame-c
-    xy-adaptive""".split()  # noqa: SIM905
+    xy-adaptive lucb successive-elimination top-two-thompson eb-tci lingape peps""".split()  # noqa: SIM905
 FAMILIES = {
     "gaussian": purex.Gaussian([0.2, 0.3, 0.1, 0.25]),
     "unknown": purex.Gaussian("unknown", true_variances=0.2),

@@ -30,8 +30,10 @@ from .registry.hookspecs import hookimpl as hookimpl
 from .report.comparison import Comparison as Comparison
 from .report.comparison import compare as compare
 from .sampling.base import SamplingRule as SamplingRule
+from .sampling.baselines.eb_tc import EBTC as EBTC
 from .sampling.baselines.lingame_c import ConvexLinGame as ConvexLinGame
 from .sampling.baselines.mirror_ascent import MirrorAscent as MirrorAscent
+from .sampling.baselines.top_two_thompson import TopTwoThompson as TopTwoThompson
 from .sampling.baselines.track_and_stop import TrackAndStop as TrackAndStop
 from .sampling.baselines.xy_adaptive import XYAdaptive as XYAdaptive
 from .sampling.fws import FWS as FWS

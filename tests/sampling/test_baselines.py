@@ -19,9 +19,11 @@ GENERIC = [
     "game",
     "mirror-ascent",
 ]
-LINEAR_ONLY = ["lingame", "lingame-c", "xy-adaptive"]
+LINEAR_ONLY = ["lingame", "lingame-c", "xy-adaptive", "lingape", "peps"]
+ON_ARMS = ["lucb", "successive-elimination", "top-two-thompson", "eb-tci"]
 OPTIMISTIC = "optimistic-track-and-stop"
-EVERY = [(rule, BERNOULLI) for rule in [*GENERIC, OPTIMISTIC]] + [(r, LINEAR) for r in LINEAR_ONLY]
+EVERY = [(rule, BERNOULLI) for rule in [*GENERIC, OPTIMISTIC, *ON_ARMS]]
+EVERY += [(rule, LINEAR) for rule in LINEAR_ONLY]
 EVERY = [pytest.param(rule, problem, id=rule) for rule, problem in EVERY]
 
 
@@ -101,7 +103,7 @@ def test_pulls_may_run_ahead_of_rewards(rule, problem):
     assert engine.monitor.accepted() == structure.answer(np.array(mu))
 
 
-@pytest.mark.parametrize("rule", [*GENERIC, OPTIMISTIC])
+@pytest.mark.parametrize("rule", [*GENERIC, OPTIMISTIC, "lucb", "successive-elimination", "eb-tci"])
 def test_units_and_direction_do_not_matter(rule):
     def median(structure, mu):
         settings = {"runs": 20, "seed": 0, "sampling": rule, "stopping": "heuristic"}

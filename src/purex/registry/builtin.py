@@ -53,6 +53,15 @@ def purex_sampling_rules() -> dict[str, str]:
         "lingame-c": f"{baselines}.lingame_c:ConvexLinGame",
         "xy-adaptive": f"{baselines}.xy_adaptive:XYAdaptive",
         "track-and-stop-c": f"{baselines}.track_and_stop:CumulativeTrackAndStop",
+        "lucb": f"{baselines}.lucb:LUCB",
+        "successive-elimination": f"{baselines}.successive_elimination:SuccessiveElimination",
+        "top-two-thompson": f"{baselines}.top_two_thompson:TopTwoThompson",
+        "eb-tc": f"{baselines}.eb_tc:EBTC",
+        "eb-tci": f"{baselines}.eb_tc:ImprovedEBTC",
+        "eb-tc-epsilon": f"{baselines}.eb_tc:EpsilonEBTC",
+        "lingape": f"{baselines}.lingape:LinGapE",
+        "peps": f"{baselines}.peps:PEPS",
+        "kim-nelson": f"{baselines}.kim_nelson:Survivors",
     }
 
 
@@ -63,4 +72,5 @@ def purex_stopping_rules() -> dict[str, str]:
         "betting": "purex.stopping.betting:Betting",
         "kaufmann-koolen": "purex.stopping.kaufmann_koolen:KaufmannKoolen",
         "heuristic": "purex.stopping.heuristic:Heuristic",
+        "kim-nelson": "purex.sampling.baselines.kim_nelson_race:KimNelson",
     }

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from purex.arrays import Floats, Matrix
 from purex.errors import InputError
 from purex.evidence.monitor import Monitor
+from purex.families.distributions import distribution_of
 from purex.projection.projector import Projector
 from purex.sampling.base import SamplingRule
 from purex.structure import Structure, shortcut_applies
@@ -34,11 +35,17 @@ def unsupported(rule: SamplingRule, need: str, advice: str) -> InputError:
     return InputError(f"The sampling rule {rule.name!r} needs {need}. {advice}")
 
 
-def require_features(rule: SamplingRule, structure: Structure) -> None:
-    """Refuse a structure that is not a linear model."""
+def require_features(
+    rule: SamplingRule,
+    structure: Structure,
+    advice: str = "'game' is the same idea for any structure.",
+) -> None:
+    """Refuse a structure that is not a linear model with Gaussian rewards."""
     if structure.features is None:
         need = f"a linear model, and {type(structure).__name__} has no features"
-        raise unsupported(rule, need, "'game' is the same idea for any structure.")
+        raise unsupported(rule, need, advice)
+    if not distribution_of(structure.family).is_quadratic:
+        raise unsupported(rule, "Gaussian rewards, whose means are linear in θ", advice)
 
 
 def true_optimum(

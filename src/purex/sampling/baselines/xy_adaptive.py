@@ -27,7 +27,7 @@ from purex.native.vectors import dot, total
 from purex.projection.design_matrix import DesignMatrix, invert, new_design_matrix
 from purex.projection.projector import Projector
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
-from purex.sampling.requirements import contest_of, unsupported
+from purex.sampling.requirements import contest_of, require_features, unsupported
 from purex.sampling.tracking import least_pulled
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
 
@@ -253,6 +253,7 @@ class XYAdaptive(SamplingRule):
         advice = "'lazy-track-and-stop' works on any structure."
         if items is None:
             raise unsupported(self, "a linear best-arm question with no epsilon", advice)
+        require_features(self, monitor.structure, advice)
         n_items = len(items)
         if n_items**2 > limits.MAX_PAIRS:
             raise unsupported(self, f"at most {math.isqrt(limits.MAX_PAIRS):,} items", advice)
