@@ -194,6 +194,15 @@ def test_common_random_numbers_save_samples():
     assert engine.monitor.accepted() == 3
 
 
+def test_scores_too_alike_to_be_normal_give_no_verdict():
+    table = np.column_stack([np.zeros(200), np.random.default_rng(0).normal(1, 0.3, 200)])
+    table[[5, 90], 0] = 1.0
+    structure = purex.BestArm(2, purex.Gaussian("unknown"))
+    engine = Engine(structure, 0.01, items=200, about="population")
+    play(engine, table)
+    assert not engine.monitor.read().passed
+
+
 def test_a_table_with_gaps_is_compared_on_shared_items():
     rng = np.random.default_rng(0)
     ease = np.append(rng.uniform(0, 0.3, 300), rng.uniform(0.6, 0.8, 900))

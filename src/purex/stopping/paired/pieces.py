@@ -9,6 +9,7 @@ import numpy as np
 
 from purex.actions import Actions
 from purex.arrays import Floats, Ints, ints
+from purex.estimation.tally import withholds
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.stopping.paired.accounts import (
@@ -91,6 +92,17 @@ def copy_of(pieces: Pieces) -> Pieces:
 
 
 @inline
+def _peak_of(accounts: Accounts, account: int) -> float:
+    """Bets on an unknown variance do not count while an arm's scores are too alike to be normal."""
+    peak, walked = accounts.state[account, PEAK], accounts.scores.walked
+    if walked.estimates_variance and peak < math.inf:
+        for at in terms_of(accounts, account):
+            if withholds(walked, accounts.arms[at]):
+                peak = min(peak, 0.0)
+    return float(peak)
+
+
+@inline
 def is_rejected(pieces: Pieces, piece: int) -> bool:
     peak = pieces.peaks[piece]
     return bool(peak == math.inf or peak > pieces.level + pieces.overheads[piece])
@@ -110,7 +122,7 @@ def price(pieces: Pieces, level: float, n_items: float) -> float:
         for row in range(pieces.start[piece], pieces.start[piece + 1]):
             play(accounts, pieces.account_of[row])
             pieces.peaks[piece] = max(
-                pieces.peaks[piece], accounts.state[pieces.account_of[row], PEAK]
+                pieces.peaks[piece], _peak_of(accounts, pieces.account_of[row])
             )
         if is_rejected(pieces, piece):
             pieces.chosen[piece] = -1
@@ -179,7 +191,7 @@ def advance(pieces: Pieces, arm: int) -> bool:
         if chosen < 0:
             continue
         play(accounts, account)
-        pieces.peaks[piece] = max(pieces.peaks[piece], accounts.state[account, PEAK])
+        pieces.peaks[piece] = max(pieces.peaks[piece], _peak_of(accounts, account))
         if is_rejected(pieces, piece):
             pieces.n_open -= 1
             pieces.chosen[piece] = -1
