@@ -103,6 +103,19 @@ def test_a_verdict_on_the_population_can_outlast_the_table(name):
     assert (reading.passed, reading.exhausted, reading.tied) == (False, True, False)
 
 
+@pytest.mark.parametrize("name", ["best", "within", "top", "ranking", "cheapest", "safe"])
+def test_every_small_table_is_played_to_its_exact_end(name):
+    structure, rng = QUESTIONS[name], np.random.default_rng(0)
+    engine = Engine(structure, 1e-9, items=8)
+    for seed in range(25):
+        table = (rng.random((8, 4)) < rng.random(4)).astype(float)
+        engine.restart(0)
+        play(engine, table, workers=1 + seed % 9, failing=0.1, seed=seed)
+        reading = engine.monitor.read()
+        assert reading.passed != reading.tied
+        assert structure.is_correct(reading.answer, table.mean(axis=0))
+
+
 def test_the_race_does_not_depend_on_the_order_of_arrival():
     table, readings = table_of(MEANS), set()
     for workers in (1, 5, 200):

@@ -179,9 +179,18 @@ def _still_needed(accounts: Accounts, arm: int, goal: float) -> float:
     return float(max(goal - accounts.scores.depth[arm], 0.0))
 
 
+@inline
+def _awaits_a_score(pieces: Pieces) -> bool:
+    scores = pieces.accounts.scores
+    for arm in range(len(pieces.wanted)):
+        if pieces.wanted[arm] > 0 and scores.depth[arm] < scores.end:
+            return True
+    return False
+
+
 @kernel
 def advance(pieces: Pieces, arm: int) -> bool:
-    """Play the open pieces that hold an arm. True if a chosen row has no item left to play."""
+    """Play the open pieces that hold an arm. True if some or all may have run out of items."""
     accounts = pieces.accounts
     has_run_out = False
     for at in range(pieces.arm_start[arm], pieces.arm_start[arm + 1]):
@@ -197,6 +206,7 @@ def advance(pieces: Pieces, arm: int) -> bool:
             pieces.chosen[piece] = -1
             for term in terms_of(accounts, pieces.account_of[chosen]):
                 pieces.wanted[accounts.arms[term]] -= 1
+            has_run_out = has_run_out or not _awaits_a_score(pieces)
         elif row == chosen and accounts.state[account, DEPTH] == accounts.scores.end:
             has_run_out = True
     return has_run_out
