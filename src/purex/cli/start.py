@@ -24,6 +24,7 @@ from purex.cli.inputs import (
 from purex.cli.options import add_shared
 from purex.cli.output import Output
 from purex.errors import InputError
+from purex.families import Bernoulli, Bounded
 from purex.files.item_list import cells_in, read_items
 from purex.files.matching import match
 from purex.files.problem import Problem, build_problem
@@ -170,11 +171,15 @@ def _text(
     if n_earlier:
         contents += f" and {counted(n_earlier, 'earlier reward')}"
     n_tickets = max(len(problem.arms), _FEWEST_TICKETS_SUGGESTED)
+    for_tickets = (shared, options.data, options.budget, options.max_cost, options.sampling)
+    is_open = all(each is None for each in (*for_tickets, options.stopping))
+    may_split = is_open and isinstance(problem.structure.family, Bernoulli | Bounded)
     lines = [
         f"Started {store} with {contents}, at delta = {options.delta:g}.",
         paragraph(problem.structure.family.assumption(), "Assumed: "),
         *([] if shared is None else [_ABOUT[shared.about]]),
         *(paragraph(note, "Note: ") for note in notes),
+        *(["To divide traffic by period, ask with --split in place of -n."] if may_split else []),
         f"Next: purex ask {shlex.quote(store)} -n {n_tickets}",
     ]
     return "\n".join(lines)
