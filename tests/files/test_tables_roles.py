@@ -119,6 +119,8 @@ DOUBTFUL = [
     ("test,arm,n,clicks\n1,a,5,1\n1,b,5,2\n2,a,5,3\n2,b,5,1\n", "", None),
     ("day,arm,n,clicks\n1,a,5,1\n1,b,5,1\n2,a,15,3\n2,b,15,4\n", "", [0.2, 0.25]),
     ("arm,n,rate\na,1000,5.2\nb,1000,6.1\n", "", [0.052, 0.061]),
+    ("variant,shown,clicks\na,1000,50\nb,1000,60\n", "", [0.05, 0.06]),
+    ("variant,samples,threads,score\na,25,1,10.5\nb,25,1,11.5\n", "", None),
     ("arm,users,revenue\na,10,200\nb,10,300\n", "", None),
     ("arm,reward\na,1\na,NA\nb,0\n", "", [1, 0]),
     ("arm;reward\na;1,234\nb;2\n", "--family gaussian", [1234, 2]),

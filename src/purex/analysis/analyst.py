@@ -116,9 +116,9 @@ class Analyst:
             hidden = data.most_squares - data.squares
             squares = squares + hidden * counts / np.maximum(data.counts, 1)
         periods = [
-            Period(*totals, label=label)
-            for label, *totals in zip(data.periods, counts, means, squares, strict=True)
-            if totals[0].any()
+            Period(counts[row], means[row], squares[row], label=label)
+            for row, label in enumerate(data.periods)
+            if counts[row].any()
         ]
         return monitor_of_periods(structure, periods, self.delta, self.projector)
 

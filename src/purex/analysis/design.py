@@ -141,7 +141,7 @@ def _pair(design: Design, structure: Structure, names_rule: bool) -> str:
 
 
 def _has_sparse_arm(data: Dataset) -> bool:
-    assert data.row_rewards is not None
+    assert data.row_arms is not None and data.row_rewards is not None
     order = np.argsort(data.row_arms, kind="stable")
     return any(
         rests_on_a_handful(float(len(own)), float(np.unique(own, return_counts=True)[1].max()))

@@ -44,13 +44,17 @@ def proposals(survey: Survey) -> Iterator[Options]:
     if request.allows("pulls"):
         for arm in survey.named("arm") or survey.fitting("arm", "log"):
             yield options("pulls", arm=[arm], outcomes=[i for i in measures if i != arm])
+    # Counts under unfamiliar names are proposed only for a few columns, and not for numbered rows.
+    is_small = len(measures) <= _MOST_CANDIDATES and not any(
+        survey.profile(i).is_index for i in others
+    )
     has_one_row_each = not any(survey.profile(i).recurs for i in survey.named("arm")[:1])
     for layout, roles in sorted(
         request.forms(), key=lambda form: form[0] == ("log" if has_one_row_each else "")
     ):
         unnamed = {role for role in roles[1:] if not survey.named(role)}
         if unnamed <= {"reward", "mean", "trials", "successes", "right", "winner"} and (
-            unnamed != {"trials", "successes"} or len(measures) <= _MOST_CANDIDATES
+            unnamed != {"trials", "successes"} or is_small
         ):
             yield from readings(layout, roles)
         elif layout == "summaries" and unnamed <= {"n", "mean"}:
@@ -66,7 +70,8 @@ def proposals(survey: Survey) -> Iterator[Options]:
         if unsure := [i for i in others if survey.profile(i).is_numeric and i not in ids]:
             wide.append(options("wide", id=ids, arms=sorted(measures + unsure)))
         for arm in [i for i in unique if survey.profile(i).is_text][:1]:
-            is_likely = survey.named("arm") or LIKE_ARMS.fullmatch(survey.free[arm])
+            word = survey.free[arm]
+            is_likely = survey.named("arm") or LIKE_ARMS.fullmatch(word) or not word
             by_row = options("wide", arm=[arm], ignore=[i for i in others if i != arm])
             wide.insert(0 if is_likely else len(wide), by_row)
     yield from wide or [options("wide", arms=list(survey.free))] * has_one_row_each

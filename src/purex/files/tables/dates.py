@@ -21,9 +21,9 @@ _SECONDS_IN_DAY = 86_400
 
 def period_of(cell: str, is_daily: bool) -> str:
     """The name of the period in a cell. With `is_daily`, a moment stands for its day."""
-    text = folded(text_of(cell))
-    if is_daily and (moment := _UNIX_TIME.fullmatch(text)):
+    if is_daily and (moment := _UNIX_TIME.fullmatch(cell.strip())):
         return f"day {int(moment[1]) // _SECONDS_IN_DAY}"
+    text = folded(text_of(cell))
     return _TIME_OF_DAY.sub("", text) if is_daily else text
 
 

@@ -124,6 +124,8 @@ class Builder:
         return np.fromiter(map(hash, ids), np.int64, len(ids))
 
     def _days(self, block: Block, days: dict[str, int]) -> NDArray[np.int32]:
-        cells = block.columns[self.roles["batch"][0]]
+        # Without its minutes and seconds, a moment in the ISO form is soon met again.
+        moments = block.columns[self.roles["batch"][0]]
+        cells = [f"{cell[:14]}00" if cell[13:14] == ":" else cell for cell in moments]
         found = {cell: days.setdefault(period_of(cell, True), len(days)) for cell in set(cells)}
         return np.fromiter(map(found.__getitem__, cells), np.int32, len(cells))

@@ -78,7 +78,8 @@ class Numbers:
 
     def matrix(self, block: Block, columns: Sequence[int], gap: float | None = None) -> Floats:
         """The numbers in some columns of a block. A missing one is `gap`, or else an error."""
-        cells = list(itertools.chain(*zip(*(block.columns[c] for c in columns), strict=True)))
+        own = [block.columns[column] for column in columns]
+        cells = [*itertools.chain(*zip(*own, strict=True))] if own[1:] else own[0]
         text = "".join(cells)
         # Most blocks hold only what `float` reads as the file means it, and need no other check.
         is_plain = self._mark == "." or "." not in text or {*map(type, cells)} == {StoredNumber}

@@ -89,18 +89,17 @@ def _sums_up(survey: Survey, log: Roles) -> int | None:
     """A column such as "users" or "stderr", which may tell of many rewards or describe just one."""
     if survey.request.layout or "reward" in survey.given:
         return None
-    sizes = survey.named("trials")
-    suspects = sizes * (survey.free[log["reward"][0]] != "reward")
-    if (spreads := survey.named("se") + survey.named("sd")) and not survey.profile(
-        log["arm"][0]
-    ).recurs:
-        suspects += spreads
-    suspects += [
-        i
-        for i in survey.named("failures")
-        if survey.named("successes") == log["reward"]
-        and max(survey.profile(i).values, default=0) > 1
-    ]
+    reward = log["reward"][0]
+    suspects = survey.named("trials") * (survey.free[reward] != "reward")
+    keys = [survey.table.sample.columns[i] for i in log["arm"][:1] + survey.batch([], "log")]
+    if len({*zip(*keys, strict=True)}) == len(keys[0]):
+        # An arm has one row, or one for each date.
+        suspects += survey.named("se") + survey.named("sd")
+        if (
+            reward in survey.named("successes")
+            and max(survey.profile(reward).values, default=0) > 1
+        ):
+            suspects += survey.fitting("trials", "counts")
     return next((column for column in suspects if column not in log["reward"]), None)
 
 
@@ -134,6 +133,8 @@ def _sure_form(
         if layout == "log" and not (arm.recurs and _sums_up(survey, roles) is None):
             continue
         if "successes" in guessed:
+            if len({*survey.measures()} - {*roles["trials"], column}) > 1:
+                continue
             trials, successes = (survey.profile(roles[r][0]) for r in ("trials", "successes"))
             is_split = survey.request.by or survey.batch([column], layout)
             if max(successes.values) > max(trials.values, default=0) or (

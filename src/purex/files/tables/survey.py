@@ -147,7 +147,10 @@ class Survey:
         codes = [i for i in self.free if self.profile(i).is_code and not self.is_label(i)]
         likely = [i for i, word in self.free.items() if LIKE_ARMS.fullmatch(word)]
         likely = [i for i in likely if i in texts or len(self.profile(i).distinct) <= _MOST_CODES]
-        return likely or [i for i in texts if not self.is_label(i)] or texts or codes
+        plain = [i for i in texts if not self.is_label(i)]
+        if likely and not {*likely} & {*texts}:
+            return likely + plain
+        return likely or plain or texts or codes
 
     def ids(self, used: Sequence[int]) -> list[int]:
         """The columns that together say what a row is of."""

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from purex.errors import InputError
 from purex.files.tables.cells import Row, folded, hint, keyword, quoted, text_of
 
-# A block has about this many cells, which keeps it within the processor's cache.
-_BLOCK_CELLS = 4096
+# A block has about this many cells, so few that they are freed before the garbage collector looks.
+_BLOCK_CELLS = 512
 # The columns are judged by about this many cells, but by no fewer rows than this.
 _SAMPLE_CELLS = 20_000
 _MIN_SAMPLE_ROWS = 100
@@ -128,22 +128,26 @@ class Table:
         return error
 
 
+def in_chunks(rows: Iterator[Row], width: int, size: int = 0) -> Iterator[list[Row]]:
+    """Lists of rows. Those before an unreadable row come first, as they may have an error too."""
+    size = size or _BLOCK_CELLS // width + 1
+    while True:
+        some: list[Row] = []
+        try:
+            some.extend(itertools.islice(rows, size))
+        except InputError:
+            if some:
+                yield some
+            raise
+        if not some:
+            return
+        yield some
+
+
 def in_blocks(
     rows: Iterator[Row], columns: Sequence[int], size: int = 0
 ) -> Generator[Block, None, None]:
-    """Rows as blocks. Those before an unreadable row come first, as they may have an error too."""
-    size = size or _BLOCK_CELLS // len(columns) + 1
-    while True:
-        some: list[Row] = []
-        fault = None
-        try:
-            some.extend(itertools.islice(rows, size))
-        except InputError as error:
-            fault = error
-        if some:
-            lines, cells = zip(*some, strict=True)
-            yield Block(lines, dict(zip(columns, zip(*cells, strict=True), strict=True)))
-        if fault:
-            raise fault
-        if len(some) < size:
-            return
+    """Rows that have a cell for each of these columns, as blocks."""
+    for some in in_chunks(rows, len(columns), size):
+        lines, cells = zip(*some, strict=True)
+        yield Block(lines, dict(zip(columns, zip(*cells, strict=True), strict=True)))

@@ -19,7 +19,7 @@ _ITEMS = (
 _NAMES = {
     "arm": (
         "arm",
-        "armname|variant|variation|variantname|treatment|alternative",
+        "armname|variationname|variant|variation|variantname|treatment|alternative",
         "armid|variantid|variationid|treatmentid|group|condition|option|model|modelname|system|"
         "action|candidate|version|design|config|configuration|policy|method|algorithm|headline",
         "name|label|prompt|bucket",
@@ -33,11 +33,11 @@ _NAMES = {
     "trials": (
         "trials",
         "impressions|visitors|users|views|visits|sessions|attempts|pulls|exposures|participants|"
-        f"sent|total|ntrials|{_SIZES}",
+        f"sent|total|ntrials|impr|unique(visitors|users)|{_SIZES}",
     ),
     "successes": (
         "successes",
-        "clicks|conversions|wins|hits|events|responders|positives|nsuccesses",
+        "clicks|conversions|wins|hits|events|responders|positives|nsuccesses|uniqueconversions",
         "success|converted|correct|passed|clicked",
     ),
     "failures": ("failures|losses|misses|negatives|nfailures|failure|failed|incorrect|wrong",),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from purex.errors import InputError
 from purex.files.tables.cells import Row, text_of, tidy
 from purex.files.tables.notation import is_number
-from purex.files.tables.table import Table
+from purex.files.tables.table import Table, in_chunks
 
 #: The header is looked for in this many rows.
 HEAD_ROWS = 100
@@ -107,30 +107,40 @@ class Grid(Table):
             self.notes["title"] = f"The text above line {self.header_line} was taken as a title."
 
     def rows(self) -> Iterator[Row]:
-        width = len(self.header)
-        first = self.header[0]
-        # Files that were joined repeat their header. If it is all numbers, a row may equal it.
-        header_can_recur = not all(is_number(name) for name in self.header if name)
-        for line, cells in itertools.dropwhile(lambda r: r[0] <= self.header_line, self._source):
-            start = tidy(cells[0]) if cells else ""
-            if not start and not any(map(tidy, cells)):
-                continue
-            if start == first and header_can_recur and headings(cells) == self.header:
-                self.notes.setdefault("header", f"The header recurs, first on line {line}.")
-                continue
-            yield line, cells if len(cells) == width else self._fitted(line, cells)
+        body = itertools.dropwhile(lambda row: row[0] <= self.header_line, self._source)
+        return itertools.chain.from_iterable(map(self._kept, in_chunks(body, len(self.header))))
 
-    def _fitted(self, line: int, cells: list[str]) -> list[str]:
+    def _kept(self, rows: list[Row]) -> Iterable[Row]:
+        """The rows, fitted to the header, without any that are empty or that repeat it."""
+        # Most chunks need no change, and that is quicker to see for all their rows at once.
+        if {len(cells) for _, cells in rows} == {len(self.header)}:
+            starts = {cells[0].strip() for _, cells in rows}
+            if starts.isdisjoint(("", self.header[0])) and "".join(starts).isprintable():
+                return rows
+        return (self._fitted(*row) for row in rows if self._is_data(*row))
+
+    def _is_data(self, line: int, cells: list[str]) -> bool:
+        if not any(map(tidy, cells)):
+            return False
+        # Files that were joined repeat their header. If it is all numbers, a row may equal it.
+        is_header = tidy(cells[0]) == self.header[0] and headings(cells) == self.header
+        if is_header and not all(is_number(name) for name in self.header if name):
+            self.notes.setdefault("header", f"The header recurs, first on line {line}.")
+            return False
+        return True
+
+    def _fitted(self, line: int, cells: list[str]) -> Row:
         """A row padded or cut to the header's width; raise if a cell would be lost."""
         width = len(self.header)
         if len(cells) < width:
             self.notes.setdefault(
                 "short", f"Rows that end early, first on line {line}, were taken to end in gaps."
             )
-            return cells + [""] * (width - len(cells))
+            return line, cells + [""] * (width - len(cells))
         # In "A,0,5," under "arm,reward,note", a decimal comma pushes an empty cell off the end.
         split_number = (
             self.delimiter == ","
+            and len(cells) > width
             and len(cells) not in self._usual_lengths
             and any(left.isdigit() and right.isdigit() for left, right in itertools.pairwise(cells))
         )
@@ -139,4 +149,4 @@ class Grid(Table):
             if self.delimiter:
                 cause += f" A name or number that holds {self.delimiter!r} needs quotation marks."
             raise self.error(line, cause)
-        return cells[:width]
+        return line, cells[:width]

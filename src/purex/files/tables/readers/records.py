@@ -15,8 +15,9 @@ from purex.files.tables.table import Table
 from purex.files.text import detect_encoding, open_text, read_text
 from purex.paths import FilePath, shown
 
-# JSON begins with an object's first key or with a list. A title such as "[draft]" does not.
-_JSON_START = re.compile(r'\s*(\{\s*("[^"]*"\s*:|\})|\[\s*([{\[]|\]\s*\Z))')
+# JSON begins with an object's first key or with a list. A title such as "[draft]" does not. A
+# comment or a fence before it is a mistake, but one to report as JSON's.
+_JSON_START = re.compile(r'\s*(?:(?://|#|```).*\s*)?(\{\s*("[^"]*"\s*:|\})|\[\s*([{\[]|\]\s*\Z))')
 _START_CHARACTERS = 4096
 
 
