@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from purex.arrays import brief
 from purex.cli.output import Output
-from purex.cli.targets import check_place, check_replaceable, save_output
-from purex.errors import InputError
 from purex.report.page import verdict_page
 from purex.report.recognition import sealed
+from purex.report.targets import check_place, check_replaceable, save_output
 from purex.report.verdict import Finding, as_text, fields
 
 
@@ -23,15 +21,6 @@ def check_target(target: str | None, options: argparse.Namespace) -> None:
         target, {role: getattr(options, role, None) for role in ("store", "data", "problem")}
     )
     check_replaceable(target)
-
-
-def control_of(name: str | None, arms: Sequence[str]) -> int | None:
-    """The index of the arm that `--control` names; None if the option was not given."""
-    if name is None:
-        return None
-    if name not in arms:
-        raise InputError(f"--control {name!r} is not an arm. The arms are {brief(list(arms))}.")
-    return list(arms).index(name)
 
 
 def write_report(path: str, page: Iterable[str]) -> None:
