@@ -93,6 +93,5 @@ def _analyze_each(
         warn(f"No verdict for {refusal}")
     if options.report is not None:
         write_report(options.report, group_page(verdicts))
-    first = next(iter(tests.values()))
-    about_file = [paragraph(first.reading), *(paragraph(note, "Note: ") for note in first.notes)]
-    return Output(itertools.chain(verdicts.text_lines(), ["", *about_file]), json_rows)
+    reading = ["", paragraph(verdicts.first.result.source)]
+    return Output(itertools.chain(verdicts.text_lines(), reading), json_rows)

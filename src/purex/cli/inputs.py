@@ -85,6 +85,3 @@ def _variances(text: str) -> Any:
         return [float(part) for part in text.split(",")] if "," in text else float(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not 'unknown' or numbers") from None
-
-
-_columns = column_roles
