@@ -32,7 +32,7 @@ def is_samples(first_line: str) -> bool:
     if '"doc_id"' not in first_line or '"filtered_resps"' not in first_line:
         return False
     try:
-        return {"doc_id", "filtered_resps"} <= json.loads(first_line).keys()
+        return {"doc_id", "filtered_resps"}.issubset(json.loads(first_line).keys())
     except (ValueError, AttributeError, RecursionError):
         return False
 

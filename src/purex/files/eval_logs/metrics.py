@@ -19,10 +19,10 @@ def choose_metrics(runs: Mapping[str, Sequence[Run]], asked: str | None) -> dict
     """The metric of each task that has one which was asked for, given each task's runs."""
     offered = {task: _usable(own) for task, own in runs.items()}
     if asked is None:
-        names = {name for own in offered.values() for name in own}
-        if len(names) == 1:
+        distinct = {name for own in offered.values() for name in own}
+        if len(distinct) == 1:
             return {task: own[0] for task, own in offered.items() if own}
-        if not names:
+        if not distinct:
             raise InputError(f"The logs have no score that every model shares.{_why(runs, None)}")
         raise InputError(f"The logs have several metrics. {_options(offered)}")
 
