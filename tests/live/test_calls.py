@@ -124,6 +124,18 @@ def test_a_failed_call_comes_out_and_is_not_scored(fault, kind):
     assert result.samples == len(set(server.paid)) == len(server.paid)
 
 
+def test_a_bad_reward_does_not_cost_those_that_came_with_it():
+    numbers = itertools.count()
+
+    async def pull(arm):
+        return 7 if next(numbers) == 2 else 1
+
+    with pytest.raises(purex.InputError, match="7") as caught:
+        asyncio.run(purex.arun(QUESTION, pull, concurrency=8, retries=1))
+    result = caught.value.experiment.result()
+    assert (result.samples, result.open_tickets, next(numbers)) == (7, (3,), 8)
+
+
 def test_retries_make_the_same_call_again():
     server = Server({3: OSError(), 20: 1e6, 50: OSError()})
     result, _ = arun(server, retries=2, timeout=3, **ITEMS)

@@ -152,16 +152,17 @@ class Dispatcher:
 
     def _advance(self) -> None:
         failures = self._collect()
-        in_batches = self._policy.batch_size is not None
-        while self._rewards:
+        if self._policy.batch_size is not None:
             # A batch is told in the order asked, so that the run can be repeated.
-            ticket = next(iter(self._untold if in_batches else self._rewards))
-            if ticket not in self._rewards:
-                break
-            self._tell(ticket)
-        if not in_batches and self._experiment.decided:
-            self._wind_down(self._grace())
-            return
+            while self._untold and (first := next(iter(self._untold))) in self._rewards:
+                self._tell([first])
+        else:
+            # These share one write to the store. If one is refused, `_salvage` tells the others.
+            if self._rewards:
+                self._tell(list(self._rewards))
+            if self._experiment.decided:
+                self._wind_down(self._grace())
+                return
         for call, error in failures:
             self._retry_or_raise(call, error)
         self._start_calls()
@@ -190,11 +191,12 @@ class Dispatcher:
         self._calls = [call for call in self._calls if call.ticket.id not in self._rewards]
         return failures
 
-    def _tell(self, ticket: int) -> None:
-        # The reward is kept until it is told, in case an interrupt comes in between.
-        self._experiment.tell(ticket, self._rewards[ticket])
-        self._untold.pop(ticket, None)
-        del self._rewards[ticket]
+    def _tell(self, tickets: list[int]) -> None:
+        # The rewards are kept until they are told, in case an interrupt comes in between.
+        self._experiment.settle({ticket: self._rewards[ticket] for ticket in tickets})
+        for ticket in tickets:
+            self._untold.pop(ticket, None)
+            del self._rewards[ticket]
 
     def _retry_or_raise(self, call: _Call, error: BaseException) -> None:
         if call.failures >= self._policy.retries or not isinstance(error, Exception):
@@ -256,7 +258,7 @@ class Dispatcher:
         self._calls = [call for call in self._calls if call.future is not None]
         for ticket in sorted(self._rewards):
             try:
-                self._tell(ticket)
+                self._tell([ticket])
             except Exception:
                 del self._rewards[ticket]
 
