@@ -146,7 +146,7 @@ def test_ctrl_c_ends_even_code_that_swallows_it():
 def test_run_on_real_scores(shell):
     printed = shell.text(f"run --data {DATA}/alpacaeval_scores.csv --family bounded --seed 0")
     assert printed.startswith("Decided: NullModel is highest.")
-    assert re.search(r"\nNullModel +[\d,]{3,} ", printed)
+    assert re.search(r"\nNullModel +chosen +[\d,]{3,} ", printed)
 
 
 @real
