@@ -33,7 +33,8 @@ PROBLEMS = [
     ((0.05, 0.04, 0.045, 0.052, 0.06), 3000),
     ((0.1,) * 7 + (0.12,), 3000),
 ]
-NEAR_TIES = [(0.2, 0.20001), (0.2, 0.2, 0.2, 0.20001)]
+# The control is best, so pooling a ramp with a rising trend favours a wrong arm.
+NEAR_TIES = [(0.20001, 0.2), (0.20001, 0.2, 0.2, 0.2)]
 TIE_DAYS, TIE_VISITORS = 28, 3000
 PARTS = ("ties", "visitors", "upworthy", "cost")
 
@@ -147,7 +148,7 @@ def ties(options):
             for truth in days_of(monitor, means, TIE_VISITORS, drift, split, TIE_DAYS, seed):
                 truths.append(truth)
                 reading = monitor.read()
-                is_wrong = reading.passed and reading.answer != len(means) - 1
+                is_wrong = reading.passed and reading.answer != np.argmax(means)
                 wrong[seed] |= is_wrong, *intervals_miss(monitor, truths)
         row = [len(means), drift, "ramped" if schedule else "planned"]
         row += [f"{rate:.3f}" for rate in wrong.mean(axis=0)]

@@ -183,4 +183,4 @@ def _gaps_to_pass(information: Floats, level: float) -> Floats:
         middle = 0.5 * (low + high)
         passes = log_mixture(middle, information) > level
         low, high = np.where(passes, low, middle), np.where(passes, middle, high)
-    return high
+    return np.asarray(high)

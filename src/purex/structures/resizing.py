@@ -58,7 +58,9 @@ def _rebuilt(structure: Structure, dropped: int | None) -> Structure:
             # With objectives, a built-in structure's lists are about those.
             if not (is_built_in and has_items and np.size(value) == width):
                 raise refuse(f"its argument {key} may have an entry for each arm")
-        elif is_whole and dropped is not None and not is_built_in and dropped <= value < count:
+        elif (
+            is_whole and dropped is not None and not is_built_in and value in range(dropped, count)
+        ):
             raise refuse(f"its argument {key} may be the index of an arm, which would move")
 
     changed: dict[str, Any] = {size: count + 1 if dropped is None else count - 1}

@@ -116,4 +116,4 @@ def heavy_tailed_prior(nodes: Floats, typical: Any) -> Floats:
     Given a column of typical values, it returns a row of weights for each.
     """
     edges = np.sqrt(nodes[1:] * nodes[:-1])
-    return np.log(np.diff(edges / (typical + edges), prepend=0.0, append=1.0))
+    return np.asarray(np.log(np.diff(edges / (typical + edges), prepend=0.0, append=1.0)))
