@@ -285,7 +285,7 @@ def main(only=""):
         measure = functools.partial(late_errors if name == LATE else errors, name)
         sampling = LeastEvidence() if name == GREEDY else None
         size = (1000, 2000) if structure.n_arms < 10 else (100, 300_000)
-        if isinstance(structure, Smooth):  # Its rounds cost fifty times as much as the others'.
+        if isinstance(structure, Smooth | OnDemand):  # Their rounds cost far more than the others'.
             size = (200, 2000)
         proven = [
             (delta, measure(structure, means, delta, *size, sampling, "mixture"))

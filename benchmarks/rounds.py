@@ -74,15 +74,15 @@ def main(python):
         )
         print(f"| {name} | {ours:.2f} | {theirs / ours:,.0f}× | {plain / ours:,.0f}× |")
 
-    print("\n| Problem | µs a round | Gaussian rounds | Defaults ÷ this |\n|---|---|---|---|")
+    print("\n| Problem | µs a round | Gaussian rounds | `mixture` ÷ this |\n|---|---|---|---|")
     problems = PROBLEMS | {"L1, inflated": inflated(L1), "L2, inflated": inflated(L2)}
     for name, problem in problems.items():
-        unit, paper, default = quickest(
+        unit, paper, proven = quickest(
             our_round(PROBLEMS["Gaussian"], **PAPER),
             our_round(problem, **PAPER),
-            our_round(problem),
+            our_round(problem, stopping="mixture"),
         )
-        print(f"| {name} | {paper:.2f} | {paper / unit:.1f} | {default / paper:.2f} |")
+        print(f"| {name} | {paper:.2f} | {paper / unit:.1f} | {proven / paper:.2f} |")
 
 
 if __name__ == "__main__":

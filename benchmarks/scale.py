@@ -52,10 +52,10 @@ for n_arms, runs in ((100, 200), (1000, 10), (10_000, 1)):
     measured = f"{runs.mean_samples:,.0f} | {cost:.1f} | {growth} | {peak_megabytes():.0f}"
     print(f"| {n_arms:,} | {measured} |")
 
-print("\n| One run | `fws`, heuristic | Defaults |\n|---|---|---|")
+print("\n| One run | `fws`, heuristic | `fws-guarded`, `mixture` |\n|---|---|---|")
 for name, *problem in large_problems():
     cells = []
-    for options in (PAPER, {}):
+    for options in (PAPER, {"stopping": "mixture"}):
         cost, run = timed(problem, 1, **options)
         assert run.correct.all()
         cells.append(f"{cost * run.samples[0] / 1e6:.1f} s, {run.samples[0]:,} samples")
