@@ -46,6 +46,12 @@ _BUILT_IN = {
     },
     "monotone-threshold": {"threshold": 0.4},
     "dueling-top-m": {"n_items": 4, "m": 2},
+    "logistic-best-arm": {"features": _FEATURES},
+    "logistic-best-arm/epsilon": {"features": _FEATURES, "epsilon": 0.1, "minimize": True},
+    "bradley-terry": {"n_items": 4},
+    "bradley-terry/epsilon": {"n_items": 4, "m": 2, "epsilon": 0.1},
+    "condorcet": {"n_items": 4},
+    "condorcet/epsilon": {"n_items": 4, "epsilon": 0.05},
     "pareto-set": {"n_items": 3, "n_objectives": 2},
     "pareto-set/epsilon": {
         "n_items": 3,

@@ -6,6 +6,7 @@ from .bound import lower_bound as lower_bound
 from .engine.duration import Duration as Duration
 from .engine.duration import duration as duration
 from .engine.result import Result as Result
+from .engine.standings.ratings import Ratings as Ratings
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
 from .errors import PurexError as PurexError
@@ -46,13 +47,16 @@ from .storage.tickets import Ticket as Ticket
 from .structure import Structure as Structure
 from .structures.beats_control import BeatsControl as BeatsControl
 from .structures.best_arm import BestArm as BestArm
+from .structures.bradley_terry import BradleyTerry as BradleyTerry
 from .structures.cheapest_good_arm import CheapestGoodArm as CheapestGoodArm
+from .structures.condorcet import Condorcet as Condorcet
 from .structures.dueling_top_m import DuelingTopM as DuelingTopM
 from .structures.guarded_best_arm import GuardedBestArm as GuardedBestArm
 from .structures.linear_best_arm import LinearBestArm as LinearBestArm
 from .structures.linear_threshold import LinearThreshold as LinearThreshold
 from .structures.linear_top_m import LinearTopM as LinearTopM
 from .structures.lipschitz_best_arm import LipschitzBestArm as LipschitzBestArm
+from .structures.logistic_best_arm import LogisticBestArm as LogisticBestArm
 from .structures.monotone_threshold import MonotoneThreshold as MonotoneThreshold
 from .structures.pareto_set import ParetoSet as ParetoSet
 from .structures.ranking import Ranking as Ranking

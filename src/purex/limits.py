@@ -12,6 +12,8 @@ MAX_ACTIONS = 100_000
 MAX_ACTION_SIZE = 1_000
 #: The most of the right answers of one model that are tried.
 MAX_CANDIDATES = 256
+#: The most items of a Bradley-Terry model. It keeps a row of this length for each pair of them.
+MAX_RATED_ITEMS = 200
 #: The most features that a linear model may have. The engine keeps square matrices of this side.
 MAX_FEATURES = 500
 #: The most arms of a Lipschitz model, which holds the distance between every two.

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 from purex import limits
 from purex.arrays import Floats, Matrix, as_array, as_count, brief
 from purex.errors import InputError, StructureError
+from purex.families import Bernoulli, Family
 from purex.families.distributions import distribution_of, is_mixed
+from purex.families.link import logistic_means
 from purex.families.mixed import Families, as_family
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ OBJECTIVES = "objectives"
 JOINS = {DUELS: " vs ", OBJECTIVES: ": "}
 # These shortcuts compute divergences, so they may have been written for arms that are all alike.
 _SHORTCUTS_WITH_FORMULAS = ("project", "closed_form", "pieces_within")
+# Whatever uses these takes the means to be free, or linear in the features.
+_SHORTCUTS_WITHOUT_LINK = ("project", "pieces_within", "contest")
 #: This is the one value of `link`.
 LOGISTIC = "logistic"
 
@@ -57,7 +61,11 @@ class Structure:
         1. Where `arm_layout` is "objectives", the list may have one for each objective.
     features
         A row for each arm, if the arm means are `features @ θ`. The family must then be Gaussian,
-        with known variances.
+        with known variances, unless there is a link.
+    link
+        With "logistic", `features @ θ` are the arms' log odds, and the family is `Bernoulli` or one
+        `Bounded`. A `closed_form` is written just as for a linear model. `project` and
+        `pieces_within` are not used.
 
     Attributes
     ----------
@@ -115,11 +123,15 @@ class Structure:
         self._arguments = (arguments, keywords)
         return self
 
-    def __init__(self, n_arms: int, family: Families = None, features: Any = None) -> None:
+    def __init__(
+        self, n_arms: int, family: Families = None, features: Any = None, *, link: str | None = None
+    ) -> None:
         self.n_arms = as_count("n_arms", n_arms, 1, limits.MAX_ARMS)
         if isinstance(family, list | tuple) and layout_of(self) == OBJECTIVES:
             n_items = getattr(self, "n_items", 1)
             family = list(family) * n_items if len(family) * n_items == self.n_arms else family
+        if link is not None:
+            family = _family_for_link(link, family, features, self.n_arms)
         self.family = as_family(family, self.n_arms)
         # A family with a scale for each arm refuses here if it has the wrong number of them.
         self.family.scales(self.n_arms)
@@ -132,9 +144,11 @@ class Structure:
             as_count("The number of features", columns, 1, limits.MAX_FEATURES)
             if not self.features.any():
                 raise InputError("features are all zero, so no arm says anything about θ.")
-            if not distribution_of(self.family).is_quadratic or self.family.estimates_variance:
+            is_gaussian = distribution_of(self.family).is_quadratic
+            if link is None and (not is_gaussian or self.family.estimates_variance):
                 raise InputError(
-                    f"Linear models need Gaussian rewards of known variance; got {self.family!r}."
+                    f"Linear models need Gaussian rewards of known variance; got {self.family!r}. "
+                    "Bernoulli or bounded rewards need a logistic link, as in 'logistic-best-arm'."
                 )
 
     # Every structure defines these three hooks.
@@ -535,8 +549,11 @@ class Structure:
         Returns
         -------
         numpy.ndarray
-            `features @ mu`; or, without features, `mu` itself.
+            `features @ mu`, through the link if there is one; or, without features, `mu` itself.
         """
+        if self.features is not None and link_of(self):
+            distribution = distribution_of(self.family)
+            return logistic_means(self.features @ mu, distribution.low, distribution.high)
         return mu if self.features is None else self.features @ mu
 
     def item_names(self, names: Sequence[str]) -> list[str]:
@@ -599,6 +616,19 @@ def link_of(structure: Structure) -> str | None:
     return None if is_linear else LOGISTIC
 
 
+def _family_for_link(link: Any, family: Families, features: Any, n_arms: int) -> Family:
+    """The family of a structure with a link, if the two can go together."""
+    if not (isinstance(link, str) and link == LOGISTIC):
+        raise InputError(f"link must be {LOGISTIC!r} or None; got {brief(link)}.")
+    if features is None:
+        raise InputError("A link needs features: the log odds of the arms are features @ θ.")
+    made = as_family(Bernoulli() if family is None else family, n_arms)
+    is_bounded = not is_mixed(made) and distribution_of(made).limits_variance
+    if not is_bounded or (made.scales(n_arms) != 1).any():
+        raise InputError(f"A logistic link needs Bernoulli rewards, or one Bounded; got {made!r}.")
+    return made
+
+
 def count_items(structure: Structure) -> int:
     """The number of items of a structure that has a layout, if its arms fit them."""
     n = getattr(structure, "n_items", None)
@@ -642,6 +672,8 @@ def shortcut_applies(structure: Structure, shortcut: str, *also_rests_on: str) -
     if not defines(structure, shortcut):
         return False
     if shortcut in _SHORTCUTS_WITH_FORMULAS and not _suits_the_families(structure, shortcut):
+        return False
+    if shortcut in _SHORTCUTS_WITHOUT_LINK and link_of(structure):
         return False
     if shortcut == "contest" and is_mixed(structure.family):
         return False  # The formulas for best arm pool two arms at their weighted average.

@@ -84,6 +84,7 @@ def ticket_fields(tickets: Sequence[Ticket], experiment: Experiment) -> list[dic
     is_plain = config.costs is None and not isinstance(config.catalog, ActionCatalog)
     return [
         {"id": ticket.id, "arm": ticket.arm, "name": ticket.name}
+        | ({"pair": ticket.pair} if ticket.pair else {})
         | ({} if is_plain else {"action": ticket.action, "arms": ticket.arms})
         | ({} if config.shared is None else {"item": ticket.item, "item_index": ticket.item_index})
         for ticket in tickets

@@ -35,7 +35,7 @@ from purex.live.items.shared import MOST_ITEMS, SharedItems
 from purex.live.items.state import IN_STRETCHES, ItemState
 from purex.paths import shown
 from purex.report.wording import counted, paragraph
-from purex.structure import defines_method
+from purex.structure import defines_method, link_of
 
 # The command that is suggested next asks for a ticket for each arm, and for at least this many.
 _FEWEST_TICKETS_SUGGESTED = 10
@@ -93,6 +93,8 @@ def execute(options: argparse.Namespace) -> Output:
     elif data is not None:
         data = _each_id_once(data, problem)
         rows = rows_in(data, problem.structure.family).tolist()
+        if link_of(problem.structure):  # Its own default rules take totals.
+            sampling, stopping = registry.rules_for(problem.structure, sampling, stopping)
         sampling, stopping = registry.rules(sampling, stopping)
         require_totals(stopping)
     with Experiment(

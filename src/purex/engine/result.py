@@ -7,7 +7,7 @@ import functools
 import math
 import os
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,10 @@ from purex.evidence.monitor import Monitor
 from purex.evidence.owner import Reading
 from purex.evidence.periods import PeriodMonitor
 from purex.stopping.base import StoppingRule
-from purex.structure import Structure, defines
+from purex.structure import DUELS, Structure, defines, layout_of, link_of
+
+if TYPE_CHECKING:
+    from purex.engine.standings.ratings import Ratings
 
 __all__ = ["Contrast", "Moment", "Result", "progress_of", "result_of"]
 
@@ -188,12 +191,26 @@ class Result:
         return None if self._race is None else self._race.smallest_epsilon
 
     @functools.cached_property
+    def ratings(self) -> Ratings | None:
+        """For duels, each item's Bradley-Terry rating with its interval; otherwise None.
+
+        The ratings assume that model, whether or not the verdict does. They need at most 200 items.
+        """
+        from purex.engine.standings.ratings import ratings_of
+
+        if self.basis is None or not self.basis.takes_totals:
+            return None
+        return ratings_of(self.basis.structure, self.basis.totals, self.delta)
+
+    @functools.cached_property
     def _race(self) -> Race | None:
         return race_of(self)
 
     def __getstate__(self) -> dict[str, Any]:
         """What was worked out on demand is left out of a pickle, and worked out again."""
-        return {name: value for name, value in vars(self).items() if name != "_race"}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_race", "ratings")
+        }
 
     @property
     def progress(self) -> float:
@@ -361,7 +378,13 @@ def _assumptions(structure: Structure, actions: Actions, stopping: StoppingRule)
         assumptions.append("The rewards of one pull are independent of each other.")
     if actions.hide_rewards:
         assumptions.append("Whether a reward is seen depends on neither it nor those after it.")
-    if structure.features is not None:
+    if link_of(structure):
+        parameters = "ratings" if layout_of(structure) == DUELS else "features"
+        assumptions.append(
+            f"The log odds of the means are exactly linear in the {parameters}, and their root "
+            "mean square is at most 100."
+        )
+    elif structure.features is not None:
         assumptions.append("The means are exactly linear in the features.")
     if defines(structure, "domain") or defines(structure, "is_model"):
         assumptions.append(f"The true means obey the restrictions of {type(structure).__name__}.")

@@ -15,8 +15,8 @@ from purex.projection.workspace import Projection
 class Estimator(Struct):
     """The model that best explains the tally, and that model's fit to the domain.
 
-    `independent.py` and `linear.py` each fill in the three callbacks, and `domain_fit.py` says when
-    they run. Without features, `theta` and `inverse` are empty.
+    `independent.py`, `linear.py` and `logistic.py` each fill in the three callbacks, and
+    `domain_fit.py` says when they run. Without features, `theta` and `inverse` are empty.
     """
 
     tally: Tally
@@ -28,6 +28,7 @@ class Estimator(Struct):
     inverse: Matrix  # Of the design matrix at the counts.
     ready: bool  # It is false while the counts leave the model undetermined.
     pools_arms: bool  # One reward moves every arm's mean, and rounding builds up between refits.
+    is_dear: bool  # It has no cheap update, so it is refitted only as the samples grow.
 
     # The closest model of the domain. With no domain, these are the estimate's own arrays.
     fitted_means: Floats

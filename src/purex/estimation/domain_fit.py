@@ -8,17 +8,21 @@ from purex.arrays import Floats, Ints
 from purex.estimation.base import Estimator, set_inputs_at_counts
 from purex.estimation.independent import new_independent_estimator
 from purex.estimation.linear import new_linear_estimator
+from purex.estimation.logistic import new_logistic_estimator
 from purex.estimation.tally import Tally
 from purex.native.callbacks import Callback, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.projection.calls import EmptyDomainError, project
 from purex.projection.projector import Projector
+from purex.structure import link_of
 
 # A fit costs as much as many rounds. So while the estimate is outside the domain, or the domain is
 # curved, it is fitted again only when the samples have grown by this fraction.
 _REFIT_GROWTH = 1 / 128
 _REFIT_GROWTH_NEAR_STOP = 1 / 4096
+# An estimator that is dear is itself refitted only when they have grown by this fraction.
+_DEAR_REFIT_GROWTH = 1 / 32
 # This stands for a distance that is known only not to be zero.
 _BARELY_OUTSIDE = 1e-300
 
@@ -48,6 +52,8 @@ def new_domain_fit(tally: Tally, projector: Projector) -> DomainFit:
     """The estimator that suits a structure, with its fit to the domain."""
     has_features = projector.structure.features is not None
     new_estimator = new_linear_estimator if has_features else new_independent_estimator
+    if link_of(projector.structure):
+        new_estimator = new_logistic_estimator
     fit = DomainFit(estimator=new_estimator(tally, projector.p, projector.fit is not None))
     if projector.fit is not None:
         fit.projects = True
@@ -67,12 +73,19 @@ def refit(fit: DomainFit) -> None:
     call(estimator.refit, 0)
     if estimator.ready and (fit.projects or fit.widens):
         _reconcile(fit)
+    if estimator.is_dear:
+        fit.refit_at = max(estimator.tally.total, 1.0) * (1.0 + _DEAR_REFIT_GROWTH)
 
 
 @inline
 def update(fit: DomainFit, arms: Ints, rewards: Floats, means_changed: bool) -> bool:
     """Follow rewards that the tally has just taken. False if the fit was left out of date."""
     estimator = fit.estimator
+    if estimator.is_dear:
+        if estimator.tally.total < fit.refit_at:
+            return False
+        refit(fit)
+        return estimator.ready
     for i, arm in enumerate(arms):
         estimator.reward = rewards[i]
         call(estimator.update, arm)
@@ -90,7 +103,8 @@ def update(fit: DomainFit, arms: Ints, rewards: Floats, means_changed: bool) -> 
 @inline
 def refit_sooner(fit: DomainFit) -> None:
     """Bring the next fit forward, because a verdict may be near."""
-    soon = fit.estimator.tally.total * (1.0 + _REFIT_GROWTH_NEAR_STOP)
+    growth = _REFIT_GROWTH if fit.estimator.is_dear else _REFIT_GROWTH_NEAR_STOP
+    soon = fit.estimator.tally.total * (1.0 + growth)
     fit.refit_at = min(fit.refit_at, soon)
 
 

@@ -25,6 +25,8 @@ _UNFINISHED = 0.75
 # A statistic within this many nats of its threshold may cross it between two fits to the domain.
 # This number and the one above affect only the number of samples.
 _NEAR_THRESHOLD = 1.5
+# Where projections are dear, a piece with less progress than this ends the renewal of the status.
+_FAR_FROM_PASSING = 0.4
 
 
 class PieceStatus(Struct):
@@ -130,7 +132,8 @@ def evaluate_all_pieces(test: AnswerTest) -> None:
         return
     # The distance from the fit is close to the statistic less the misfit, and is cheaper.
     from_fit = test.piece_test.subtracts_misfit and not evidence.for_report
-    if leader.can_be_overtaken or evidence.for_report or leader.id == 0:
+    may_end_early = test.fit.estimator.is_dear and not evidence.for_report
+    if leader.can_be_overtaken or evidence.for_report or leader.id == 0 or may_end_early:
         update_leader(test)
     if leader.on_demand:
         _generate_hardest_piece(test, from_fit)
@@ -156,8 +159,10 @@ def evaluate_all_pieces(test: AnswerTest) -> None:
         if 0.0 < evidence.statistic < _UNFINISHED * threshold:
             status.needed_arms[_steepest_arm(evidence.p)] = 1
         place += 1
+        if may_end_early and status.progress < _FAR_FROM_PASSING:
+            break
     _move_to_front(test.order, worst_place)
-    status.has_thresholds = True
+    status.has_thresholds = place == leader.n_pieces
     test.epoch += 1
 
 

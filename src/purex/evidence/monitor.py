@@ -31,7 +31,7 @@ from purex.native.structs import Struct
 from purex.projection.projector import Projector, run_projecting
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
 from purex.stopping.paired.items import Items
-from purex.structure import Structure
+from purex.structure import Structure, link_of
 
 Value = TypeVar("Value")
 
@@ -111,6 +111,8 @@ class Monitor:
             main.share = _MAIN_SHARE
             second = Projector(relaxed, projector)
             self._owners.append(AnswerTestOwner(second, *shared, _RELAXED_SHARE))
+            if link_of(structure):
+                self._owners[-1].follow(main)
         #: The main test, and then the relaxed one if there is one.
         self.tests = [owner.test for owner in self._owners]
         self.projectors = [owner.projector for owner in self._owners]
@@ -125,6 +127,7 @@ class Monitor:
             relaxed=self.tests[-1],
             has_relaxed=len(self.tests) > 1,
             may_target_relaxed=may_target_relaxed,
+            needs_every_arm=not link_of(structure),
             rules_see_failures=self.rule.sees_failures,
             tests_every_round=self.rule.tests_every_round,
         )
@@ -155,6 +158,8 @@ class Monitor:
     def restart(self) -> None:
         """Forget all pulls and rewards."""
         clear_tally(self.tally)
+        if not self.schedule.needs_every_arm:
+            self._stand_in_for_unseen_arms()
         self.pulls[:] = 0.0
         if not self._has_own_arms:
             self._counts_from_totals[:] = 0.0
@@ -243,7 +248,7 @@ class Monitor:
 
     def test_now(self) -> bool:
         """Run the tests in full. True if one accepts an answer."""
-        if self.tally.unseen:
+        if self.tally.unseen and self.schedule.needs_every_arm:
             return False
         return self.run(call_from_python, self.schedule.test_in_full, 0) != NEITHER
 

@@ -70,6 +70,7 @@ class AnswerTestOwner:
         self.share = share
         self._objectives: list[Objective] = []
         self._capacity = 0
+        self._followed: AnswerTestOwner | None = None
         structure = projector.structure
         self._fills_unseen = defines(structure, "domain") and len(projector.p.model.hidden) > 0
 
@@ -147,11 +148,16 @@ class AnswerTestOwner:
             leader.list_near_pieces = bind_python(self._list_near_pieces)
         return leader
 
+    def follow(self, other: AnswerTestOwner) -> None:
+        """Test the other's leading answer. Raw means are a poor guide if many arms have none."""
+        self._followed = other
+        self._leader.can_be_overtaken = True
+
     def _select(self, _: int) -> None:
         projector, pursuit = self.projector, self.pursuit
         model = self._model() if self._fills_unseen else self._fitted_model
-        if self.rule.own_answer is not None:
-            answer = self.rule.own_answer()
+        if self._followed is not None and pursuit is None:
+            answer = self._followed.projector.answer
         elif pursuit is not None and (pursuit.pursued or pursuit.is_trying):
             answer = pursuit.select(model)
         else:

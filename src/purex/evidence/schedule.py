@@ -50,6 +50,7 @@ class Schedule(Struct):
     # These two count failed tickets too, as the ends of blocks do.
     tickets_asked: int
     tickets_settled: int
+    needs_every_arm: bool  # Nothing is tested while some arm has no reward.
 
     main: AnswerTest
     relaxed: AnswerTest  # It is the main test again if there is no relaxation.
@@ -68,9 +69,14 @@ def targeted_test(schedule: Schedule) -> AnswerTest:
 
 
 @inline
+def waits_for_an_arm(schedule: Schedule) -> bool:
+    return schedule.needs_every_arm and schedule.tally.unseen > 0
+
+
+@inline
 def test_if_due(schedule: Schedule, arms: Ints, means_changed: bool) -> bool:
     """After the tally has taken rewards of these arms, whether a test accepts an answer."""
-    if schedule.tally.unseen:
+    if waits_for_an_arm(schedule):
         return False
     if not schedule.tests_every_round:
         return test_if_asked_for(schedule)
@@ -88,7 +94,7 @@ def test_if_due(schedule: Schedule, arms: Ints, means_changed: bool) -> bool:
 @inline
 def test_if_asked_for(schedule: Schedule) -> bool:
     """Whether the stopping rule has just asked for the tests, and one of them accepts an answer."""
-    is_due = schedule.test_is_asked_for and not schedule.tally.unseen
+    is_due = schedule.test_is_asked_for and not waits_for_an_arm(schedule)
     return bool(is_due and call(schedule.test_in_full, 0) != NEITHER)
 
 

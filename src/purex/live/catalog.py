@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import itertools
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from purex.errors import InputError, blaming
 from purex.printing import printable
 from purex.storage.ticket_log import ActionTicketLog, TicketLog
 from purex.storage.tickets import ActionTicket, Reward, Ticket, action_name
-from purex.structure import Structure, defines_method
+from purex.structure import DUELS, Structure, defines_method, layout_of
 
 # The arms of this many actions are remembered. A structure may have too many to keep them all.
 _MOST_REMEMBERED = 4096
@@ -29,6 +30,8 @@ class Catalog:
         self.n_actions = count_actions(structure)
         self._structure = structure
         self._names = names
+        items = structure.item_names(names) if layout_of(structure) == DUELS else []
+        self._pairs = list(itertools.combinations(items, 2))
         #: The arms' names as error messages give them, with control characters spelt out.
         self.printable_names = tuple(map(printable, names))
 
@@ -36,7 +39,8 @@ class Catalog:
         return TicketLog()
 
     def ticket(self, number: int, action: int, state: str = "open", reward: Any = None) -> Ticket:
-        return Ticket(number, action, self._names[action], state, reward)
+        pair = self._pairs[action] if self._pairs else None
+        return Ticket(number, action, self._names[action], state, reward, pair=pair)
 
     def label(self, action: int) -> str:
         """What a message calls the action."""

@@ -12,7 +12,14 @@ from purex.errors import InputError, SolverError
 from purex.families.divergence import compile_family
 from purex.native.kernels import kernel
 from purex.projection.design_matrix import invert, new_design_matrix
-from purex.projection.workspace import Projection, has_features, list_arms, move, new_projection
+from purex.projection.workspace import (
+    Projection,
+    has_features,
+    has_link,
+    list_arms,
+    move,
+    new_projection,
+)
 from purex.structure import Structure
 
 # If the weighted arms do not determine θ, every arm is lent this fraction of the largest weight.
@@ -46,7 +53,9 @@ def set_inputs(
     p.weights = weights
     p.mu = structure.arm_means(mu)
     p.cutoff = math.inf
-    if has_features(p):
+    if has_link(p):
+        p.theta = mu
+    elif has_features(p):
         design = new_design_matrix(p.model)
         invert(design, weights)
         if not design.valid:

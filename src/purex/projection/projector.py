@@ -36,6 +36,7 @@ from purex.projection.inputs import (
     set_inputs,
     workspace_for,
 )
+from purex.projection.linked import Linked, new_linked, quadratic_workspace, through_link
 from purex.projection.pieces import (
     PieceTable,
     PieceTables,
@@ -51,7 +52,7 @@ from purex.projection.shortcuts import (
     has_python_projection,
 )
 from purex.projection.tolerances import stays_in_place, stays_inside_range
-from purex.projection.workspace import has_features
+from purex.projection.workspace import has_features, has_link
 from purex.structure import Structure, check_structure_type, defines
 
 if TYPE_CHECKING:
@@ -116,6 +117,8 @@ class Projector:
         self.structure = structure
         self.method = method
         self.p = workspace_for(structure)
+        # Closed forms and solvers work here. Under a link it is each Newton step's linear model.
+        self._solved = quadratic_workspace(self.p) if has_link(self.p) else self.p
         self.on_demand = is_on_demand(structure)
         self.closed_form = self._choose_closed_form()
 
@@ -135,12 +138,24 @@ class Projector:
         if self.closed_form is not None and self.closed_form.widen is not None:
             self.widen = bind(self.closed_form.widen, self.p)
         elif method != KERNEL and self._has_domain():
-            self.domain_kind, self.fit = self._compiler.domain()
+            self.domain_kind, on_domain = self._compiler.domain()
+            self.fit = self._linked(on_domain)
 
         # A structure's own projection may assume that the means are in the domain.
         self._own_kind, own = self._bind_own_projection()
         self.anywhere = own if own is not None and self.fit is None else self._bind_constraints()
         self.in_domain = self.anywhere if own is None else own
+        if has_link(self.p):  # The centre of a Newton step may be outside the domain.
+            self._on_quadratic = self.anywhere
+            self.in_domain = self.anywhere = self._linked(self.anywhere)
+
+    def new_linked(self) -> Linked:
+        """Under a link, the means to find the least loss of other data over the loaded pieces."""
+        return new_linked(self.p, self._solved, self._on_quadratic)
+
+    def _linked(self, callback: Callback) -> Callback:
+        """A solver's callback, made to project the inputs in `p`."""
+        return through_link(self.p, self._solved, callback) if has_link(self.p) else callback
 
     @property
     def comparisons(self) -> Comparisons | None:
@@ -158,7 +173,7 @@ class Projector:
         self.answer = answer
         self._table = table
         if table.rows is not None:
-            self.p.rows = table.rows
+            self._solved.rows = table.rows
         if table.targets is not None:
             self._switch.targets = table.targets
         return table.count
@@ -261,7 +276,7 @@ class Projector:
             is_inside = bool(structure.is_model(model.copy()))
         if is_inside and self._has_domain():
             set_inputs(structure, np.ones(structure.n_arms), model, self.p)
-            self.run(project_once, self.p, self.fit or self._compiler.domain()[1], 0)
+            self.run(project_once, self.p, self.fit or self._linked(self._compiler.domain()[1]), 0)
             is_inside = stays_in_place(self.p, model)
         if not is_inside:
             raise InputError(
@@ -288,7 +303,7 @@ class Projector:
         if self._made_compiler is None:
             from purex.projection.constraints.compiler import Compiler
 
-            self._made_compiler = Compiler(self.structure, self.p)
+            self._made_compiler = Compiler(self.structure, self._solved)
         return self._made_compiler
 
     @functools.cached_property
@@ -305,6 +320,8 @@ class Projector:
         """The structure's closed form, if the method allows it and it can serve the pieces."""
         is_wanted = self.method == "auto" and has_compiled_projection(self.structure)
         form = closed_form_of(self.structure) if is_wanted or self.method == KERNEL else None
+        if form is not None and form.widen is not None and has_link(self.p):
+            raise StructureError(f"{self._name}.closed_form: widen cannot go with a link.")
         if form is None or not self.on_demand:
             return form
         if form.row is not None and form.widen is None:
@@ -319,10 +336,10 @@ class Projector:
         """The kind and the callback of the structure's own projection, if one is to be used."""
         form = self.closed_form
         if form is not None:
-            callback = bind(form.project, self.p)
+            callback = bind(form.project, self._solved)
             self._first_constants = np.array(form.constants, dtype=np.float64, ndmin=1)
-            self.p.constants = self._first_constants.copy()
-            self.p.data = np.array(form.data, dtype=np.float64, ndmin=2, order="C")
+            self._solved.constants = self._first_constants.copy()
+            self._solved.data = np.array(form.data, dtype=np.float64, ndmin=2, order="C")
             return "compiled closed form", callback
         if self.method == "auto" and has_python_projection(self.structure):
             return "closed form in Python", bind_python(self._project_in_python)
@@ -369,7 +386,7 @@ class Projector:
         return solvers[piece]
 
     def _compile_and_project(self, piece: int) -> None:
-        self.run(project_once, self.p, self._solver(piece)[1], piece)
+        self.run(project_once, self._solved, self._solver(piece)[1], piece)
 
     def _project_in_python(self, piece: int) -> None:
         """Reply with the closest point that the structure's `project` returns."""
@@ -410,9 +427,10 @@ def run_projecting(
     try:
         return run_kernel(function, *arguments)
     except NotANumberError:
-        failed = next(each for each in projectors if not each.p.value >= 0)
-        value = failed.p.value
-        failed.p.value = math.inf  # A later failure must not be blamed on this projector.
+        replies = [(each, p) for each in projectors for p in (each.p, each._solved)]
+        failed, value = next((each, p.value) for each, p in replies if not p.value >= 0)
+        # A later failure must not be blamed on this projector.
+        failed.p.value = failed._solved.value = math.inf
         raise SolverError(
             f"{failed.name_piece(failed.p.piece)}: the projection has the value {value}."
         ) from None

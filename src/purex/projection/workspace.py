@@ -18,6 +18,7 @@ from purex.families.divergence import (
     is_quadratic,
     low_of,
 )
+from purex.families.link import chances, divergence_at
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -133,6 +134,12 @@ def new_projection(family: CompiledFamily) -> Projection:
 def has_features(p: Projection) -> bool:
     """Whether the projection moves a parameter θ, and not each arm's mean by itself."""
     return p.model.dimension > 0
+
+
+@inline
+def has_link(p: Projection) -> bool:
+    """Whether features·θ are the arms' log odds, and not their means."""
+    return p.model.dimension > 0 and not p.model.is_quadratic
 
 
 def has_unseen_directions(p: Projection) -> bool:
@@ -398,8 +405,28 @@ def half_space(p: Projection, level: float) -> None:
 @inline
 def list_arms(p: Projection) -> None:
     """See that the reply lists the arms that it moves. With features it has only moved θ so far."""
-    if has_features(p):
+    if has_link(p):
+        _list_arms_through_link(p)
+    elif has_features(p):
         _list_arms_from_shift(p)
+
+
+@kernel
+def _list_arms_through_link(p: Projection) -> None:
+    """List every arm, with the mean that the shift of θ gives it."""
+    family = p.model
+    for arm in range(len(family.features)):
+        before = change = 0.0
+        for i, feature in enumerate(family.features[arm]):
+            if feature != 0.0:
+                before += feature * p.theta[i]
+                change += feature * p.shift[i]
+        x, rest = chances(before)
+        chance, complement = chances(before + change)
+        p.arms[arm] = arm
+        p.point[arm] = min(family.low + (family.high - family.low) * chance, family.high)
+        p.gradient[arm] = divergence_at(x, rest, before + change, chance, complement)
+    p.size = len(family.features)
 
 
 @kernel

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 #: These two serve every problem, and go with any other rule, with totals and with earlier data.
 GENERAL_SAMPLING = "fws-guarded"
 GENERAL_STOPPING = "mixture"
+_SAMPLING_WITH_LINK = "fws-batches"
+# These sampling rules know the model only through its projections.
+_TAKE_A_LINK = (_SAMPLING_WITH_LINK, "fws", "fws-guarded", "uniform", "oracle", "best-challenger")
 # Where neither rule is named, this one and its planner are used if they need fewer samples.
 _PREFERRED_STOPPING = "betting"
 
@@ -173,11 +176,39 @@ def rules_for(
     structure: Structure, sampling: Any = None, stopping: Any = None, projector: str = "auto"
 ) -> tuple[SamplingRule, StoppingRule]:
     """Both rules for a run that purex plans. If neither is given, the pair that serves best."""
+    from purex.structure import link_of
+
+    if link_of(structure):
+        return _rules_for_link(structure, sampling, stopping)
     if sampling is None and stopping is None:
         preferred = stopping_rule(_PREFERRED_STOPPING)
         if preferred.serves_best(structure, projector):
             stopping = preferred
     return rules(sampling, stopping)
+
+
+def _rules_for_link(
+    structure: Structure, sampling: Any, stopping: Any
+) -> tuple[SamplingRule, StoppingRule]:
+    """Both rules under a logistic link, where a projection is too dear to make in every round."""
+    from purex.sampling.base import SamplingRule
+    from purex.structure import defines_method
+
+    if sampling is None and not defines_method(structure, "actions"):
+        sampling = _SAMPLING_WITH_LINK
+    chosen, stopping = rules(sampling, stopping)
+    if stopping.needs_blocks:
+        raise InputError(
+            "Betting cannot take a logistic link: a piece is not convex in the means, so no bet is "
+            "safe. Leave out the rules, or use the stopping rule 'mixture'."
+        )
+    is_compiled = type(chosen).compile is not SamplingRule.compile
+    if is_compiled and chosen.name not in _TAKE_A_LINK:
+        raise InputError(
+            f"The sampling rule {chosen.name!r} cannot take a logistic link. Those that can are "
+            f"{', '.join(map(repr, _TAKE_A_LINK))}, and any that is written in Python."
+        )
+    return chosen, stopping
 
 
 def rules_for_items(

@@ -13,7 +13,7 @@ from purex.engine.result import Result
 from purex.report import finding as statuses
 from purex.report.arm_tables import control_name
 from purex.report.finding import Finding, spoken
-from purex.report.item_tables import unmet_favourite
+from purex.report.item_tables import top_rating, unmet_favourite
 from purex.report.wording import counted, roughly
 from purex.structure import Structure
 
@@ -63,7 +63,7 @@ def standing(result: Result) -> str:
 
 def what_stands(finding: Finding) -> list[str]:
     """A line each on the race, the arms that are out, the control, and the items."""
-    lines = [_race(finding), _ruled_out(finding), _against_control(finding)]
+    lines = [_race(finding), _ruled_out(finding), _against_control(finding), top_rating(finding)]
     if finding.result.failed_assumptions and any(lines):
         lines.insert(0, "If the assumptions were true:")
     return [line for line in (*lines, _about(finding.result)) if line]

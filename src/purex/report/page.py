@@ -61,7 +61,7 @@ def fragment(finding: Finding) -> str:
     caption = arm_tables.arms_caption(finding, len(shown), "to_frame() gives all")
     tables = [(arm_tables.arm_table(finding, shown), caption)]
     if finding.has_duels:
-        tables = [(item_tables.duel_table(finding), item_tables.WIN_RATES_CAPTION)]
+        tables = [(item_tables.duel_table(finding), item_tables.duel_caption(finding))]
     if contrasts := arm_tables.control_table(finding, shown):
         tables.append(contrasts)
     # These classes keep a notebook from setting a name between dollar signs as mathematics.
@@ -87,11 +87,11 @@ def _opening(finding: Finding) -> list[str]:
 
 
 def _duels_section(finding: Finding) -> list[str]:
-    """The items from the highest win rate down; and the pairs that met, if they are few."""
+    """The items from the highest rating down; and the pairs that met, if they are few."""
     rates = np.nan_to_num(item_tables.win_rates(finding)[item_tables.duel_order(finding)])
     bars = {"share of duels won": [share_bar(rate) for rate in rates]}
     lines = [tag("h2", "Items"), *table(item_tables.duel_table(finding), bars)]
-    lines.append(tag("p", item_tables.WIN_RATES_CAPTION, "soft"))
+    lines.append(tag("p", item_tables.duel_caption(finding), "soft"))
     met = np.flatnonzero(finding.result.counts).tolist()
     if 0 < len(met) <= MOST_ROWS_IN_TERMINAL:
         caption = arm_tables.arms_caption(finding, len(met), "the others never met")

@@ -52,6 +52,8 @@ def fields(finding: Finding) -> dict[str, Any]:
         data["items"] = finding.items
     if finding.has_duels:
         data["win_rates"] = item_tables.win_rates(finding)
+        data["ratings"] = result.ratings
+        data["elo"] = None if result.ratings is None else result.ratings.elo()
     return data
 
 
@@ -87,7 +89,7 @@ def _tables(finding: Finding) -> list[str]:
     shown = finding.first_arms(MOST_ROWS_IN_TERMINAL)
     tables = []
     if finding.has_duels:
-        tables.append((item_tables.duel_table(finding), item_tables.WIN_RATES_CAPTION))
+        tables.append((item_tables.duel_table(finding), item_tables.duel_caption(finding)))
     if finding.has_objectives:
         tables.append((item_tables.objective_table(finding, MOST_ROWS_IN_TERMINAL), ""))
     if actions := arm_tables.action_table(finding, _MOST_ACTIONS_IN_TERMINAL):

@@ -14,6 +14,7 @@ from __future__ import annotations
 import functools
 import math
 
+from purex.errors import InputError
 from purex.native.callbacks import bind
 from purex.native.kernels import inline, kernel
 from purex.projection.dependence import overlap_of_reply
@@ -25,6 +26,7 @@ from purex.stopping.base import (
     divide_by_overlap,
     set_overhead,
 )
+from purex.structure import link_of
 
 # These are c and b: for Gaussian rewards, and for any one-parameter exponential family.
 _GAUSSIAN_FACTOR = 2.0
@@ -110,6 +112,11 @@ class KaufmannKoolen(StoppingRule):
 
     def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
         self.require_known_variance(projector)
+        if link_of(projector.structure):
+            raise InputError(
+                "The stopping rule 'kaufmann-koolen' is not proven for the estimate of a logistic "
+                "model. Use 'mixture'."
+            )
         family = evidence.p.model
         calibration = gaussian_calibration if family.is_quadratic else general_calibration
         # δ is shared among the promised comparisons. With none, the one set holds every arm.

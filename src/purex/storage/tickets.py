@@ -39,6 +39,8 @@ class Ticket:
         The index of the action in `Structure.actions()`. By default action k pulls arm k.
     arms : tuple of int
         The arms that the pull reveals, in the order in which their rewards are told.
+    pair : tuple of str or None
+        For a duel, the names of its two items. The highest reward means that the first won.
     item : object
         With shared items, the one to score: an element of `items`, or an index if `items` is a
         number. Otherwise it is None.
@@ -62,6 +64,7 @@ class Ticket:
     name: str
     state: str = "open"
     reward: Any = None
+    pair: tuple[str, str] | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     @property
     def action(self) -> int:
@@ -125,7 +128,7 @@ def with_item(ticket: Ticket, item: Any, index: int) -> Ticket:
     fields = (ticket.id, ticket.arm, ticket.name, ticket.state, ticket.reward)
     if isinstance(ticket, ActionTicket):
         return ActionItemTicket(*fields, arms=ticket.arms, item=item, item_index=index)
-    return ItemTicket(*fields, item=item, item_index=index)
+    return ItemTicket(*fields, pair=ticket.pair, item=item, item_index=index)
 
 
 def action_name(

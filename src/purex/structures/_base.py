@@ -39,9 +39,16 @@ class Tolerant(Builtin):
     """A question with a direction, whose answers may be wrong by up to `epsilon`."""
 
     def __init__(
-        self, n_arms: int, family: Families, features: Any, epsilon: float, minimize: bool
+        self,
+        n_arms: int,
+        family: Families,
+        features: Any,
+        epsilon: float,
+        minimize: bool,
+        *,
+        link: str | None = None,
     ) -> None:
-        super().__init__(n_arms, family, features)
+        super().__init__(n_arms, family, features, link=link)
         self.epsilon = as_number("epsilon", epsilon, least=0)
         self.minimize = as_flag("minimize", minimize)
 

@@ -25,7 +25,7 @@ from purex.projection.constraints.compiler import name_piece
 from purex.projection.inputs import closest_point
 from purex.projection.pieces import is_on_demand
 from purex.projection.projector import Projected, Projector
-from purex.structure import Structure, defines
+from purex.structure import Structure, defines, link_of
 
 #: A point this many lengths from a piece, or nearer, counts as in it.
 INSIDE = 1e-8
@@ -59,11 +59,15 @@ class _Chosen(Structure):
 
     def __init__(self, geometry: Geometry, with_domain: bool, euclidean: bool) -> None:
         original = geometry.structure
-        self.fenced = euclidean and geometry.kind != "gaussian"
+        link = link_of(original)
+        self.fenced = euclidean and (geometry.kind != "gaussian" or link is not None)
         self.range = geometry.low, geometry.high
         plain = Gaussian(geometry.unit**2 if geometry.kind == MIXED else 1.0)
         super().__init__(
-            original.n_arms, plain if self.fenced else original.family, original.features
+            original.n_arms,
+            plain if self.fenced else original.family,
+            original.features,
+            link=None if self.fenced else link,
         )
         self.original = original
         self.with_domain = with_domain
@@ -99,7 +103,8 @@ class Geometry:
         self.on_demand = is_on_demand(structure)
         self._labels: dict[Hashable, tuple[list[Hashable], bool]] = {}
         self._projectors: dict[tuple[str, bool, bool], Projector] = {}
-        family = structure.family
+        # Under a link the coordinates are those of θ, which are as free as in a linear model.
+        family = Gaussian() if link_of(structure) else structure.family
         size = structure.dimension
         # With features the coordinates are not the arms, but all the arms are Gaussian.
         arms = np.arange(size) if structure.features is None else np.zeros(size, dtype=int)

@@ -10,7 +10,7 @@ import numpy as np
 from purex.arrays import Floats, Ints
 from purex.families import Family
 from purex.families.mixed import members_of
-from purex.structure import Structure
+from purex.structure import Structure, link_of
 
 # Multiplying the rewards by c multiplies each divergence by c to this power. A divergence on an
 # interval is measured against the interval's length, so it does not change.
@@ -45,7 +45,10 @@ class Reposed(Structure):
             for member, _ in members_of(original.family, original.n_arms)
         }
         family = [converted[id(original.family.of_arm(arm))] for arm in order]
-        super().__init__(original.n_arms, family, features)
+        if features is not None and link_of(original):
+            # The log odds must stay as they are, so the features take the change in the unit of θ.
+            features, offset = features / factor, 0.0
+        super().__init__(original.n_arms, family, features, link=link_of(original))
         self._original = original
         self._factor = factor
         self._offset = offset

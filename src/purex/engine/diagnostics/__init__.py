@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from purex.engine.diagnostics.connection import connection_warnings
 from purex.engine.diagnostics.drift import Timeline, drift_warnings
 from purex.engine.diagnostics.misfit import misfit_warnings
 from purex.engine.diagnostics.sameness import sameness_warnings
@@ -53,7 +54,7 @@ def diagnose(monitor: Monitor, reading: Reading, context: Context) -> list[Sign]
         "the rewards vary more than the family allows": spread_warnings(totals, family, names),
         "the rewards are too alike to be normal": sameness_warnings(monitor, reading.passed, names),
         "the model does not fit the rewards": misfit_warnings(monitor, names),
-        "": _infinite_evidence_warnings(monitor, reading),
+        "": _infinite_evidence_warnings(monitor, reading) + connection_warnings(monitor, names),
     }
     signs = [Sign(failure, warning) for failure, warnings in found.items() for warning in warnings]
     return signs + [sign for sign in context.signs if not found.get(sign.failure)]

@@ -12,7 +12,7 @@ from purex.engine.diagnostics.digits import digits_to_tell_apart
 from purex.engine.intervals import intervals_of
 from purex.estimation.base import Estimator
 from purex.evidence.monitor import Monitor
-from purex.structure import Structure, defines
+from purex.structure import Structure, defines, link_of
 
 # The intervals ever miss a true mean with at most this probability, or δ if that is smaller.
 _LEVEL = 1e-4
@@ -61,6 +61,13 @@ def _some_model_fits(
     # cvxpy is slow to import, and few results come this far.
     import cvxpy as cp
 
+    if link_of(structure):
+        # The means are monotone in the log odds, which are linear in θ.
+        family = estimator.p.model
+        shares = np.clip(
+            (intervals - family.low) / (family.high - family.low), _ROUNDING, 1 - _ROUNDING
+        )
+        intervals = np.log(shares / (1 - shares))
     arms = np.flatnonzero(seen & np.isfinite(intervals).all(axis=1))
     low, high = intervals[arms].T
     middle = (low + high) / 2

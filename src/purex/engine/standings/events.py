@@ -17,6 +17,7 @@ from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
 from purex.stopping.betting import Betting, CompiledBetting, backstop
 from purex.stopping.mixture import Mixture, tilts
 from purex.stopping.mixture.spread import MixtureWithSpread, can_follow_spread
+from purex.structure import link_of
 
 
 class Backstop(Mixture):
@@ -43,6 +44,8 @@ def tests_within_verdict(monitor: Monitor, n_needed: int) -> tuple[PairTest, ...
     found = []
     for projector, test in zip(monitor.projectors, monitor.tests, strict=True):
         promise = projector.comparisons
+        if link_of(projector.structure):
+            continue  # A margin between two means is not convex in θ.
         if projector.on_demand or (promise and (promise.arms != 2 or promise.count < n_needed)):
             continue
         unpromised = math.ceil(n_arms * (n_arms - 1) / tilts.OPPOSED_PAIRS_WEIGHT)

@@ -9,7 +9,8 @@ from purex.native.callbacks import run_kernel
 from purex.projection.calls import project_once
 from purex.projection.constraints.compiler import Compiler
 from purex.projection.inputs import closest_point, set_inputs, workspace_for
-from purex.projection.workspace import has_unseen_directions
+from purex.projection.linked import quadratic_workspace, through_link
+from purex.projection.workspace import has_link, has_unseen_directions
 from purex.structure import Structure
 
 
@@ -21,11 +22,14 @@ class ConicProjection:
     ) -> None:
         self._structure = structure
         self._p = workspace_for(structure)
-        compiler = Compiler(structure, self._p)
+        solved = quadratic_workspace(self._p) if has_link(self._p) else self._p
+        compiler = Compiler(structure, solved)
         if answer_and_piece is None:
             self._callback, self._cone = compiler.domain_by_solver()
         else:
             self._callback, self._cone = compiler.piece_by_solver(*answer_and_piece)
+        if has_link(self._p):
+            self._callback = through_link(self._p, solved, self._callback)
 
     def closest(self, weights: Any, mu: Any) -> Floats | None:
         """The closest model to `mu`, or None if the set is empty."""

@@ -17,7 +17,7 @@ from purex.projection.pieces import list_pieces
 from purex.projection.projector import Projector
 from purex.stopping.betting.answer_weights import log_inverse_weight
 from purex.stopping.betting.backstop import share_of_bets
-from purex.structure import Structure, defines_method, shortcut_applies
+from purex.structure import Structure, defines_method, link_of, shortcut_applies
 
 # A longer list of answers is ignored.
 _MOST_ANSWERS = 100_000
@@ -87,6 +87,8 @@ def obstacle_to_betting(structure: Structure) -> str:
     """Why there can be no betting; or an empty text."""
     if structure.family.estimates_variance or distribution_of(structure.family).in_rates:
         return "it takes neither exponential rewards nor unknown variances"
+    if link_of(structure):
+        return "under a logistic link a piece is not convex in the means, so no bet is safe"
     if hides_rewards(structure):
         return "a pull may leave rewards unseen, so the counts of a block cannot be planned"
     return ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from purex.projection.projector import Projector
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
+from purex.structure import link_of
 
 
 class Mixture(StoppingRule):
@@ -20,6 +21,8 @@ class Mixture(StoppingRule):
         # These are imported here so that a run loads only the construction that it uses.
         if projector.structure.family.estimates_variance:
             from purex.stopping.mixture.student import compile_rule
+        elif link_of(projector.structure):
+            from purex.stopping.mixture.logistic import compile_rule
         elif projector.on_demand:
             from purex.stopping.mixture.all_arms import compile_rule
         elif evidence.estimator.pools_arms:

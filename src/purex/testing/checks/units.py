@@ -23,6 +23,7 @@ from purex.arrays import Floats, Ints
 from purex.errors import SolverError
 from purex.families.distributions.mixed import MIXED
 from purex.projection.constraints.canonical import canonicalise
+from purex.structure import link_of
 from purex.testing.checks.promises import MAX_YIELDED
 from purex.testing.findings import NotApplicable, Violation
 from purex.testing.geometry import Geometry
@@ -149,6 +150,8 @@ def shortcuts_ignore_units(subject: Subject) -> str:
         raise NotApplicable("there is no project, closed_form or pieces_within")
     if subject.geometry.kind == "bernoulli":
         raise NotApplicable("the range of the rewards fixes their unit")
+    if link_of(subject.structure):
+        raise NotApplicable("the link fixes the unit of the log odds")
     if subject.geometry.kind == MIXED:
         raise NotApplicable("arms of different families do not share a unit")
     compared = 0
