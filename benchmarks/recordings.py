@@ -123,7 +123,9 @@ def main(path, only=""):
         print(f"Recorded {played:,} simulations and experiments.")
         return False
     before = json.loads(Path(path).read_text())
-    different = [name for name in found if found[name] != before[name]]
+    # A rule that the other version never played is new, and has nothing to differ from.
+    known = {named[name][2] for name in found if set(map(str, before.get(name, []))) - {"refused"}}
+    different = [name for name in found if named[name][2] in known and found[name] != before[name]]
     for name in different[:20]:
         print(f"{name}\n  before {before[name]}\n  now    {found[name]}")
     print(f"{played:,} simulations and experiments; {len(different)} cases differ.")

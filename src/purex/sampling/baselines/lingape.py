@@ -103,7 +103,7 @@ class LinGapE(SamplingRule):
         sign, items = contest_of(structure) or (0, None)
         if items is None and (podium := podium_of(structure)) is not None:
             sign, size, items = podium.sign, podium.size, structure.features
-        if items is None:
+        if items is None or len(items) <= size:
             need = "a question about the top m arms, or about the best item with no epsilon"
             raise unsupported(self, need, "'peps' works on any linear model.")
         monitor.schedule.may_target_relaxed = False
