@@ -117,3 +117,22 @@ def test_the_command_start_follows_the_same_rule(tmp_path, monkeypatch, capsys):
         assert (status["sampling"], status["stopping"]) == rules
     assert main(["start", "p.toml", "3.db", "--data", "old.csv", "--stopping", "betting"]) == 2
     assert not (tmp_path / "3.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("structure", "rules"),
+    [
+        (purex.BestArm(50, epsilon=0.3), GENERAL),
+        (purex.TopM(50, 5, epsilon=0.3), BETTING),
+        (purex.BestArm(49, epsilon=0.3), BETTING),
+        (purex.BestArm(50), BETTING),
+        (purex.BestArm(50, purex.Bounded(), epsilon=0.1), BETTING),
+        (purex.BeatsControl(50), BETTING),
+    ],
+)
+def test_a_race_for_one_nearly_best_of_many_gaussian_arms_does_not_bet(structure, rules):
+    assert rules_of(purex.Experiment(structure)) == rules
+
+
+def test_such_a_race_may_still_go_by_period():
+    assert len(purex.Experiment(purex.BestArm(50, epsilon=0.3)).split()) == 50

@@ -17,13 +17,15 @@ from purex.projection.pieces import list_pieces
 from purex.projection.projector import Projector
 from purex.stopping.betting.answer_weights import log_inverse_weight
 from purex.stopping.betting.backstop import share_of_bets
-from purex.structure import Structure, defines_method, link_of, shortcut_applies
+from purex.structure import Structure, defines, defines_method, link_of, shortcut_applies
 
 # A longer list of answers is ignored.
 _MOST_ANSWERS = 100_000
 # Where bets pay only for the number of answers, mixture pays about this many nats for each further
 # arm that a piece moves, and for the number of sets of arms.
 _MIXTURE_COST_OF_ARM = 2.0
+# From this many Gaussian arms, most comparisons are too short for bets to pay for their start.
+_MANY_ARMS = 50
 
 
 @dataclass(frozen=True)
@@ -75,12 +77,26 @@ def beats_mixture(projector: Projector) -> bool:
     if obstacle_to_betting(structure) or projector.widen is not None:
         return False
     terms = required_terms(projector)
-    if terms.has_cells or (form is not None and form.comparisons is not None):
+    if terms.has_cells:
         return True
+    if form is not None and form.comparisons is not None:
+        return not _is_crowded_race(structure, form.comparisons.count)
     overhead = terms.overhead(_some_answer(structure) if terms.n_parts is None else None)
     if projector.on_demand:
         return overhead < _MIXTURE_COST_OF_ARM * structure.n_arms
     return overhead < 2 * math.log(structure.n_arms) + _MIXTURE_COST_OF_ARM
+
+
+def _is_crowded_race(structure: Structure, n_comparisons: int) -> bool:
+    """Whether the question is for one nearly best of many unrelated Gaussian arms."""
+    return (
+        structure.n_arms == n_comparisons + 1 >= _MANY_ARMS
+        and structure.is_tolerant()
+        and distribution_of(structure.family).is_quadratic
+        and structure.features is None
+        and defines_method(structure, "podium")
+        and not (defines(structure, "domain") or defines_method(structure, "actions"))
+    )
 
 
 def obstacle_to_betting(structure: Structure) -> str:
