@@ -46,7 +46,9 @@ SHORT = {
     "5 arms, gaps of 4σ": (purex.BestArm(5), [0, 4, 0, 0, 0], 1000),
 }
 EVEN_WITH_BETTING = "uniform, betting"
-RULES = {name: (name, "mixture") for name in purex_sampling_rules() if name != "fws-blocks"}
+# The first of these is the default itself, and the second is only for a logistic link.
+LEFT_OUT = ("fws-blocks", "fws-batches")
+RULES = {name: (name, "mixture") for name in purex_sampling_rules() if name not in LEFT_OUT}
 RULES |= {"kim-nelson": ("kim-nelson", None), EVEN_WITH_BETTING: ("uniform", "betting")}
 
 PANELS = {
