@@ -2,8 +2,8 @@
 
 A projection there takes several Newton steps, so the pieces are measured only when the pulls have
 grown by a fraction. The pulls until then go where they help most the pieces with the least
-evidence. As in IMED (Honda and Takemura 2015), a piece's *index* is its evidence plus the logarithm
-of the pulls behind it, so a near tie cannot starve a rival that began unluckily.
+evidence. A piece's *index* is its evidence plus the logarithm of the pulls behind it, so a near tie
+cannot starve a rival that began unluckily.
 
 A run begins with a few arms that determine θ, and other arms are pulled only if they are of use.
 The rule aims at the main test or the relaxed one, whichever seems to need less.
