@@ -37,6 +37,7 @@ def other_problems():
     yield "5 arms, gaps of 2σ", purex.BestArm(5), [0, 2, 0, 0, 0], 0.01, 1000
     yield "5 arms, gaps of 4σ", purex.BestArm(5), [0, 4, 0, 0, 0], 0.01, 1000
     yield "2 arms, a gap of 3σ", purex.BestArm(2), [0, 3], 0.01, 1000
+    yield "5 arms, gaps of 1σ, ε = 0.2", purex.BestArm(5, epsilon=0.2), [1, 0, 0, 0, 0], 0.01, 1000
     yield "2 tied arms, ε = 0.2", purex.BestArm(2, epsilon=0.2), [0] * 2, 0.05, 1000
     yield "10 tied arms, ε = 0.2", purex.BestArm(10, epsilon=0.2), [0] * 10, 0.05, 500
     at_ends = purex.BestArm(5, purex.Bounded())

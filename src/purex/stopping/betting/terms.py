@@ -11,21 +11,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from purex.actions import hides_rewards
-from purex.errors import InputError, blaming
+from purex.errors import InputError, PurexError, blaming
 from purex.families.distributions import distribution_of
+from purex.projection.closed_form import Comparisons
 from purex.projection.pieces import list_pieces
 from purex.projection.projector import Projector
 from purex.stopping.betting.answer_weights import log_inverse_weight
 from purex.stopping.betting.backstop import share_of_bets
-from purex.structure import Structure, defines, defines_method, link_of, shortcut_applies
+from purex.stopping.betting.spread import follows_spread
+from purex.structure import Structure, defines_method, link_of, shortcut_applies
 
 # A longer list of answers is ignored.
 _MOST_ANSWERS = 100_000
 # Where bets pay only for the number of answers, mixture pays about this many nats for each further
 # arm that a piece moves, and for the number of sets of arms.
 _MIXTURE_COST_OF_ARM = 2.0
-# From this many Gaussian arms, most comparisons are too short for bets to pay for their start.
-_MANY_ARMS = 50
+# In a race among more arms than this, the leader changes too often for bets on its comparisons.
+_MOST_ARMS_IN_RACE = 10
 
 
 @dataclass(frozen=True)
@@ -80,23 +82,29 @@ def beats_mixture(projector: Projector) -> bool:
     if terms.has_cells:
         return True
     if form is not None and form.comparisons is not None:
-        return not _is_crowded_race(structure, form.comparisons.count)
+        return _bets_gain_on_comparisons(projector, form.comparisons)
     overhead = terms.overhead(_some_answer(structure) if terms.n_parts is None else None)
     if projector.on_demand:
         return overhead < _MIXTURE_COST_OF_ARM * structure.n_arms
     return overhead < 2 * math.log(structure.n_arms) + _MIXTURE_COST_OF_ARM
 
 
-def _is_crowded_race(structure: Structure, n_comparisons: int) -> bool:
-    """Whether the question is for one nearly best of many unrelated Gaussian arms."""
-    return (
-        structure.n_arms == n_comparisons + 1 >= _MANY_ARMS
-        and structure.is_tolerant()
-        and distribution_of(structure.family).is_quadratic
-        and structure.features is None
-        and defines_method(structure, "podium")
-        and not (defines(structure, "domain") or defines_method(structure, "actions"))
-    )
+def _bets_gain_on_comparisons(projector: Projector, promise: Comparisons) -> bool:
+    """Both rules pay for the number of comparisons, so bets must save something else."""
+    structure = projector.structure
+    has_actions = defines_method(structure, "actions")
+    if structure.features is not None or has_actions or follows_spread(projector):
+        return True
+    if promise.arms == 1:  # One tilt has no ratio to pay for.
+        return False
+    if promise.count < structure.n_arms <= _MOST_ARMS_IN_RACE:
+        return True
+    # A bet needs both its arms in the same blocks, and so a pair that matters all through the run.
+    # That is likely if an answer has only a few of the comparisons, as a ranking has of neighbours.
+    try:
+        return projector.load(_some_answer(structure)) < promise.count
+    except PurexError:
+        return False
 
 
 def obstacle_to_betting(structure: Structure) -> str:
