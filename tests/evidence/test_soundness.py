@@ -56,13 +56,17 @@ def _run(structure, **options):
         ({"domain": lambda s, lam: [cp.norm(lam) <= -1]}, r"Faulty\.domain is empty"),
         ({"project": _fail}, r"Faulty, piece \d of answer \d: project\(\) raised"),
         ({"project": lambda *a: None}, r"Faulty, piece \d of answer \d: project\(\) returned None"),
-        ({"relaxation": lambda s: "none"}, r"Faulty\.relaxation must return a structure"),
         ({"closed_form": lambda s: "none"}, r"Faulty\.closed_form must return"),
     ],
 )
 def test_a_faulty_hook_is_named(hooks, message):
     with pytest.raises(purex.PurexError, match=message):
         _run(_variant(**hooks))
+
+
+def test_a_faulty_relaxation_is_named_by_the_rule_that_uses_it():
+    with pytest.raises(purex.StructureError, match=r"Faulty\.relaxation must return a structure"):
+        purex.simulate(_variant(relaxation=lambda s: "none"), MEANS, runs=1, stopping="mixture")
 
 
 def test_a_named_error_keeps_its_type_and_survives_a_worker():

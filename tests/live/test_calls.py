@@ -234,7 +234,10 @@ def test_a_timeout_comes_out_even_if_every_worker_hangs():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send itself Ctrl-C")
-def test_ctrl_c_waits_for_the_calls_under_way(monkeypatch):
+def test_ctrl_c_waits_for_the_calls_under_way(monkeypatch, request):
+    # Tests that are started in the background inherit an ignored SIGINT.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     numbers, paid, heard = itertools.count(), [], threading.Event()
     monkeypatch.setattr(dispatch, "_GRACE_SECONDS", STUCK)
     monkeypatch.setattr(progress.Watcher, "say", lambda *_: heard.set())
