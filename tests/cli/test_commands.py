@@ -324,8 +324,30 @@ def test_the_daily_recipe(shell):
     recipe = (ROOT / "docs" / "recipes.md").read_text("utf-8")
     write("page.toml", re.search(r'title="page.toml"\n(.*?)```', recipe, re.S)[1])
     start, ask, tell, status = re.findall(r"^purex (.*page\.db.*)$", recipe, re.M)
-    rates, rng = {"control": 0.04, "green": 0.06, "video": 0.035}, np.random.default_rng(0)
+    header = re.search(r'title="counts.csv"\n(.*)', recipe)[1]
+    rates, rng, rows = [0.04, 0.06, 0.035], np.random.default_rng(0), []
     shell.text(start)
+    for day in np.datetime64("2026-03-02") + np.arange(30):
+        split = shell.json(ask.replace("2026-03-02", str(day)))
+        visitors = rng.multinomial(3000, [arm["share"] for arm in split])
+        counts = zip(split, visitors, rng.binomial(visitors, rates), strict=True)
+        rows += [f"{day},{arm['name']},{n},{won}" for arm, n, won in counts]
+        write("counts.csv", "\n".join([header, *rows]))
+        if "Decided" in shell.text(tell):
+            break
+    assert shell.text(status).startswith("Decided: No arm beats green by more than")
+    analysis = shell.json(re.search(r"`purex (analyze counts.csv .*?)`", recipe)[1])
+    assert (
+        analysis["n_periods"] == len(rows) / 3 and analysis["delta"] == shell.json(status)["delta"]
+    )
+
+
+def test_daily_sheets_of_tickets(shell):
+    arms = 'arms = ["control", "green", "video"]'
+    write("page.toml", f'structure = "best-arm"\nfamily = "bernoulli"\n{arms}\nepsilon = 0.002')
+    ask, tell = "ask page.db -n 2000 -o day1.csv", "tell page.db day1.csv"
+    rates, rng = {"control": 0.04, "green": 0.06, "video": 0.035}, np.random.default_rng(0)
+    shell.text("start page.toml page.db --delta 0.05 --seed 0")
     for _ in range(30):
         shell.text(ask)
         header, *rows = Path("day1.csv").read_text().split()
@@ -334,4 +356,4 @@ def test_the_daily_recipe(shell):
         if "Decided" in shell.text(tell):
             break
         os.remove("day1.csv")
-    assert shell.text(status).startswith("Decided: No arm beats green by more than 0.002")
+    assert shell.text("status page.db").startswith("Decided: No arm beats green by more than")

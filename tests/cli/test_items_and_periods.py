@@ -216,3 +216,32 @@ def test_an_id_that_recurs_in_earlier_data_counts_once(shell):
     started = shell("start p.toml t.db --data log.csv --json")
     assert started["samples"] == shell("status t.db --json")["samples"] == 2
     assert any("counts once" in note for note in started["notes"])
+
+
+def days_of(labels):
+    rows = (f"{day},{arm},100,{9 - i}\n" for i, day in enumerate(labels) for arm in ("A", "=B"))
+    return "date,arm,visitors,conversions\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("form", ["{}/03/2026", "3/{}/26", "{}.03.2026", "Mar {}"])
+def test_the_days_kept_open_are_the_newest(shell, form):
+    shell("start p.toml t.db")
+    tell(shell, days_of(map(form.format, (13, 10, 14, 12, 11))), "--keep-open 2")
+    found = [(period.label, period.counts is None) for period in periods()]
+    assert found == [(form.format(day), day > 12) for day in range(10, 15)]
+
+
+@pytest.mark.parametrize(
+    "labels", [("Dec 31", "Jan 01"), ("01/04", "31/03"), ("2/3/2026", "1/4/2026"), ("fri", "mon")]
+)
+def test_the_newest_days_are_never_guessed(shell, labels):
+    for store, order in (("t.db", labels), ("u.db", labels[::-1])):
+        shell(f"start p.toml {store}")
+        assert "newest are not known" in tell(shell, days_of(order), "--keep-open 1", 2, store)
+        assert "order of their labels" in tell(shell, days_of(order), "", 0, store)
+    assert [each.label for each in periods()] == [each.label for each in periods("u.db")]
+
+
+def test_a_start_suggests_a_split_where_one_would_work(shell):
+    assert "purex ask t.db --split" in shell("start p.toml t.db")
+    assert "--split" not in shell("start p.toml u.db --stopping mixture")

@@ -72,11 +72,12 @@ def test_a_split_keeps_to_its_floor_and_to_the_controls_share():
 def test_a_retry_counts_once_and_equal_periods_count_each():
     experiment = new()
     experiment.split()
-    assert experiment.tell_period(N, MEAN)
-    assert not experiment.tell_period(N, MEAN)
+    day = [100, 100, 100], MEAN
+    assert experiment.tell_period(*day)
+    assert not experiment.tell_period(*day)
     experiment.split(shares=[1 / 3] * 3)
-    assert experiment.tell_period(N, MEAN)
-    assert experiment.result().samples == 6000
+    assert experiment.tell_period(*day)
+    assert experiment.result().samples == 600
     assert any("exactly those of period 1" in text for text in experiment.result().warnings)
 
 

@@ -190,9 +190,9 @@ def test_a_run_has_plots_over_time(tmp_path):
 def test_periods_have_a_forecast_and_their_evidence_over_time(tmp_path):
     experiment = purex.Experiment(purex.BestArm(2, purex.Bernoulli()))
     progress = []
-    for _ in range(4):
-        experiment.split()
-        experiment.tell_period([500, 500], [0.2, 0.23])
+    for day in range(4):
+        experiment.split(day)
+        experiment.tell_period([500, 500], [0.2, 0.23], period=day)
         progress.append(experiment.result().progress)
     result = experiment.result()
     assert [moment.progress for moment in moments_of(result)[0]] == pytest.approx(progress)

@@ -21,6 +21,7 @@ from purex.engine.result import Result, result_of
 from purex.errors import InputError
 from purex.estimation.periods import Period
 from purex.estimation.repeats import count_rows, new_repeats
+from purex.estimation.totals import Totals
 from purex.evidence.item_monitor import ItemMonitor, monitor_of_scores
 from purex.evidence.monitor import Monitor
 from purex.evidence.periods import monitor_of_periods
@@ -74,11 +75,17 @@ class Analyst:
             result = result_of(monitor, "", context=context)
         elif design.is_by_period:
             monitor = self._by_period(structure, design.data)
+            design.notes += _impossible_spreads_by_period(problem, design.data)
             result = result_of(monitor, "", context=context)
         else:
             monitor, result = self._pooled(problem, design, context)
+            if design.is_withheld:
+                # With no basis, nothing is said of the race, or of how long it may take.
+                result = dataclasses.replace(
+                    result, decided=False, statistic=0.0, smallest_delta=1.0, basis=None
+                )
 
-        if (control := self._control(problem)) is not None:
+        if (control := self._control(problem)) is not None and not design.is_withheld:
             if isinstance(monitor, ItemMonitor):
                 found = compare_on_items(monitor, design.data, control)
             else:
@@ -170,6 +177,15 @@ class Analyst:
             return find_names([str(self.control)], names)[0]
         except InputError as error:
             raise InputError(f"--control must name an arm. {error}") from None
+
+
+def _impossible_spreads_by_period(problem: Problem, data: Dataset) -> tuple[str, ...]:
+    """The note on the first period whose summaries the range rules out, if there is one."""
+    if data.layout != "summaries":
+        return ()
+    rows = (Totals(*row) for row in zip(*data.period_totals(), strict=True))
+    notes = (impossible_spreads(row, problem.structure, problem.arms) for row in rows)
+    return next(filter(None, notes), ())
 
 
 def _seeks_highest(structure: Structure) -> bool:

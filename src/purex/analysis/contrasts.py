@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from purex.engine.control import ControlComparison, _ratio
+from purex.engine.control import ControlComparison, lift_of
 from purex.engine.result import Contrast
 from purex.evidence.item_monitor import ItemMonitor
 from purex.files.tables import Dataset
@@ -34,7 +34,9 @@ def compare_on_items(monitor: ItemMonitor, data: Dataset, control: int) -> Contr
         )
         gap = own - other, -leads.most(control, arm, delta), leads.most(arm, control, delta)
         differences.append(Contrast(arm, *gap))
-        lifts.append(Contrast(arm, *_ratio(gap, (other, base[0], base[1]))))
+        lifts.append(
+            lift_of(monitor.structure.family, arm, control, gap, (other, base[0], base[1]))
+        )
     meaning = (
         f"All the differences and lifts hold together with probability {1 - monitor.delta:g}. "
         "Each rests on the items that its arm shares with the control."

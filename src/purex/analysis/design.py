@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from purex import limits
+from purex.arrays import Matrix
 from purex.engine.diagnostics import Sign
 from purex.engine.diagnostics.sides import side_signs
 from purex.errors import InputError
@@ -31,6 +32,8 @@ _FEWEST_SORTED = 8
 _MOST_LEVELS = 2
 # The split has changed if an arm's share of some period is this many standard errors off.
 _SPLIT_ERRORS = 5
+# It has also changed if an arm's share follows the periods' means by this many.
+_TREND_ERRORS = 4
 _MOST_NAMED = 6
 _NAMED_RULE = "a stopping rule was named"
 
@@ -44,6 +47,8 @@ class Design:
     is_averaged: bool = False
     is_paired: bool = False
     is_by_period: bool = False
+    #: Whether the comparison is too unsound to give a verdict.
+    is_withheld: bool = False
     notes: list[str] = field(default_factory=list)
     signs: list[Sign] = field(default_factory=list)
 
@@ -189,7 +194,7 @@ def _stratify(design: Design, structure: Structure, names_rule: bool) -> None:
     if len(data.periods) > limits.MAX_PERIODS or len(data.arms) > limits.MAX_PERIOD_ARMS:
         design.warn("The periods were pooled, since there are too many to compare within them.")
         return
-    counts = data.period_totals()[0]
+    counts, means, _ = data.period_totals()
     if (np.count_nonzero(counts, axis=1) < 2).all():
         design.warn(
             "No period has two arms, so the periods were pooled. An arm may lead only because it "
@@ -203,9 +208,35 @@ def _stratify(design: Design, structure: Structure, names_rule: bool) -> None:
         design.data = dataclasses.replace(data, notes=tuple(notes))
         design.notes.append(f"The arms are compared within each of {len(counts):,} periods.")
         return
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
     pooled = f"The periods were pooled, and the arms not compared within them: {reason}."
-    if (np.abs(counts - expected) > _SPLIT_ERRORS * np.sqrt(expected)).any():
-        design.warn(f"{pooled} The split changes, so an arm may lead only for its better periods.")
+    if _split_changes(counts, means):
+        design.is_withheld = not names_rule
+        if names_rule:
+            remedy = "Leave out --stopping."
+        elif structure.family.estimates_variance:
+            remedy = (
+                "So there is no verdict. To compare within periods, give the rewards' range with "
+                "--family bounded --low L --high H, or their variance within a period with "
+                "--family gaussian --variances V."
+            )
+        else:
+            remedy = "So there is no verdict. Analyse a stretch in which the split stays the same."
+        design.warn(
+            f"{pooled} The split changes, so an arm may lead only for its better periods. {remedy}",
+            "the split changes between pooled periods",
+        )
     else:
         design.notes.append(pooled)
+
+
+def _split_changes(counts: Matrix, means: Matrix) -> bool:
+    """Whether some arm's share jumps in one period, or creeps up and down with the means."""
+    sizes = counts.sum(axis=1)
+    expected = np.outer(sizes, counts.sum(axis=0)) / sizes.sum()
+    if (np.abs(counts - expected) > _SPLIT_ERRORS * np.sqrt(expected)).any():
+        return True
+    # Each period's level is taken from the arms' own means, so their differences play no part.
+    own = (counts * means).sum(axis=0) / np.maximum(counts.sum(axis=0), 1)
+    levels = (counts * (means - own)).sum(axis=1) / np.maximum(sizes, 1)
+    variances = levels**2 @ expected * (1 - counts.sum(axis=0) / sizes.sum())
+    return bool((np.abs(levels @ (counts - expected)) > _TREND_ERRORS * np.sqrt(variances)).any())

@@ -96,6 +96,7 @@ def tell_counts(experiment: Experiment, table: Table, options: argparse.Namespac
             list(families.values()),
             columns=column_roles(options.columns or []),
             decimal=options.decimal,
+            needs_newest=bool(options.keep_open),
         )
         told = [_as_told(table, period, arms, variants, options) for period in periods]
         n_final = max(len(told) - as_count("--keep-open", options.keep_open or 0, 0), 0)

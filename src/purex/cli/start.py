@@ -181,7 +181,11 @@ def _text(
         paragraph(problem.structure.family.assumption(), "Assumed: "),
         *([] if shared is None else [_ABOUT[shared.about]]),
         *(paragraph(note, "Note: ") for note in notes),
-        *(["To divide traffic by period, ask with --split in place of -n."] if may_split else []),
+        *(
+            [f"To divide traffic by period: purex ask {shlex.quote(store)} --split"]
+            if may_split
+            else []
+        ),
         f"Next: purex ask {shlex.quote(store)} -n {n_tickets}",
     ]
     return "\n".join(lines)

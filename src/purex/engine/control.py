@@ -19,6 +19,7 @@ from purex.engine.standings.pairs import mixture_bounds
 from purex.evidence.item_monitor import ItemMonitor
 from purex.evidence.monitor import Monitor
 from purex.evidence.periods import PeriodMonitor
+from purex.families import Family
 from purex.stopping.betting.periods.averages import Average
 from purex.stopping.mixture import Mixture
 from purex.stopping.mixture.spread import MixtureWithSpread, can_follow_spread
@@ -67,17 +68,24 @@ def compare_with_control(monitor: Monitor, control: int) -> ControlComparison:
     else:
         ranges = _from_totals(monitor, pairs)
     arms = [arm for arm, _ in pairs]
-    lifts = []
-    for arm, (gap, base) in zip(arms, ranges, strict=True):
-        estimate, low, high = _ratio(gap, base)
-        # A mean that cannot be negative can lose no more than all of the control's.
-        least = -1.0 if min(structure.family.of_arm(arm).low, base[1]) >= 0 else -math.inf
-        lifts.append(Contrast(arm, estimate, max(low, least), high))
+    lifts = [
+        lift_of(structure.family, *pair, *found) for pair, found in zip(pairs, ranges, strict=True)
+    ]
     return ControlComparison(
         tuple(Contrast(arm, *gap) for arm, (gap, _) in zip(arms, ranges, strict=True)),
         tuple(lifts),
         meaning,
     )
+
+
+def lift_of(family: Family, arm: int, control: int, gap: _Range, base: _Range) -> Contrast:
+    """An arm's lift, from the ranges of its difference and of the control's mean."""
+    base = base[0], max(base[1], family.of_arm(control).low), base[2]
+    estimate, low, high = _ratio(gap, base)
+    if min(family.of_arm(arm).low, base[1]) < 0:
+        return Contrast(arm, estimate, low, high)
+    # A mean that cannot be negative can lose no more than all of the control's.
+    return Contrast(arm, *(max(each, -1.0) for each in (estimate, low, high)))
 
 
 def _by_periods(

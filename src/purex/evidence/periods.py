@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from purex.projection.projector import Projector
 from purex.stopping.betting.periods import PeriodBetting
 from purex.stopping.betting.periods.accounts import Changes, PeriodAccounts
 from purex.stopping.betting.periods.averages import Average
+from purex.stopping.betting.periods.shortfall import first_misfit
 from purex.stopping.betting.periods.table import PeriodTable
 from purex.stopping.betting.terms import obstacle_to_betting
 from purex.structure import Structure
@@ -186,23 +187,59 @@ class PeriodMonitor(Monitor):
             "logging: if visitors are lost because of what they do, the verdict may be wrong."
         )
 
-    def with_arm_added(self, structure: Structure) -> PeriodMonitor:
-        """The same periods, for a structure with one more arm or item, which comes last."""
+    def lasting_mismatch(self, names: Sequence[str]) -> str:
+        """A warning if the counts, taken together, do not come from the splits; or no text."""
+        known = [period for period in self.periods if period.split is not None]
+        if not (known and self.table.shows_pulls):
+            return ""
+        pulls = np.array([self.table.pulls(period.counts) for period in known])
+        splits = np.array([period.split for period in known])
+        if (misfit := first_misfit(pulls, splits)) is None:
+            return ""
+        end, action = misfit
+        name = names[self.table.arm_of[self.table.action_of == action][0]]
+        due = pulls[:end].sum(axis=1) @ splits[:end, action]
+        until = f"Up to period {known[end - 1].label or end}"
+        return (
+            f"{until}, arm {name} had {pulls[:end, action].sum():,.0f} visitors in all, where the "
+            f"splits would give it about {due:,.0f}. That is too far off for chance. If visitors "
+            "are lost because of what they do, the means are biased. Mend the assignment or the "
+            "logging, and start a new experiment."
+        )
+
+    def with_arm_added(self, structure: Structure, is_late: bool = False) -> PeriodMonitor:
+        """The same periods, for a structure with one more arm or item, which comes last.
+
+        A change `is_late` if rewards may have been seen that this monitor has not yet taken.
+        """
         changes, width = self.accounts.changes, self.table.width
         changes = changes._replace(added=changes.added + 1, added_after=len(self.table))
         if self._costs is not None:
             raise InputError("An arm cannot be added where there are costs, since it has none.")
         periods = [period.with_arm_added(width) for period in self.periods]
-        return self._rebuilt(structure, np.arange(self.structure.n_arms), periods, changes, None)
+        columns = np.arange(self.structure.n_arms)
+        return self._rebuilt(structure, columns, periods, self._charged(changes, is_late), None)
 
-    def without_arm(self, index: int, structure: Structure) -> PeriodMonitor:
+    def without_arm(self, index: int, structure: Structure, is_late: bool = False) -> PeriodMonitor:
         """The same periods, for a structure without this arm or item."""
         changes, width = self.accounts.changes, self.table.width
         changes = changes._replace(dropped=changes.dropped + 1)
         columns = np.flatnonzero(np.arange(self.structure.n_arms) // width != index)
         periods = [period.without_arm(index, width) for period in self.periods]
         costs = None if self._costs is None else np.delete(self._costs, index)
-        return self._rebuilt(structure, columns, periods, changes, costs)
+        return self._rebuilt(structure, columns, periods, self._charged(changes, is_late), costs)
+
+    def with_addition_put_off(self) -> PeriodMonitor:
+        """The same periods, given that all of them began before the last addition."""
+        if self.accounts.keeps_all_periods:
+            return self
+        changes = self.accounts.changes._replace(added_after=len(self.table))
+        columns = np.arange(self.structure.n_arms)
+        return self._rebuilt(self.structure, columns, list(self.periods), changes, self._costs)
+
+    def _charged(self, changes: Changes, is_late: bool) -> Changes:
+        """A choice that was made before any reward could be seen costs nothing."""
+        return changes if is_late or self.table.counts.any() else self.accounts.changes
 
     def _rebuilt(
         self,
@@ -212,8 +249,6 @@ class PeriodMonitor(Monitor):
         changes: Changes,
         costs: Any,
     ) -> PeriodMonitor:
-        # A choice made before any reward costs nothing.
-        changes = changes if self.table.counts.any() else self.accounts.changes
         new = PeriodMonitor(
             structure, self.delta, projector=self._method, costs=costs, changes=changes
         )

@@ -17,7 +17,7 @@ from purex.families import Family
 from purex.files.count_columns import CountColumns, Measure, find_count_columns, has_counts
 from purex.files.tables import Numbers, Table, find_names, is_missing
 from purex.files.tables.cells import quoted
-from purex.files.tables.dates import in_order
+from purex.files.tables.dates import in_fixed_order, in_order, is_date, period_of
 from purex.files.tables.names import is_total
 from purex.files.tables.readers import open_table
 from purex.paths import FilePath
@@ -71,8 +71,12 @@ def read_counts(
     *,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
+    needs_newest: bool = False,
 ) -> list[PeriodRows]:
-    """The periods in a table, oldest first. `variants` has the indices of each one's arms."""
+    """The periods in a table, oldest first. `variants` has the indices of each one's arms.
+
+    Labels that do not show the order of time get a fixed one, or with `needs_newest` are refused.
+    """
     found = find_count_columns(table, arms, variants, families, columns or {})
     targets = {name: [arm] for arm, name in enumerate(arms)} if found.has_row_an_arm else variants
     reader = _RowReader(table, found, families, decimal)
@@ -99,11 +103,23 @@ def read_counts(
     if not any(period.rows for period in periods.values()):
         raise table.error(table.header_line, "there are no counts under the header.")
 
-    oldest_first = [periods[key] for key in in_order(list(periods)) or periods]
+    # A key rewrites 13/03/2026, which is what shows that 12/03/2026 has its day first.
+    by_name = {
+        period_of(period.label, False) if period.label and is_date(period.label) else key: period
+        for key, period in periods.items()
+    }
+    in_time = in_order(list(by_name))
+    oldest_first = [by_name[name] for name in in_fixed_order(list(by_name))]
+    if in_time is None:
+        doubt = "labels do not show the order of the periods"
+        if needs_newest:
+            cause = f"the {doubt}, so the newest are not known. Write dates like 2026-03-02."
+            raise table.error(oldest_first[0].line, cause, found.period)
+        table.notes["order"] = f"The {doubt}, so new ones are taken in the order of their labels."
     for period in oldest_first:
         _check_total(table, period, variants)
     if found.period is not None and not found.period_was_named:
-        _refuse_running_totals(table, oldest_first, found.period)
+        _refuse_running_totals(table, [by_name[name] for name in in_time or by_name], found.period)
     if unused := [name for i, name in enumerate(table.header) if name and i not in found.used()]:
         table.notes["unused"] = f"Columns not used: {', '.join(map(quoted, unused))}."
     return oldest_first

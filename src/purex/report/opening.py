@@ -42,6 +42,9 @@ def headline(finding: Finding) -> str:
         return f"Tied: every item is scored, and no one answer is right.{_level_arms(finding)}"
     if not result.samples_used:
         return "Undecided: there are no rewards to go on yet."
+    if result.failed_assumptions and result.basis is None:
+        # The comparison is unsound, so even its leader would mislead.
+        return f"{standing(result)}."
     if (unmet := unmet_favourite(finding)) is not None and finding.items:
         favourite, other = (finding.items[item] for item in unmet)
         return (

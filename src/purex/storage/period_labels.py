@@ -49,6 +49,13 @@ def dates_meant(label: str) -> set[datetime.date]:
     return {date for form in forms if (date := _date(label, form))}
 
 
+def are_two_days(one: str, other: str) -> bool:
+    """Whether dates are written alike but for the order of two numbers, as 3/1/24 and 1/3/24."""
+    first, second = (_date(label, _DAY_FIRST) for label in (one, other))
+    marks = {re.sub(r"\d", "", label)[:2] for label in (one, other)}
+    return None not in (first, second) and first != second and len(marks) == 1
+
+
 def _date(label: str, forms: Sequence[str]) -> datetime.date | None:
     text = _MIDNIGHT.sub("", label.casefold())
     words = re.sub(r"^(20\d\d)(\d\d)(\d\d)$", r"\1 \2 \3", " ".join(re.split(r"[-/., ]+", text)))

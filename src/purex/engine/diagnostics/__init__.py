@@ -15,6 +15,7 @@ from purex.engine.diagnostics.spread import spread_warnings
 from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
 from purex.evidence.owner import Reading
+from purex.evidence.periods import PeriodMonitor
 
 
 class Sign(NamedTuple):
@@ -54,6 +55,7 @@ def diagnose(monitor: Monitor, reading: Reading, context: Context) -> list[Sign]
         "the rewards vary more than the family allows": spread_warnings(totals, family, names),
         "the rewards are too alike to be normal": sameness_warnings(monitor, reading.passed, names),
         "the model does not fit the rewards": misfit_warnings(monitor, names),
+        "the counts do not match the splits": _split_warnings(monitor, names),
         "": _infinite_evidence_warnings(monitor, reading) + connection_warnings(monitor, names),
     }
     signs = [Sign(failure, warning) for failure, warnings in found.items() for warning in warnings]
@@ -68,6 +70,12 @@ def _drift_warnings(monitor: Monitor, context: Context) -> tuple[str, ...]:
     family, are_dependent = monitor.structure.family, monitor.actions.are_dependent
     warnings = drift_warnings(context.timeline, family, context.names, are_dependent)
     return tuple(warning + caveat for warning in warnings)
+
+
+def _split_warnings(monitor: Monitor, names: Sequence[str]) -> tuple[str, ...]:
+    """The check for visitors who are lost, which needs periods whose splits are known."""
+    warning = monitor.lasting_mismatch(names) if isinstance(monitor, PeriodMonitor) else ""
+    return (warning,) if warning else ()
 
 
 def _infinite_evidence_warnings(monitor: Monitor, reading: Reading) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ _TIME_OF_DAY = re.compile(r"(?<=\d)(,? |t)\d\d?:\d\d.*")
 # A moment may be given in seconds since 1970, or in thousandths or less of them.
 _UNIX_TIME = re.compile(r"(1\d{9})(?:\d{3})*(?:\.\d*)?")
 _SECONDS_IN_DAY = 86_400
+_TWELVE_HOURS = re.compile(r"\d ?[ap]m\b")
 
 
 def period_of(cell: str, is_daily: bool) -> str:
@@ -33,17 +34,58 @@ def is_date(cell: str) -> bool:
 
 
 def in_order(periods: Sequence[str]) -> list[str] | None:
-    """The periods in order of time; None if their names do not show it."""
-    parts = {name: [int(part) for part in re.findall(r"\d{1,18}", name)] for name in periods}
+    """The periods in order of time; None if their names leave any doubt about it."""
     if all(map(is_date, periods)):
-        # The month comes before the day unless a number rules that out, or there are points.
-        first = [parts[name][0] for name in periods if not re.match(r"\d{4}", name)]
-        is_day_first = max(first, default=0) > 12 or any("." in name[:3] for name in periods)
-        for name, own in parts.items():
-            if month := re.search(_MONTH, name):
-                own[:2] = own[1], _MONTHS.index(month[1]) + 1, own[0]
-            elif not re.match(r"\d{4}", name):
-                own[:3] = own[2::-1] if is_day_first else (own[2], own[0], own[1])
-    elif len({re.sub(r"\d+", "0", name) for name in periods}) > 1:
+        days = {period_of(name, is_daily=True) for name in periods}
+        if len(days) < len(periods) and any(map(_TWELVE_HOURS.search, periods)):
+            return None
+        orders = [_sorted(periods, is_day_first) for is_day_first in _readings(periods)]
+        return orders[0] if orders and orders[0] == orders[-1] else None
+    if len({re.sub(r"\d+", "0", name) for name in periods}) > 1:
         return None
-    return sorted(periods, key=lambda name: (parts[name], name))
+    # Of several numbers that vary, the first need not matter most, unless it is a year.
+    numbers = [_numbers(name) for name in periods]
+    n_varying = sum(len(set(column)) > 1 for column in zip(*numbers, strict=False))
+    is_clear = n_varying <= 1 or all(re.match(r"\D*\d{4}", name) for name in periods)
+    return _sorted(periods, False) if is_clear else None
+
+
+def in_fixed_order(periods: Sequence[str]) -> list[str]:
+    """The periods in order of time, or else in an order that their names alone decide.
+
+    The order of a table's rows will not do, since they may have been sorted by their rewards.
+    """
+    return in_order(periods) or _sorted(periods, False)
+
+
+def _numbers(name: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d{1,18}", name)]
+
+
+def _readings(dates: Sequence[str]) -> list[bool]:
+    """The possible answers to whether the day comes before the month, in all these dates."""
+    unclear = [name for name in dates if re.match(r"\d\d?[-/.]\d", name)]
+    has_points = any("." in name[:3] for name in unclear)
+    readings = [
+        is_day_first
+        for is_day_first in (True, False)
+        if all(_numbers(name)[is_day_first] <= len(_MONTHS) for name in unclear)
+    ]
+    return readings[:1] if has_points else readings
+
+
+def _sorted(periods: Sequence[str], is_day_first: bool) -> list[str]:
+    def key(name: str) -> tuple[list[int], str]:
+        own = _numbers(name)
+        month = re.search(rf"\b{_MONTH}", name)
+        place = [_MONTHS.index(month[1]) + 1] if month else []
+        if not is_date(name):
+            return place + own, name
+        if month:
+            own[:2] = own[1], *place, own[0]
+        elif not re.match(r"\d{4}", name):
+            own[:3] = own[2::-1] if is_day_first else (own[2], own[0], own[1])
+        own[0] += 2000 * (own[0] < 100)
+        return own, name
+
+    return sorted(periods, key=key)

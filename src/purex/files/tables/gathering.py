@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from purex.files.tables.cells import quoted, text_of
 from purex.files.tables.dataset import Dataset, by_first_appearance
-from purex.files.tables.dates import in_order, period_of
+from purex.files.tables.dates import in_fixed_order, period_of
 from purex.files.tables.numbers import Numbers
 from purex.files.tables.request import Request
 from purex.files.tables.roles import Roles
@@ -104,7 +104,7 @@ class Builder:
 
         about: dict[str, Any] = {}
         if "batch" in self.roles:
-            about["periods"] = periods = tuple(in_order(list(days)) or sorted(days))
+            about["periods"] = periods = tuple(in_fixed_order(list(days)))
             ranks = np.argsort([days[day] for day in periods]).astype(np.int32)
             about["row_periods"] = ranks[arrays.pop()]
         if "id" in self.roles:

@@ -11,7 +11,7 @@ import numpy as np
 
 from purex.files.tables.cells import quoted
 from purex.files.tables.dataset import Dataset
-from purex.files.tables.dates import in_order, period_of
+from purex.files.tables.dates import in_fixed_order, in_order, period_of
 from purex.files.tables.gathering import Builder
 from purex.files.tables.names import Names, is_total, numeric_order
 from purex.files.tables.numbers import LARGEST_COUNT, is_missing, last_place
@@ -185,10 +185,14 @@ class Totals(Builder):
         names = [names[arm] for arm in numeric_order(names) or range(len(names))]
         seen = sorted((part.line, batch) for own in arms.values() for batch, part in own.items())
         batches = list(dict.fromkeys(batch for _, batch in seen))
-        periods = {batch: place for place, batch in enumerate(in_order(batches) or batches)}
+        periods = {batch: place for place, batch in enumerate(in_fixed_order(batches))}
         rows = [[arms[name][batch] for batch in periods if batch in arms[name]] for name in names]
         if "batch" not in self.request.columns:
-            self._refuse_running_totals(rows)
+            # Where the names do not show the order of time, the rows may.
+            likely = in_order(batches) or batches
+            self._refuse_running_totals(
+                [[own[batch] for batch in likely if batch in own] for own in arms.values()]
+            )
         if any(len(parts) > 1 for parts in rows):
             self.table.notes["batches"] = "Each arm's rows were added up, as separate batches."
         _, counts, means, squares, most, _ = zip(*map(_pooled, rows), strict=True)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import datetime
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from purex.errors import InputError
 from purex.live.config import ExperimentConfig
 from purex.live.periods.counts import Summaries
 from purex.live.periods.lineup import Lineup
-from purex.storage.period_labels import period_key
+from purex.storage.period_labels import are_two_days, dates_meant, period_key
 
 Entry = dict[str, Any]
 #: The share of the traffic for each variant, by its name.
@@ -67,6 +68,8 @@ class Change(NamedTuple):
     is_added: bool
     after_periods: int
     lineup: Lineup
+    #: Whether a period or a split came before it, so that rewards may have been seen.
+    is_late: bool
 
 
 class PeriodBook:
@@ -86,7 +89,12 @@ class PeriodBook:
         self.steps: list[int | Change] = []
         #: So many periods come before the first that is open.
         self.n_ready = 0
+        #: The number of the period that was told last; 0 if none has been.
+        self.last_told = 0
+        #: The numbers of the periods whose counts came again with no label, and were passed over.
+        self.retried: list[int] = []
         self._number_by_key: dict[str, int] = {}
+        self._numbers_by_date: dict[datetime.date, tuple[int, ...]] = {}
 
     @property
     def lineup(self) -> Lineup:
@@ -94,9 +102,20 @@ class PeriodBook:
         return self.lineups[-1]
 
     def labelled(self, label: str | None) -> Period | None:
-        """The period with this label, if there is one."""
-        number = None if label is None else self._number_by_key.get(period_key(label))
-        return None if number is None else self.periods[number - 1]
+        """The period with this label, if there is one. A spreadsheet may have respelt its date."""
+        if label is None:
+            return None
+        if (number := self._number_by_key.get(period_key(label))) is not None:
+            return self.periods[number - 1]
+        numbers = {n for date in dates_meant(label) for n in self._numbers_by_date.get(date, ())}
+        alike = [self.periods[number - 1] for number in sorted(numbers)]
+        alike = [period for period in alike if not are_two_days(label, period.label or "")]
+        if len(alike) > 1:
+            raise InputError(
+                f"The label {label!r} may mean {alike[0].name} or {alike[1].name}. Write it as "
+                "it was written before."
+            )
+        return next(iter(alike), None)
 
     def open_periods(self) -> list[Period]:
         return [period for period in self.periods[self.n_ready :] if period.counts is None]
@@ -114,6 +133,8 @@ class PeriodBook:
                 self._take_split(entry["label"], entry["shares"])
             case "counts":
                 self._take_counts(entry)
+            case "retry":
+                self.retried.append(entry["number"])
             case "add":
                 self._change(entry["name"], True, self.lineup.adding(entry["name"]))
             case "drop":
@@ -136,6 +157,8 @@ class PeriodBook:
         self.periods.append(Period(number, label, shares, None, len(self.changes)))
         if label is not None:
             self._number_by_key[period_key(label)] = number
+            for date in dates_meant(label):
+                self._numbers_by_date[date] = (*self._numbers_by_date.get(date, ()), number)
 
     def _take_counts(self, entry: Entry) -> None:
         index = entry["number"] - 1
@@ -147,12 +170,15 @@ class PeriodBook:
         period = self.periods[index]
         self.periods[index] = dataclasses.replace(period, shares=entry["shares"], counts=counts)
         self.offers_used, self.has_fresh_split = entry["splits_used"], False
+        self.last_told = period.number
         while self.n_ready < len(self.periods) and self.periods[self.n_ready].counts is not None:
             self.n_ready += 1
             self.steps.append(self.n_ready)
 
     def _change(self, name: str, is_added: bool, lineup: Lineup) -> None:
-        change = Change(name, is_added, len(self.periods), lineup)
+        change = Change(
+            name, is_added, len(self.periods), lineup, bool(self.periods or self.offers)
+        )
         self.lineups.append(lineup)
         self.changes.append(change)
         self.steps.append(change)

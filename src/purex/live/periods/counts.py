@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from purex.arrays import brief
 from purex.errors import InputError, suggestion
 from purex.estimation.totals import checked_summary
+from purex.families import Family
 from purex.live.periods.lineup import Lineup
 from purex.printing import printable
 
@@ -22,6 +24,8 @@ Summaries = dict[str, Summary]
 
 # A mean that was written to a file and read again may differ by this share.
 _ROUNDING = 1e-9
+# An sd that was worked out in low precision may be too large by this factor.
+_LOOSE_SD = 1.01
 
 
 class CountsError(InputError):
@@ -77,11 +81,37 @@ def summaries_of(told: Told, lineups: Sequence[Lineup]) -> Summaries:
                 mean.get(name),
                 None if is_undefined else spread,
             )
+            if spread is not None and summaries[name][0] > 1:
+                _check_sd(families[name], name, *summaries[name][:2], float(spread))
         except InputError as error:
             raise CountsError(str(error), name) from None
     for lineup in lineups:
         _check_variants(summaries, lineup)
     return summaries
+
+
+def _check_sd(family: Family, name: str, n: int, mean: float, sd: float) -> None:
+    """Refuse an sd that the range rules out, however it and the mean have been rounded."""
+    low, high = family.low, family.high
+    if not math.isfinite(high - low):
+        return
+
+    def largest_sd(at: float) -> float:
+        return math.sqrt(max((at - low) * (high - at), 0.0) * n / (n - 1))
+
+    slack = _rounding_of(mean)
+    nearest_middle = min(max((low + high) / 2, mean - slack), mean + slack)
+    if sd - _rounding_of(sd) > _LOOSE_SD * largest_sd(nearest_middle):
+        raise InputError(
+            f"The sd of arm {printable(name)} is {sd:g}, but rewards of {family!r} with the mean "
+            f"{mean:g} have at most {largest_sd(mean):.3g}. Check the range; if there is a cap, "
+            "apply it to each reward before taking the mean and the sd."
+        )
+
+
+def _rounding_of(number: float) -> float:
+    """Half a unit in the last place that a number shows."""
+    return 0.5 * 10.0 ** min(int(Decimal(repr(number)).normalize().as_tuple().exponent), 0)
 
 
 def _by_arm(what: str, given: Any, lineups: Sequence[Lineup]) -> dict[str, Any]:

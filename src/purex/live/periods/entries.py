@@ -1,7 +1,7 @@
 """What a period's counts add to the book: which period they are of, and which split it ran under.
 
-A label identifies a period. Without one, the splits do: counts are a retry if they equal an earlier
-period's and no split has been given since the last counts.
+A label identifies a period. Without one, the splits do: counts are a retry if they equal the last
+counts and no split has been given since. To pass over any others would choose periods by rewards.
 """
 
 from __future__ import annotations
@@ -23,12 +23,15 @@ from purex.live.periods.counts import (
     summaries_of,
     visitors_of,
 )
+from purex.live.periods.doubles import are_equal, chance_of_double
 from purex.live.periods.lineup import Lineup
 from purex.sampling.split import checked_split
-from purex.storage.period_labels import dates_meant
+from purex.storage.period_labels import period_key
 
 # Counts cannot have come from a split if another makes them more likely by this log ratio.
 _PLAINLY_BETTER = 7.0
+# Counts with no label are refused if they repeat a period's, and chance does so less often.
+_TOO_RARE = 1e-4
 # An arm may be left out of a period only if it was due fewer visitors than this.
 _FEW_VISITORS = 10
 # Two shares are the same if they differ by less than this; or by that, if one has been rounded.
@@ -52,8 +55,8 @@ def are_same(one: Shares, other: Shares, within: float = _SAME_SHARE) -> bool:
 def entry_for(book: PeriodBook, told: Told, refuses_doubles: bool = False) -> Entry | None:
     """The entry that records these counts; None if the book has them already.
 
-    With `refuses_doubles`, counts with no label are refused if they equal an earlier period's and
-    are not surely a retry. Otherwise they are a new period.
+    Counts with no label that equal an earlier period's, and are no retry, are refused if that
+    cannot be chance, and always with `refuses_doubles`. Otherwise they are a new period.
     """
     period = book.labelled(told.label)
     if told.n is None:
@@ -63,16 +66,16 @@ def entry_for(book: PeriodBook, told: Told, refuses_doubles: bool = False) -> En
     lineups = [*book.lineups, _lineup_meant(book, told, period)]
     counts = summaries_of(told, lineups)
     if period is not None and period.counts is not None:
-        _refuse_change(period, counts)
+        _refuse_change(period, counts, told.label)
         return None
-    if (double := _double_of(book, told.label, counts)) is not None:
-        if told.label is not None or not book.has_fresh_split:
-            return None
-        if refuses_doubles:
-            raise CountsError(
-                f"These are the very counts of {double.name}. If they are another period's, give "
-                "it a label."
-            )
+    if told.label is None:
+        last = book.periods[book.last_told - 1].counts if book.last_told else None
+        if last is not None and not book.has_fresh_split and are_equal(last, counts):
+            is_noted = book.last_told in book.retried
+            return None if is_noted else {"kind": "retry", "number": book.last_told}
+        _refuse_double(book, counts, refuses_doubles)
+    elif _is_exported(book, told.label, counts):
+        return None
     shares, used = _split_of(book, told, period, counts, lineups[-1])
     _require_every_arm(book, counts, shares, period)
     return {
@@ -103,7 +106,7 @@ def _lineup_meant(book: PeriodBook, told: Told, period: Period | None) -> Lineup
     return next(iter(fitting), next(older, book.lineup) if may_be_retry else book.lineup)
 
 
-def _refuse_change(period: Period, counts: Summaries) -> None:
+def _refuse_change(period: Period, counts: Summaries, label: str | None) -> None:
     assert period.counts is not None
     if (arm := first_difference(period.counts, counts)) is None:
         return
@@ -112,27 +115,38 @@ def _refuse_change(period: Period, counts: Summaries) -> None:
     raise CountsError(
         f"For {period.name}, {arm!r} already has n = {n:,} and the mean {mean:g}"
         f"{', with another sd' if same_but_for_sd else ''}. A period cannot be changed, so tell "
-        "it only once its outcomes are final.",
+        f"it only once its outcomes are final.{respelling_of(period, label)}",
         arm,
     )
 
 
-def _double_of(book: PeriodBook, label: str | None, counts: Summaries) -> Period | None:
-    """A period with the same counts, unless the labels show that it is another."""
-    for period in reversed(book.periods):
-        is_equal = period.counts is not None and first_difference(period.counts, counts) is None
-        if is_equal and (label is None or _is_respelt(label, period)):
-            return period
-    return None
+def respelling_of(period: Period, label: str | None) -> str:
+    """A sentence to add to an error, if this label only may mean the period's date."""
+    if period_key(label or "") == period_key(period.label or ""):
+        return ""
+    return f" If {label!r} is another day, write all the dates in one way."
 
 
-def _is_respelt(label: str, period: Period) -> bool:
-    """Whether a label may be this period's, after an export or a spreadsheet has changed it."""
-    if period.label is None:
-        return label == str(period.number)
-    # 2024-03-01 may become 3/1/2024. But 3/1/2024 and 1/3/2024 are written alike, so are two days.
-    dates, others = dates_meant(label), dates_meant(period.label)
-    return bool(dates & others) and min(len(dates), len(others)) == 1
+def _refuse_double(book: PeriodBook, counts: Summaries, always: bool) -> None:
+    periods = [period for period in book.periods if period.counts is not None]
+    told = [*(period.counts or {} for period in periods), counts]
+    for place, period in enumerate(periods):
+        if are_equal(told[place], counts) and (
+            always or chance_of_double(told, place, len(periods)) * len(periods) < _TOO_RARE
+        ):
+            raise CountsError(
+                f"These are the very counts of {period.name}. If they are another period's, give "
+                "it a label."
+            )
+
+
+def _is_exported(book: PeriodBook, label: str, counts: Summaries) -> bool:
+    """Whether these are the counts of a period with no label, which an export calls by number."""
+    return any(
+        period.label is None and label == str(period.number) and are_equal(period.counts, counts)
+        for period in book.periods
+        if period.counts is not None
+    )
 
 
 def _split_of(

@@ -14,7 +14,7 @@ from purex.errors import InputError
 from purex.live.keeping import StateKeeper
 from purex.live.periods.book import Entry, Period, PeriodBook, Shares
 from purex.live.periods.counts import Told
-from purex.live.periods.entries import are_same, checked_shares, entry_for
+from purex.live.periods.entries import are_same, checked_shares, entry_for, respelling_of
 from purex.live.periods.tester import PeriodTester
 from purex.sampling.split import next_split
 from purex.storage.period_labels import as_label
@@ -71,7 +71,7 @@ class ByPeriod(StateKeeper):
         with self._entering() as (tester, book, enter):
             chosen = None if shares is None else checked_shares(shares, book.lineup)
             if (known := book.labelled(label)) is not None:
-                chosen = _split_again(known, chosen)
+                chosen = _split_again(known, chosen, respelling_of(known, label))
             else:
                 chosen = chosen or _planned(tester, floor, control_share, control)
                 enter({"kind": "split", "label": label, "shares": chosen})
@@ -93,8 +93,8 @@ class ByPeriod(StateKeeper):
             The rewards' sample standard deviations, if they are known.
         period
             The period's label. Without one, the counts are of the oldest open period, or of a new
-            one; but they are a retry if an earlier period has the same, and `split` has not been
-            called since the last counts.
+            one; but they are a retry if they equal the last counts, and `split` has not been
+            called since.
         shares
             The split that the period ran under, if it did not come from `split`.
 
@@ -106,7 +106,8 @@ class ByPeriod(StateKeeper):
         Raises
         ------
         InputError
-            If the counts are impossible, or the period already has others. Nothing is recorded.
+            If the counts are impossible, or the period already has others; or if they have no
+            label, and repeat an earlier period's beyond chance. Nothing is recorded.
         """
         if n is None:
             raise InputError("n must have the number of visitors of each arm; got None.")
@@ -158,9 +159,6 @@ class ByPeriod(StateKeeper):
                 raise InputError(
                     "There is a verdict, and it stands. For other arms, start a new experiment."
                 )
-            if not book.n_ready and len(book.periods) > len(book.open_periods()):
-                # The evidence would take the change for one made before any reward was seen.
-                raise InputError(f"Tell {book.periods[0].name} first, since later ones are told.")
             enter({"kind": kind, "name": name})
             # The evidence must be able to follow the change before that is stored.
             PeriodTester(book).advance(testing=False)
@@ -182,7 +180,7 @@ class ByPeriod(StateKeeper):
                 except InputError as error:
                     cause = error if blame is None else blame(position, error)
                     raise InputError(f"{cause} Nothing was recorded.") from None
-                are_new.append(entry is not None)
+                are_new.append(entry is not None and entry["kind"] != "retry")
                 if entry is not None:
                     enter(entry)
         return are_new
@@ -220,8 +218,10 @@ class ByPeriod(StateKeeper):
             self._advance_tester()
 
 
-def _split_again(period: Period, chosen: Shares | None) -> Shares:
+def _split_again(period: Period, chosen: Shares | None, respelling: str) -> Shares:
     """The shares of a period that has begun."""
+    if respelling and period.counts is not None:
+        raise InputError(f"It is too late to split {period.name}, which is told.{respelling}")
     if period.shares is None:
         raise InputError(f"It is too late to split {period.name}, which has begun. Name the next.")
     if chosen is not None and not are_same(chosen, period.shares):

@@ -12,6 +12,7 @@ from purex.estimation.periods import Period as Block
 from purex.evidence.owner import Reading
 from purex.evidence.periods import PeriodMonitor
 from purex.live.periods.book import Change, Period, PeriodBook
+from purex.live.periods.counts import visitors_of
 from purex.live.periods.lineup import Lineup
 from purex.live.periods.signs import notes_on, warnings_on
 from purex.live.tester import Verdict
@@ -27,6 +28,8 @@ class PeriodTester:
         self._lineup = book.lineups[0]
         self._steps_taken = 0
         self._found: Verdict | None = None
+        # The last addition, until a period comes that surely began after it.
+        self._addition: Change | None = None
 
     @property
     def monitor(self) -> PeriodMonitor:
@@ -43,8 +46,7 @@ class PeriodTester:
             if isinstance(step, Change):
                 monitor = self._change(monitor, step)
             else:
-                block = block_of(self.book.periods[step - 1], self._lineup)
-                monitor.add_period(block)
+                monitor = self._take(monitor, self.book.periods[step - 1])
             self._steps_taken += 1
             firsts = [arms[0] for arms in self._lineup.variants.values()]
             self.samples_taken = round(monitor.tally.counts[firsts].sum())
@@ -56,19 +58,40 @@ class PeriodTester:
         return self._found if testing else None
 
     def _begin(self) -> PeriodMonitor:
-        self._lineup, self._found = self.book.lineups[0], None
+        self._lineup, self._found, self._addition = self.book.lineups[0], None, None
         self._steps_taken = self.samples_taken = 0
         config = self._lineup.config
         return PeriodMonitor(
             config.structure, config.delta, projector=config.projector, costs=config.costs
         )
 
+    def _take(self, monitor: PeriodMonitor, period: Period) -> PeriodMonitor:
+        monitor.add_period(block_of(period, self._lineup))
+        if self._addition is not None and self._may_precede(period, self._addition):
+            return monitor.with_addition_put_off()
+        self._addition = None
+        return monitor
+
+    def _may_precede(self, period: Period, addition: Change) -> bool:
+        """Whether a period may have begun before an addition, and so have prompted it."""
+        if period.number <= addition.after_periods:
+            return True
+        # A period with no label is first heard of when it is told, so only its arms can date it.
+        assert period.counts is not None
+        had = {name for name, n in visitors_of(period.counts, addition.lineup).items() if n}
+        if addition.name in had or addition.name in (period.shares or {}):
+            return False
+        # An arm that is dropped may never run. Then the period under way is the last in doubt.
+        changes = [each for each in self.book.changes if each.name == addition.name]
+        return changes[-1].is_added or period.number <= changes[-1].after_periods + 1
+
     def _change(self, monitor: PeriodMonitor, change: Change) -> PeriodMonitor:
         before, self._lineup = self._lineup, change.lineup
         structure = change.lineup.config.structure
         if change.is_added:
-            return monitor.with_arm_added(structure)
-        return monitor.without_arm(before.index(change.name), structure)
+            self._addition = change if change.is_late else None
+            return monitor.with_arm_added(structure, change.is_late)
+        return monitor.without_arm(before.index(change.name), structure, change.is_late)
 
     def result(self, reading: Reading, verdict: Verdict | None) -> Result:
         """The result. Its counts include the periods that wait behind an open one."""

@@ -32,7 +32,7 @@ class Changes(NamedTuple):
 
     added: int = 0
     dropped: int = 0
-    #: The number of periods before the last addition.
+    #: The number of periods that began before the last addition.
     added_after: int = 0
 
 
@@ -82,6 +82,8 @@ class PeriodAccounts:
 
         #: The arms, or items, that there have ever been.
         self.n_ever = structure.n_arms // table.width + changes.dropped
+        #: Whether the periods that began before the last addition still count.
+        self.keeps_all_periods = compares_alike
         self._first_period = 0 if compares_alike else changes.added_after
         self._for_sets = math.log(math.comb(self.n_ever, changes.dropped))
         self._for_all = math.inf
