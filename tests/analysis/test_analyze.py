@@ -164,3 +164,40 @@ def test_ratings_are_bounded_by_their_scale():
     assert (
         result.decided and result.answer == 1 and "between 1 and 3" in " ".join(result.assumptions)
     )
+
+
+@pytest.mark.parametrize("arrangement", ["as listed", "shuffled", "by day"])
+def test_successes_first_with_a_running_id_are_not_paired(arrangement):
+    days = 2 if arrangement == "by day" else 1
+    wins = [np.tile(np.arange(1000) < n, days) for n in (515, 485)]
+    log = pd.DataFrame({"arm": np.repeat(["a", "b"], 1000 * days), "reward": np.ravel(wins) * 1})
+    log["id"] = log.groupby("arm").cumcount()
+    if arrangement == "by day":
+        log["date"] = np.where(log.id < 1000, "2026-03-09", "2026-03-10")
+    result = purex.analyze(log.sample(frac=1, random_state=0) if arrangement == "shuffled" else log)
+    assert not result.decided and result.about is None and "sorted" in said(result)
+
+
+def test_pairing_warns_if_the_arms_had_other_dates():
+    log = close_scores().melt("item", var_name="arm", value_name="reward")
+    for is_late, warns in ((log.arm == "b", True), (log.item % 2 == 0, False)):
+        dated = log.assign(date=np.where(is_late, "2026-03-14", "2026-03-09"))
+        result = purex.analyze(dated, family="bounded")
+        assert result.about == "population"
+        assert any("better periods" in warning for warning in result.warnings) == warns
+
+
+def test_differences_that_are_all_alike_are_no_evidence():
+    a = np.random.default_rng(0).normal(100, 20, 30)
+    table = pd.DataFrame({"id": range(30), "a": a, "b": a + 1})
+    result = purex.analyze(table, family="gaussian", control="a")
+    assert not result.decided and "same amount" in said(result)
+    assert result.contenders == (0, 1) and result.differences[0].low == -np.inf
+
+
+def test_an_arm_with_no_rewards_leads_by_no_more_than_the_range():
+    result = purex.analyze(COUNTS, purex.BestArm(4, purex.Bernoulli()), arms=list("abcd"))
+    assert 0.8 < result.smallest_epsilon <= 1
+    counts = pd.DataFrame({"variant": ["a"], "n": [3], "conversions": [0]})
+    result = purex.analyze(counts, purex.BestArm(2, purex.Bernoulli()), arms=list("ab"))
+    assert result.smallest_epsilon <= 1

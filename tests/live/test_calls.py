@@ -373,3 +373,40 @@ def test_bad_settings_are_refused_before_a_store_is_made(tmp_path, settings):
 def test_arun_says_when_its_function_is_not_async():
     with pytest.raises(purex.InputError, match="needs an async function"):
         asyncio.run(purex.arun(QUESTION, lambda arm: 1))
+
+
+def test_a_wait_after_an_exception_is_explained(capsys):
+    with pytest.raises(OSError, match="down"):
+        arun(Server({0: 100.0, 1: OSError("down")}), concurrency=2)
+    assert capsys.readouterr().err.count("OSError('down'), but waiting for the calls") == 1
+
+
+def test_a_store_that_fails_after_the_verdict_is_heard_of(monkeypatch, capsys):
+    settle = purex.Experiment.settle
+
+    def failing(self, rewards):
+        if self.decided:
+            raise purex.StoreError("disk full")
+        return settle(self, rewards)
+
+    monkeypatch.setattr(purex.Experiment, "settle", failing)
+    with pytest.raises(purex.StoreError) as caught:
+        arun(Server(), concurrency=8)
+    assert caught.value.experiment.decided and "disk full" in capsys.readouterr().err
+
+
+def test_a_thread_that_timed_out_may_still_give_the_reward():
+    numbers, retried, over = itertools.count(), threading.Event(), threading.Event()
+
+    def pull(arm):
+        if next(numbers) == 0:
+            return retried.wait(STUCK)
+        retried.set()
+        over.wait(STUCK)
+        return 0
+
+    try:
+        result = purex.run(QUESTION, pull, budget=1, timeout=0.05, retries=6)
+    finally:
+        over.set()
+    assert np.nansum(result.means) == result.samples == 1

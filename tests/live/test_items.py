@@ -10,6 +10,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import purex
@@ -258,3 +259,74 @@ def test_racing_processes_share_no_cell_and_lose_no_score_when_killed(tmp_path):
         tickets = experiment.tickets()
     assert {int(line) for line in heard} <= {t.id for t in tickets if t.state == "told"}
     assert len({(ticket.arm, ticket.item) for ticket in tickets}) == len(tickets)
+
+
+UNKNOWN = purex.BestArm(2, purex.Gaussian("unknown"))
+
+
+def order_of(count, seed):
+    """The items in the order that an experiment with this seed walks them."""
+    shuffle = Shuffle(count, purex.Experiment(QUESTION, seed=seed)._config.seed)
+    return [shuffle.index_at(place) for place in range(count)]
+
+
+def test_a_rare_large_difference_is_waited_for():
+    a = np.random.default_rng(0).normal(100, 20, 400)
+    table = np.column_stack([a, a + 1 - 60 * (np.arange(400) < 12)])
+    for seed in range(4):
+        result = purex.run(UNKNOWN, lambda arm, item: table[item, arm], items=400, seed=seed)
+        assert (result.decided, result.answer) == (True, 0)
+
+
+def test_a_withheld_arm_stays_in_contention_and_its_early_losses_do_not_count():
+    table = np.column_stack([np.zeros(4000), np.random.default_rng(0).normal(1, 0.1, 4000)])
+    table[order_of(4000, 0)[100::10], 0] = 50
+    settings = {"pull": lambda arm, item: table[item, arm], "items": 4000, "seed": 0}
+    early = purex.run(UNKNOWN, budget=60, **settings)
+    assert (early.withheld_arms, early.contenders) == ((0,), (0, 1))
+    assert early.smallest_epsilon == math.inf
+    assert purex.run(UNKNOWN, **settings).answer == 0
+
+
+@pytest.mark.parametrize("family", [purex.Bernoulli(), purex.Gaussian(0.25)])
+@pytest.mark.parametrize("wins", [40, 41])
+def test_complete_columns_override_the_bets(family, wins):
+    """Arm 0 has all its wins on the first items of the shuffle."""
+    table = np.zeros((100, 2))
+    order = order_of(100, 0)
+    table[order[:40], 0] = table[order[-wins:], 1] = 1
+    experiment = purex.Experiment(purex.BestArm(2, family), items=100, seed=0)
+    experiment.add_scores(table, at_random=False)
+    result = experiment.result()
+    assert (result.decided, result.tied) == (wins == 41, wins == 40)
+    assert result.tied or (result.answer, result.contenders) == (1, (1,))
+
+
+@pytest.mark.parametrize(("place", "is_decided"), [(3, False), (250, True)])
+def test_nothing_is_bought_beyond_a_lost_cell_that_is_needed(place, is_decided):
+    experiment, lost = new(), (0, order_of(300, 1)[place])
+    while tickets := experiment.ask(1):
+        cell = tickets[0].arm, tickets[0].item
+        experiment.fail(*tickets) if cell == lost else experiment.tell(*tickets, TABLE[cell[::-1]])
+    result = experiment.result()
+    assert result.decided == is_decided and result.samples <= 3 * (place + 1)
+    assert is_decided or "no later item" in " ".join(result.notes)
+
+
+def test_a_frames_index_places_its_rows_or_is_refused():
+    names, frame = [f"q{i}" for i in range(300)], pd.DataFrame(TABLE, columns=list("abc"))
+    frame.loc[20:] = np.nan
+    experiment = new(items=names, arms=list("abc"))
+    for labels in (range(1, 301), [0] * 300, ["other", *names[1:]]):
+        with pytest.raises(purex.InputError, match="reset_index"):
+            experiment.add_scores(frame.set_axis(labels))
+    experiment.add_scores(frame.iloc[::-1])
+    assert set(experiment._state.engine.in_hand.indices) == set(range(20))
+
+
+@pytest.mark.parametrize("item", [20240101, 10**30])
+def test_a_far_score_of_endless_items_is_refused_before_it_is_stored(tmp_path, item):
+    with new(tmp_path / "t.db", math.inf) as experiment, pytest.raises(purex.InputError):
+        experiment.add_scores({(0, item): 1})
+    with purex.Experiment.open(tmp_path / "t.db") as experiment:
+        assert len(experiment.ask(1)) == 1

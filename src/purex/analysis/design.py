@@ -28,8 +28,6 @@ from purex.structure import Structure, defines_method
 _LEAST_SHARED = {"wide": 0.1, "log": 0.5}
 # Shorter columns than this may be in order by chance.
 _FEWEST_SORTED = 8
-# Sorting whole rows can put two columns in order, if they have no more different scores than this.
-_MOST_LEVELS = 2
 # The split has changed if an arm's share of some period is this many standard errors off.
 _SPLIT_ERRORS = 5
 # It has also changed if an arm's share follows the periods' means by this many.
@@ -66,11 +64,14 @@ def design_of(data: Dataset, structure: Structure, names_rule: bool, about: str 
     if data.row_units is not None and not defines_method(structure, "actions"):
         _average_repeats(design, structure, names_rule)
         if data.items is None:
-            unpaired = _pair(design, structure, names_rule) or unpaired
+            unpaired = _pair(design, structure, names_rule, about) or unpaired
     if about == "items" and not design.is_paired:
         raise InputError(f"A verdict about the items needs them to be paired, but {unpaired}.")
-    if data.periods is not None and len(data.periods) > 1 and not design.is_paired:
-        _stratify(design, structure, names_rule)
+    if data.periods is not None and len(data.periods) > 1:
+        if design.is_paired:
+            _warn_of_other_dates(design, data)
+        else:
+            _stratify(design, structure, names_rule)
     return design
 
 
@@ -100,7 +101,7 @@ def _average_repeats(design: Design, structure: Structure, names_rule: bool) -> 
         design.notes.append(f"{seen} Each such pair counts once, with its mean. {way_out}")
 
 
-def _pair(design: Design, structure: Structure, names_rule: bool) -> str:
+def _pair(design: Design, structure: Structure, names_rule: bool, about: str | None) -> str:
     """Compare the arms on the ids that they share, if that can be done. If not, say why not."""
     data = design.data.one_for_each_unit()
     assert data.row_units is not None and data.row_arms is not None
@@ -109,7 +110,9 @@ def _pair(design: Design, structure: Structure, names_rule: bool) -> str:
     if not n_shared:
         return ""
     is_whole = arms_of_unit[arms_of_unit > 0].min() == np.count_nonzero(data.counts)
-    if reason := _why_rows_are_not_items(data, is_whole):
+    # The means over a whole table do not depend on which scores share a row.
+    is_exact = is_whole and about == "items"
+    if not is_exact and (reason := _why_rows_are_not_items(data, is_whole)):
         design.notes.append(f"The rows were not taken for shared items, since {reason}.")
         return reason
 
@@ -178,13 +181,45 @@ def _why_rows_are_not_items(data: Dataset, is_whole: bool) -> str:
     if not (has_ids or is_whole) and np.array_equal(last_rows + 1, data.counts[data.counts > 0]):
         return "they have no ids, and the columns are lists of different lengths"
     # Sorted columns would agree row by row, and so seem to differ with hardly any noise.
-    n_sorted = 0
-    for rewards in np.split(data.row_rewards[order], ends[:-1]):
-        steps = np.diff(rewards)
-        is_varied = np.count_nonzero(steps) >= (_MOST_LEVELS if has_ids else 1)
-        if len(rewards) >= _FEWEST_SORTED and is_varied:
-            n_sorted += steps.min() >= 0 or steps.max() <= 0
-    return "the scores of each arm are sorted" if n_sorted > 1 else ""
+    orders = [order]
+    if data.units is not None and all(unit.isdecimal() for unit in data.units):
+        # A running id keeps the order that it was given in, however the rows were moved since.
+        numbers = np.array([float(unit) for unit in data.units])
+        orders.append(np.lexsort((numbers[data.row_units], data.row_arms)))
+    for rows in orders:
+        if sum(_is_sorted(data, own) for own in np.split(rows, ends[:-1])) > 1:
+            return "the scores of each arm are sorted"
+    return ""
+
+
+def _is_sorted(data: Dataset, rows: NDArray[np.intp]) -> bool:
+    """Whether the rewards of these rows vary, and are in order throughout or within each period."""
+    assert data.row_rewards is not None
+    tried = [np.diff(data.row_rewards[rows])]
+    if data.row_periods is not None:
+        tried.append(tried[0][np.diff(data.row_periods[rows]) == 0])
+    return any(
+        len(steps) + 1 >= _FEWEST_SORTED and steps.any() and (steps.min() >= 0 or steps.max() <= 0)
+        for steps in tried
+    )
+
+
+def _warn_of_other_dates(design: Design, data: Dataset) -> None:
+    """Pairing allows for a date only if the arms had the item on the same one."""
+    if data.row_periods is None:
+        return
+    assert data.row_units is not None and data.row_arms is not None
+    n_arms = len(data.arms)
+    keys = data.row_units.astype(np.int64) * n_arms + data.row_arms
+    cells, cell_of_row = np.unique(keys, return_inverse=True)
+    dates = np.bincount(cell_of_row, data.row_periods) / np.bincount(cell_of_row)
+    units = cells // n_arms
+    is_apart = (np.diff(units) == 0) & (np.diff(dates) != 0)
+    if n_apart := len(np.unique(units[1:][is_apart])):
+        design.warn(
+            f"The arms had {n_apart:,} of the shared items in different periods, which pairing "
+            "does not allow for. An arm may lead only because it had the better periods."
+        )
 
 
 def _stratify(design: Design, structure: Structure, names_rule: bool) -> None:

@@ -156,6 +156,11 @@ class Engine:
         elif (place := find_place(self.monitor.actions, action)) >= 0:
             withdraw(self.loop, place)
 
+    def give_up(self, action: int, *, position: int) -> None:
+        """With items, ask for nothing beyond this pull for as long as the test needs its score."""
+        assert self.walker is not None
+        self.walker.give_up(self._place_on_item(action, position), position)
+
     def add_scores(self, arms: Any, positions: Any, scores: Any) -> bool:
         """With items, take in scores that are already in hand. It returns as `observe` does."""
         assert self.walker is not None

@@ -16,6 +16,7 @@ from purex.actions import Actions, count_actions
 from purex.arrays import Floats, Ints, Matrix, ints
 from purex.engine.basis import Basis, basis_of
 from purex.engine.diagnostics import Context, diagnose
+from purex.engine.diagnostics.sameness import alike_differences_warning
 from purex.engine.history import Moment, progress_of
 from purex.engine.intervals import intervals_of
 from purex.engine.standings.by_periods import PeriodLeads
@@ -312,6 +313,10 @@ def _on_items(result: Result, monitor: ItemMonitor, reading: Reading) -> Result:
     items = monitor.items
     # Once no score is left that could help, there is nothing to forecast.
     more = None if reading.exhausted else monitor.remaining()
+    basis = dataclasses.replace(result.basis, more=more, is_exhausted=reading.exhausted)
+    if not (reading.passed or result.withheld_arms) and (alike := monitor.arms_too_alike()):
+        warnings = (*result.warnings, alike_differences_warning(alike, result.arms))
+        result = dataclasses.replace(result, withheld_arms=tuple(alike), warnings=warnings)
     return dataclasses.replace(
         result,
         assumptions=monitor.assumptions(),
@@ -319,7 +324,7 @@ def _on_items(result: Result, monitor: ItemMonitor, reading: Reading) -> Result:
         n_items=None if items.is_endless else int(items.count),
         tied=reading.tied,
         leads=monitor.leads(),
-        basis=dataclasses.replace(result.basis, more=more, is_exhausted=reading.exhausted),
+        basis=basis,
     )
 
 

@@ -23,10 +23,14 @@ from purex.stopping.mixture import Mixture
 from purex.stopping.paired import cells
 from purex.stopping.paired.accounts import (
     BOUNDED,
+    PEAK,
+    PLAYED,
     UNKNOWN_SPREAD,
     AccountBook,
     is_level,
+    is_too_alike,
     open_accounts,
+    play,
     play_all,
     reopen_those_behind,
 )
@@ -62,6 +66,11 @@ _SLOW_REVIEW_GROWTH = 1 / 6
 _CERTAIN = 700.0
 
 
+def window_of(n_arms: int) -> int:
+    """How many positions of endless items are kept at once."""
+    return max(_CELLS_IN_WINDOW // n_arms, _SHORTEST_WINDOW)
+
+
 class ItemMonitor(Monitor):
     """The evidence from scores that are kept by arm and position.
 
@@ -86,8 +95,7 @@ class ItemMonitor(Monitor):
         self._is_built = False
         super().__init__(structure, Mixture(), delta, projector=projector, actions=actions)
         self.stopping, self.items, self._is_table = stopping, items, is_table
-        window = max(_CELLS_IN_WINDOW // structure.n_arms, _SHORTEST_WINDOW)
-        self._window = window if items.is_endless else int(items.count)
+        self._window = window_of(structure.n_arms) if items.is_endless else int(items.count)
         walked = new_tally(self.tally.family, structure.family.estimates_variance)
         self._scores = new_scores(walked, self._window)
         book = AccountBook(structure.family, self._scores, items)
@@ -106,11 +114,11 @@ class ItemMonitor(Monitor):
             can_race = not is_table and (self._accounts.laws.kinds == BOUNDED).all()
             if can_race and (rows := self._answers.rows_against_cells(0)) is not None:
                 self.front.race = self._race = cells.new_race(self._accounts, len(terms.answers))
-                self.front.has_race, self.front.wanted = True, self._race.wanted
-                self.front.horizons = self._race.horizons
                 cells.add_rows(self._race, 0, rows)
             else:
                 self._answers.terms = without_cells(terms)
+        # A run may give up its race, and the next begins with it again.
+        self._first_race = self._race
         self._is_built = True
         self.restart()
 
@@ -126,7 +134,10 @@ class ItemMonitor(Monitor):
         self._outcome: Reading | None = None
         self._has_scores_in_hand = False
         self.front.is_over = False
+        self._race = self._first_race
         if self._race is not None:
+            self.front.has_race, self.front.wanted = True, self._race.wanted
+            self.front.horizons = self._race.horizons
             cells.restart_race(self._race)
             self._race.level = self._level + _OVERHEAD_OF_RACE
         if not self._is_table:
@@ -204,6 +215,10 @@ class ItemMonitor(Monitor):
             if self._race is not None:
                 if self._run_race(self._race) == cells.WAITING:
                     return
+                if self._is_refuted(self._race):
+                    # A true cell was rejected, so δ is spent, and going on can only help.
+                    self._race, self.front.has_race = None, False
+                    continue
                 reading = self._reading_of_race(self._race, is_finished=True)
             else:
                 answer, pieces = self._cheapest(on_copies=False)
@@ -238,6 +253,24 @@ class ItemMonitor(Monitor):
                 )
             cells.add_rows(race, state, rows)
         return state
+
+    def _is_refuted(self, race: cells.Race) -> bool:
+        """Whether complete columns show that the leader does not beat an answer that is out."""
+        accounts = self._accounts
+        if self.items.about != ITEMS or self._scores.depth.max() < self._scores.end:
+            return False
+        if race.slot_of[race.leader] < 0:
+            rows = self._answers.rows_against_cells(race.leader)
+            if rows is None:
+                return False
+            cells.add_rows(race, race.leader, rows)
+        for account in np.delete(race.rows[race.slot_of[race.leader]], race.live[: race.n_live]):
+            if account >= 0:
+                play(accounts, account)
+                state = accounts.state[account]
+                if state[PLAYED] == accounts.n_items and state[PEAK] < math.inf:
+                    return True
+        return False
 
     def _next_window(self) -> None:
         """Drop the scores. An account that has played them all goes on; the rest start again."""
@@ -383,6 +416,18 @@ class ItemMonitor(Monitor):
         """The arms whose scores are still wanted."""
         wanted = self._race.wanted if self._race else self._cheapest(on_copies=True)[1].wanted
         return [int(arm) for arm in np.flatnonzero(wanted)]
+
+    def arms_too_alike(self) -> list[int]:
+        """The arms of the open comparisons whose differences are too alike to be evidence."""
+        if not self.tally.estimates_variance:
+            return []
+        accounts, pieces = self._accounts, self._cheapest(on_copies=True)[1]
+        arms: set[int] = set()
+        for account in pieces.account_of[pieces.chosen[pieces.chosen >= 0]]:
+            first, end = accounts.start[account : account + 2]
+            if end - first > 1 and is_too_alike(accounts, account):
+                arms.update(accounts.arms[first:end].tolist())
+        return sorted(arms)
 
     def remaining(self) -> Floats:
         """How many more scores each arm is expected to need, up to the end of the items."""

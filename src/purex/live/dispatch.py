@@ -13,9 +13,11 @@ import contextlib
 import math
 from collections import OrderedDict, deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from purex.arrays import brief
+from purex.errors import InputError
 from purex.printing import printable
 from purex.storage.tickets import Ticket
 
@@ -71,6 +73,8 @@ class _Call:
     #: When the attempt began; or with no future, when the next may begin.
     since: float = 0.0
     failures: int = 0
+    #: The futures of attempts that timed out and could not be stopped. One may yet succeed.
+    late: list[Any] = field(default_factory=list)
 
 
 class Dispatcher:
@@ -103,6 +107,8 @@ class Dispatcher:
         # Once this is set no call is started, and those under way are awaited until then.
         self._closing_time: float | None = None
         self._error: BaseException | None = None
+        # If the calls are still awaited after an exception at this time, the user is told so.
+        self._notice_time = math.inf
 
     def take(self, tickets: list[Ticket]) -> None:
         """Have calls made for these open tickets."""
@@ -121,6 +127,13 @@ class Dispatcher:
                 self._salvage()
                 if not self._calls or self._now >= self._closing_time:
                     return False
+                if self._now >= self._notice_time:
+                    self._notice_time = math.inf
+                    self._watcher.warn(
+                        f"stopping after {printable(repr(self._error))}, but waiting for the calls "
+                        f"under way ({len(self._calls)}), to keep their rewards. Interrupt to give "
+                        "them up; timeout= limits the wait."
+                    )
             self.patience = self._time_to_next_event()
             return bool(self._untold)
         finally:
@@ -133,7 +146,9 @@ class Dispatcher:
         self._error = error
         # Only an interrupt is in a hurry.
         self._wind_down(math.inf if isinstance(error, Exception) else self._grace())
-        if self._calls and not isinstance(error, Exception):
+        if isinstance(error, Exception):
+            self._notice_time = self._now + _GRACE_SECONDS
+        elif self._calls:
             self._watcher.say("waiting for the calls under way. Interrupt again to give them up.")
 
     def finish(self) -> None:
@@ -174,9 +189,14 @@ class Dispatcher:
         failures = []
         for call in self._calls:
             future = call.future
-            if future is None:
+            if late := [each for each in call.late if each.done() and _error_of(each) is None]:
+                # The earliest attempt counts, as it would have with no timeout.
+                self._rewards[call.ticket.id] = late[0].result()
+                if future is not None:
+                    self._abandon(call)
+            elif future is None:
                 continue
-            if future.done():
+            elif future.done():
                 self._slowest = max(self._slowest, self._now - call.since)
                 if (error := _error_of(future)) is None:
                     self._rewards[call.ticket.id] = future.result()
@@ -185,11 +205,17 @@ class Dispatcher:
                 call.future = None
             elif self._now >= call.since + timeout:
                 failures.append((call, TimeoutError(f"A call took more than {timeout:g} s.")))
-                call.future = None
-                if not future.cancel() and self._workers.pool_size is not None:
-                    self._overdue.append(future)
+                self._abandon(call)
         self._calls = [call for call in self._calls if call.ticket.id not in self._rewards]
         return failures
+
+    def _abandon(self, call: _Call) -> None:
+        """Stop waiting for the present attempt, and stop the attempt too if that can be done."""
+        future, call.future = call.future, None
+        if not future.cancel():
+            call.late.append(future)
+            if self._workers.pool_size is not None:
+                self._overdue.append(future)
 
     def _tell(self, tickets: list[int]) -> None:
         # The rewards are kept until they are told, in case an interrupt comes in between.
@@ -259,8 +285,14 @@ class Dispatcher:
         for ticket in sorted(self._rewards):
             try:
                 self._tell([ticket])
-            except Exception:
+            except InputError:
                 del self._rewards[ticket]
+            except Exception as error:
+                reward = self._rewards.pop(ticket)
+                note = f"Recording the reward {brief(reward)} of ticket {ticket} failed: {error}"
+                self._watcher.warn(printable(note))
+                if self._error is None:
+                    self._error = error
 
 
 def _error_of(future: Any) -> BaseException | None:

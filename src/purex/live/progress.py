@@ -153,8 +153,12 @@ class Watcher:
     def say(self, message: str) -> None:
         """Put a message in place of the line, if lines are drawn."""
         if self._shown is True:
-            self.close()
-            print(f"purex: {message}", file=sys.stderr)
+            self.warn(message)
+
+    def warn(self, message: str) -> None:
+        """Print a message, whether or not lines are drawn."""
+        self.close()
+        print(f"purex: {message}", file=sys.stderr)
 
     def close(self) -> None:
         """Clear the line."""

@@ -26,6 +26,7 @@ class Walk(Struct):
     actions: Actions
     pulls: Floats  # The monitor's.
     following: Ints  # For each place, the first position that has never been asked for.
+    lost: Ints  # For each place, the first position whose score will never come; or −1.
     position: int  # Of the last choice.
 
 
@@ -33,14 +34,18 @@ class Walk(Struct):
 def choose(walk: Walk) -> int:
     """The place of the next pull, which is counted as asked for; or −1."""
     scores, wanted = walk.front.scores, walk.front.wanted
-    rear = scores.end
+    rear = end = scores.end
     for arm in range(len(wanted)):
         if wanted[arm] > 0:
             rear = min(rear, scores.depth[arm])
+            # While the test needs this arm, no score beyond its lost one can bring a verdict.
+            lost = walk.lost[walk.actions.revealer[arm]]
+            if lost >= scores.first:
+                end = min(end, lost)
     while not walk.front.is_over:
         best, least_ahead = -1, math.inf
         for arm, place in enumerate(walk.actions.revealer):
-            if wanted[arm] > 0 and walk.following[place] < scores.end:
+            if wanted[arm] > 0 and walk.following[place] < end:
                 ahead = (walk.following[place] - rear) / (walk.front.horizons[arm] + 1.0)
                 if ahead < least_ahead:
                     best, least_ahead = place, ahead
@@ -87,17 +92,20 @@ class Walker:
     def __init__(self, monitor: ItemMonitor) -> None:
         self.monitor = monitor
         self._following = ints(len(monitor.pulls))
+        self._lost = ints(len(monitor.pulls)) - 1
         self.walk = Walk(
             front=monitor.front,
             actions=monitor.actions,
             pulls=monitor.pulls,
             following=self._following,
+            lost=self._lost,
         )
         # For each place, the positions before `following` that are neither out nor told.
         self._owed: dict[int, set[int]] = {}
 
     def restart(self) -> None:
         self._following[:] = 0
+        self._lost[:] = -1
         self._owed = {}
 
     def next_cell(self) -> tuple[int, int]:
@@ -133,3 +141,8 @@ class Walker:
         self.mark_told(place, position)
         self.monitor.pulls[place] -= 1.0
         self._owed.setdefault(place, set()).add(position)
+
+    def give_up(self, place: int, position: int) -> None:
+        """Note that a cell which was asked for will never be scored."""
+        if not self.monitor.front.scores.first <= self._lost[place] <= position:
+            self._lost[place] = position

@@ -64,6 +64,18 @@ def sameness_warnings(monitor: Monitor, decided: bool, names: Sequence[str]) -> 
     return tuple(warnings)
 
 
+def alike_differences_warning(arms: list[int], names: Sequence[str]) -> str:
+    """Why the verdict on shared items waits, although each arm's own scores vary."""
+    listed = ", ".join(names[arm] for arm in arms[: _MOST_OTHERS_NAMED + 1])
+    more = ", ..." * (len(arms) > _MOST_OTHERS_NAMED + 1)
+    return (
+        f"The arms {listed}{more} differ by the same amount on most items. With unknown variances "
+        "that is no evidence: a rare difference could be of any size. The verdict is withheld "
+        f"until {ENOUGH_DIFFERENT} differences are of another amount, or half are, or thousands "
+        f"are the same. {_ADVICE}"
+    )
+
+
 def _describe_repeats(tally: Tally, arms: list[int], names: Sequence[str]) -> str:
     """A sentence on the first arm's repeats, which also names the others."""
     arm, *others = arms

@@ -16,6 +16,7 @@ from purex.engine.standings.events import PairTest
 from purex.engine.standings.pairs import GivenBounds, PairBounds, mixture_bounds
 from purex.evidence.podium import Podium, indices_in
 from purex.families.distributions import distribution_of
+from purex.families.mixed import members_of
 from purex.stopping.mixture import Mixture
 from purex.stopping.mixture.spread import MixtureWithSpread, can_follow_spread
 
@@ -131,7 +132,9 @@ class Race:
                     is_open = ~self._trail(bounds, rivals, members, worst)
                     rivals, members = rivals[is_open], members[is_open]
                 batch *= 2
-        return float(min(worst, ceiling))
+        families = [each for each, _ in members_of(self._basis.structure.family, len(self._arms))]
+        widest = max(each.high for each in families) - min(each.low for each in families)
+        return float(min(worst, ceiling, widest))
 
     @property
     def benchmark(self) -> int:

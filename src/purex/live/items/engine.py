@@ -163,6 +163,7 @@ class ItemEngine:
             if self._failures[action, place] < MOST_FAILURES:
                 engine.withdraw(action, position=place)
             else:
+                engine.give_up(action, position=place)
                 self.given_up.append((action, self._shuffle.index_at(place)))
         else:
             self.samples_taken += 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +13,11 @@ import numpy as np
 from purex.arrays import Floats, Ints, as_count, as_flag, brief
 from purex.errors import InputError
 from purex.estimation.totals import check_rewards
+from purex.evidence.item_monitor import window_of
 from purex.families.mixed import capped
 from purex.live.config import ExperimentConfig
 from purex.live.earlier import index_of
-from purex.live.items.shared import SharedItems
+from purex.live.items.shared import MOST_ITEMS, SharedItems
 from purex.live.items.shuffle import Shuffle, draw
 from purex.storage.events import KNOWN, EventFields
 
@@ -76,6 +78,12 @@ def check_in_hand(config: ExperimentConfig, in_hand: InHand) -> None:
     names, indices = config.catalog.printable_names, in_hand.indices
     if ((indices < 0) | (indices >= (config.shared.count or math.inf))).any():
         raise InputError("A score is of an item that does not exist.")
+    window = window_of(config.structure.n_arms)
+    if config.shared.count is None and (indices >= window).any():
+        raise InputError(
+            f"Endless items are walked from 0 up, and scores in hand must be of the first "
+            f"{window:,}; got item {indices.max()}. Number them from 0, or give a list as items."
+        )
     if len(np.unique(indices * len(names) + in_hand.arms)) < len(indices):
         raise InputError("An arm has two scores for one item.")
     try:
@@ -98,7 +106,7 @@ def _from_mapping(
 ) -> tuple[Ints, Ints, Floats]:
     """The cells of a mapping from (arm, item's index) to a score."""
     arms, indices, scores = [], [], []
-    last = None if items.count is None else items.count - 1
+    last = (items.count or MOST_ITEMS) - 1
     for key, score in table.items():
         if not (isinstance(key, tuple) and len(key) == 2):
             raise InputError(f"A key of the scores is (arm, item's index); got {brief(key)}.")
@@ -130,15 +138,29 @@ def _from_table(
 
 
 def _indices_of_rows(table: Any, items: SharedItems, n_rows: int) -> Ints:
-    """Each row's item: by a data frame's index if that lists the items, and else by position."""
-    labels = list(table.index) if hasattr(table, "columns") and hasattr(table, "index") else []
+    """Each row's item. A data frame's index must list the items, or else their indices."""
+    if not (hasattr(table, "columns") and hasattr(table, "index")):
+        return np.arange(n_rows)
+    labels = list(table.index)
     try:
         index_by_item = {items.at(index): index for index in range(n_rows)}
     except TypeError:
         index_by_item = {}
     if len(index_by_item) == n_rows and set(labels) == index_by_item.keys():
         return np.array([index_by_item[label] for label in labels], dtype=np.int64)
-    return np.arange(n_rows)
+    end = items.count or MOST_ITEMS
+    are_indices = all(
+        isinstance(label, numbers.Integral) and 0 <= int(label) < end for label in labels
+    )
+    if are_indices and len(set(labels)) == n_rows:
+        return np.array(labels, dtype=np.int64)
+    if index_by_item and labels == [items.at(index) for index in range(n_rows)]:
+        # Some items are equal, so only their order tells them apart.
+        return np.arange(n_rows)
+    raise InputError(
+        f"The data frame's index, {brief(labels)}, lists neither the items nor their indices, each "
+        "once. If its rows are in the order of the items, give frame.reset_index(drop=True)."
+    )
 
 
 def _lie_in_stretches(indices: Ints, count: int | None) -> bool:

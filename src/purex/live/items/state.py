@@ -91,8 +91,9 @@ class ItemState(ExperimentState):
     def _note_on_failures(self) -> list[str]:
         return [
             f"Item {index} failed {MOST_FAILURES} times for {self.config.catalog.label(action)}, "
-            "and is not asked for again, so that arm's comparisons end there. Where a failure "
-            "is the arm's own fault, tell the score that it deserves."
+            "and is not asked for again. That arm's comparisons end there, so no later item is "
+            "asked for while the verdict needs it. Where a failure is the arm's own fault, tell "
+            "the score that it deserves."
             for action, index in self.engine.given_up[: 0 if self.verdict else 1]
         ]
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from purex.arrays import Floats, Ints, Matrix, ints
 from purex.errors import InputError
+from purex.estimation.repeats import ENOUGH_DIFFERENT, ROUNDING, is_withheld
 from purex.families import Family
 from purex.families.mixed import members_of
 from purex.native.kernels import inline, kernel
@@ -52,8 +53,11 @@ RESIDUALS = 13
 OPENED_WITH = 14  # This and the next two are logarithms of wealth.
 WEALTH = 15
 PEAK = 16  # It is infinite once the inequality is certainly broken.
-PARTS = 17  # From here on is each stake's part of the wealth.
-_N_COLUMNS = PARTS + N_STAKES
+EQUAL = 17  # With unknown variances, the most excesses that are equal but for rounding.
+PARTS = 18  # From here on is each stake's part of the wealth.
+# With unknown variances, the first distinct excesses follow, and then how often each has come.
+_VALUES = PARTS + N_STAKES
+_TIMES = _VALUES + ENOUGH_DIFFERENT
 
 _EPSILON = sys.float_info.epsilon
 _TINY = sys.float_info.min
@@ -110,16 +114,18 @@ class AccountBook:
     """Opens each inequality's account once, whichever answers it serves."""
 
     def __init__(self, family: Family, scores: Scores, items: Items) -> None:
+        laws = new_laws(family, len(scores.depth))
+        counts_repeats = (laws.kinds == UNKNOWN_SPREAD).any()
         self.accounts = Accounts(
             scores=scores,
-            laws=new_laws(family, len(scores.depth)),
+            laws=laws,
             n_items=items.count if items.about == ITEMS else math.inf,
             odds=stake_odds(),
             # For the population they must not depend on the count, since a table may grow.
             first_parts=first_parts(items.count if items.about == ITEMS else math.inf),
             keeps_peaks=True,
             start=ints(1),
-            state=np.zeros((0, _N_COLUMNS)),
+            state=np.zeros((0, _TIMES + ENOUGH_DIFFERENT if counts_repeats else _VALUES)),
             cursors=ints(len(scores.depth)),
         )
         self._index: dict[Row, int] = {}
@@ -183,7 +189,7 @@ def open_accounts(accounts: Accounts, first: int, end: int) -> None:
     laws = accounts.laws
     for account in range(first, end):
         state = accounts.state[account]
-        for column in range(KIND, PARTS):
+        for column in range(KIND, len(state)):
             state[column] = 0.0
         state[LOWEST], state[SIZE] = -state[BOUND], abs(state[BOUND])
         for at in terms_of(accounts, account):
@@ -322,12 +328,37 @@ def _play_item(accounts: Accounts, account: int, excess: float, size: float) -> 
     add_exactly(state[SUM:], excess)
     state[SQUARES] += excess * excess
     state[MAGNITUDE] += size
+    if state[KIND] == UNKNOWN_SPREAD:
+        _count_repeat(state, excess, ROUNDING * (size + state[MAGNITUDE] / state[PLAYED]))
     if is_certainly_broken(
         accounts, account, played + 1.0, state[SUM] + state[LOST], state[MAGNITUDE]
     ):
         state[PEAK] = math.inf
+    elif state[PLAYED] == accounts.n_items:
+        # The whole table obeys the inequality, whatever the bets on its first items won.
+        state[PEAK] = state[OPENED_WITH]
+    elif is_too_alike(accounts, account):
+        state[PEAK] = min(state[PEAK], state[OPENED_WITH])
     elif state[WEALTH] > state[PEAK] or not (accounts.keeps_peaks or state[PEAK] == math.inf):
         state[PEAK] = state[WEALTH]
+
+
+@inline
+def _count_repeat(state: Floats, excess: float, rounding: float) -> None:
+    """The excess goes to the place that already has it, or else to the first free one, if any."""
+    for place in range(ENOUGH_DIFFERENT):
+        if state[_TIMES + place] == 0.0:
+            state[_VALUES + place] = excess
+        if abs(excess - state[_VALUES + place]) <= rounding:
+            state[_TIMES + place] += 1.0
+            state[EQUAL] = max(state[EQUAL], state[_TIMES + place])
+            break
+
+
+@inline
+def is_too_alike(accounts: Accounts, account: int) -> bool:
+    """Whether so many excesses are equal that their spread says nothing of those still to come."""
+    return is_withheld(accounts.state[account, PLAYED], accounts.state[account, EQUAL])
 
 
 @inline

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from purex.arrays import Matrix
+from purex.estimation.repeats import is_repetitive
+from purex.estimation.tally import equal_rewards, withholds
 from purex.families import Family
 from purex.native.kernels import kernel
 from purex.stopping.paired.accounts import (
@@ -57,6 +59,12 @@ class Leads:
         self._family, self._items, self._keeps_peaks = family, items, keeps_peaks
         self._n_arms, self._end = len(scores.depth), scores.end
         self._cells = cells_of(scores)
+        walked = scores.walked
+        arms = range(self._n_arms if walked.estimates_variance else 0)
+        self._withheld = {arm for arm in arms if withholds(walked, arm)}
+        self._repetitive = {
+            arm for arm in arms if is_repetitive(walked.counts[arm], equal_rewards(walked, arm))
+        }
         #: Whether the verdict's δ also covers the bounds, when they are given `share` of it.
         self.shares_delta = False
         self.share = 1.0
@@ -70,7 +78,11 @@ class Leads:
         if a == b or kinds[a] != kinds[b]:
             return 0.0 if a == b else math.inf
         accounts.arms[:2] = b, a
-        return -float(_lower_bound(accounts, -math.log(delta)))
+        # Arms that mostly repeat one score count as they do for the verdict.
+        accounts.keeps_peaks = self._keeps_peaks and self._repetitive.isdisjoint((a, b))
+        bound = -float(_lower_bound(accounts, -math.log(delta)))
+        is_exact = accounts.state[0, PLAYED] == accounts.n_items
+        return bound if is_exact or self._withheld.isdisjoint((a, b)) else math.inf
 
     @functools.cached_property
     def _accounts(self) -> Accounts:
@@ -78,7 +90,6 @@ class Leads:
         hold_table(scores, *self._cells)
         book = AccountBook(self._family, scores, self._items)
         book.indices([((0, 0), (1.0, -1.0), 0.0)])
-        book.accounts.keeps_peaks = self._keeps_peaks
         return book.accounts
 
     def __getstate__(self) -> dict[str, Any]:

@@ -9,7 +9,8 @@ import numpy as np
 
 from purex.actions import Actions
 from purex.arrays import Floats, Ints, ints
-from purex.estimation.tally import withholds
+from purex.estimation.repeats import is_repetitive
+from purex.estimation.tally import equal_rewards, withholds
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.stopping.paired.accounts import (
@@ -97,8 +98,12 @@ def _peak_of(accounts: Accounts, account: int) -> float:
     peak, walked = accounts.state[account, PEAK], accounts.scores.walked
     if walked.estimates_variance and peak < math.inf:
         for at in terms_of(accounts, account):
-            if withholds(walked, accounts.arms[at]):
+            arm = accounts.arms[at]
+            if withholds(walked, arm):
                 peak = min(peak, 0.0)
+            elif is_repetitive(walked.counts[arm], equal_rewards(walked, arm)):
+                # An earlier peak may date from before the arm's rare scores had come.
+                peak = min(peak, max(accounts.state[account, WEALTH], 0.0))
     return float(peak)
 
 
