@@ -71,8 +71,8 @@ def _match_ready(
     names, objectives = description.get("arms"), description.get("objectives")
     own = data.items or data.arms
     if layout_of(structure) == OBJECTIVES and all(JOIN in name for name in own):
-        items, _, outcomes = zip(*(name.rpartition(JOIN) for name in own), strict=True)
-        names = names or list(dict.fromkeys(items))
+        pulled, _, outcomes = zip(*(name.rpartition(JOIN) for name in own), strict=True)
+        names = names or list(dict.fromkeys(pulled))
         if not {*outcomes} <= {*getattr(structure, "objective_names", ())}:
             objectives = objectives or list(dict.fromkeys(outcomes))
     elif data.layout == "pulls":

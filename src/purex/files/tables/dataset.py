@@ -106,6 +106,7 @@ class Dataset:
             counts, means, squares = (self._by_period(field) for field in (2, 3, 4))
             return counts, means, squares
         assert self.row_periods is not None and self.row_rewards is not None
+        assert self.row_arms is not None
         cells = self.row_periods.astype(np.int64) * shape[1] + self.row_arms
         sizes, means, squares = _moments(cells, self.row_rewards, shape[0] * shape[1], False)
         means = np.nan_to_num(means)

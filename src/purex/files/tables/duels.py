@@ -48,7 +48,7 @@ class Duels(Builder):
 
     def _pairs(self, block: Block, names: Names) -> NDArray[np.int32]:
         pairs = np.column_stack([names.indices(block, side) for side in (self._left, self._right)])
-        for row in np.flatnonzero(pairs[:, 0] == pairs[:, 1]):
+        for row in np.flatnonzero(pairs[:, 0] == pairs[:, 1]).tolist():
             name = quoted(names.names[pairs[row, 0]])
             raise self.table.error(block.lines[row], f"{name} is compared with itself.")
         return pairs
@@ -63,7 +63,7 @@ class Duels(Builder):
         if "score" not in self.roles:
             return _TIE + _TIE * np.sign(values[:, 0] - values[:, 1])
         column = self.roles["score"][0]
-        for row in np.flatnonzero((values < 0) | (values > 1)):
+        for row in np.flatnonzero((values < 0) | (values > 1)).tolist():
             cause = f"{quoted(block.columns[column][row])} is not between 0 and 1."
             raise self.table.error(block.lines[row], cause, column)
         return values

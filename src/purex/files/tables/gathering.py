@@ -26,7 +26,15 @@ _PLACEHOLDERS = frozenset(
     | {"not set", "<null>", "__multiple__"}
 )
 _NO_IDS = frozenset({"", "NA", "N/A", "NULL", "NaN", "None", "\\N"} | _PLACEHOLDERS)
-_VALUE_ROLES = ("reward", "arms", "outcomes", "score", "left_points", "right_points", "mean")
+_VALUE_ROLES: tuple[str, ...] = (
+    "reward",
+    "arms",
+    "outcomes",
+    "score",
+    "left_points",
+    "right_points",
+    "mean",
+)
 _VALUE_ROLES += ("sd", "se", "variance", "rate", "percent")
 _COUNT_ROLES = ("trials", "successes", "failures", "n", "ratings")
 

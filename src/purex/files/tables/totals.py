@@ -112,7 +112,7 @@ class Totals(Builder):
         if "mean" in roles:
             size = self.request.n or count("n")
             mean = value("mean", size > 0)
-            role = next(role for role in ("sd", "se", "variance") if role in roles)
+            role: str = next(role for role in ("sd", "se", "variance") if role in roles)
             spread = value(role, size > 1)
             widest = spread + last_place(cells[roles[role]], spread) / 2
             variance, most = (

@@ -32,7 +32,9 @@ class Frames(Table):
         super().__init__(name, [], "row")
         self._data = data if is_path else _as_frame(data)
         self._is_path = is_path
-        self._names = next((frame.columns for frame in self._frames(None, 1) if len(frame)), [])
+        self._names: Any = next(
+            (frame.columns for frame in self._frames(None, 1) if len(frame)), []
+        )
         if not self._names:
             raise InputError(f"{name} is empty.")
         self.header = ["" if name == _UNNAMED_INDEX else tidy(name) for name in self._names]

@@ -107,7 +107,7 @@ def records_in(data: Any, name: str) -> list[Any]:
     if isinstance(data.get("columns"), list) and isinstance(data.get("data"), list):
         return records_in([data["columns"], *data["data"]], name)
     lists = {
-        key: list(x) for key, x in data.items() if isinstance(x, list) or getattr(x, "ndim", 0)
+        key: list(x) for key, x in data.items() if isinstance(x, list) or getattr(x, "ndim", 0) > 0
     }
     tables = [key for key, rows in lists.items() if rows and isinstance(rows[0], dict)]
     if len(tables) > 1:
