@@ -156,7 +156,9 @@ class AnswerTestOwner:
     def _select(self, _: int) -> None:
         projector, pursuit = self.projector, self.pursuit
         model = self._model() if self._fills_unseen else self._fitted_model
-        if self._followed is not None and pursuit is None:
+        if self.rule.own_answer is not None:
+            answer = self.rule.own_answer()
+        elif self._followed is not None and pursuit is None:
             answer = self._followed.projector.answer
         elif pursuit is not None and (pursuit.pursued or pursuit.is_trying):
             answer = pursuit.select(model)
