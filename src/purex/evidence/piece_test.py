@@ -11,11 +11,10 @@ from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.projection.calls import BrokenPromiseError, project
 from purex.projection.dependence import overlap_of_reply
+from purex.projection.rounding import rounding_charge
 from purex.projection.workspace import Projection, list_arms
 from purex.stopping.base import Evidence, divide_by_overlap
 
-# A mean is known to within this fraction of its size, at best.
-_MEAN_ROUNDING = 4.5e-16
 # The distance to the domain is itself a lower bound, so it is raised a little to be subtracted.
 _DISTANCE_MARGIN = 1.0 + 1e-7
 # A piece passes only if its distance from the fit is at least _LEAST_FROM_FIT + _FIT_ERROR·misfit.
@@ -84,21 +83,13 @@ def evaluate_piece(test: PieceTest, piece: int, from_fit: bool) -> None:
 @kernel
 def _less_rounding(p: Projection) -> float:
     """The value, less all that rounding in the means and in the design matrix could have added."""
-    family = p.model
     list_arms(p)
-    recomputed = 0.0
-    charge = 0.0
-    for i in range(p.size):
-        arm = p.arms[i]
-        size = abs(p.mu[arm])
-        for j in range(family.dimension):
-            size += abs(family.features[arm, j] * p.theta[j])
-        if p.weights[arm] > 0.0 and p.point[i] != p.mu[arm]:
-            # The term is about quadratic in the arm's move, so its slope is twice it over the move.
-            term = p.weights[arm] * p.gradient[i]
-            charge += 2.0 * term * min(_MEAN_ROUNDING * size / abs(p.point[i] - p.mu[arm]), 1.0)
-            recomputed += term
-    if family.dimension:
+    charge = rounding_charge(p)
+    if p.model.dimension:
         # The value came through the inverse of the design matrix, and the arms' terms did not.
+        recomputed = 0.0
+        for i in range(p.size):
+            if p.weights[p.arms[i]] > 0.0:
+                recomputed += p.weights[p.arms[i]] * p.gradient[i]
         charge += 2.0 * max(p.value - recomputed, 0.0)
     return max(p.value - charge, 0.0)
