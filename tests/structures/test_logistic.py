@@ -148,6 +148,31 @@ def test_the_statistic_is_the_least_loss_of_the_rewards(counts, means):
     assert exact - 1e-3 <= found <= exact + 1e-5
 
 
+def test_no_value_is_above_the_loss_at_a_point_of_the_piece():
+    # Large log odds and uneven weights leave the loss nearly flat, where many digits cancel.
+    rng, n_compared = np.random.default_rng(0), 0
+    for _ in range(100):
+        features, epsilon = rng.normal(size=(5, rng.integers(1, 4))), rng.choice([0, 0.5, 3, 9])
+        projector = Projector(purex.LogisticBestArm(features, epsilon=epsilon))
+        theta = rng.normal(size=features.shape[1]) * rng.choice([3, 10])
+        weights, odds = 10 ** rng.uniform(0, 6, 5), features @ theta
+        best = int(odds.argmax())
+        projector.set_inputs(weights, theta)
+        for piece in range(projector.load(best)):
+            value = projector.solve(piece).value
+            normal = features[projector.labels()[piece]] - features[best]
+            point = theta + projector.p.shift
+            point += normal * max(epsilon - normal @ point, 0) / (normal @ normal)
+            moved = features @ point
+            if np.mean(moved**2) <= 100**2:
+                terms = [
+                    expit(s * odds) * (log_expit(s * odds) - log_expit(s * moved)) for s in (1, -1)
+                ]
+                assert value <= weights @ sum(terms) * (1 + 1e-6) + 1e-5
+                n_compared += 1
+    assert n_compared > 300
+
+
 def test_the_bound_is_under_the_mixture_and_its_expectation_under_one():
     structure, counts = Sign(), np.array([12.0, 7.0])
     monitor = Monitor(structure, MainOnly(), 0.05, for_reading=True)

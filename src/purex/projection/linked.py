@@ -49,6 +49,9 @@ _WEAK_PIVOT = 1e-10
 _LENT_CURVATURE = 1e-9
 # A residual of this fraction of the weights is rounding in the means.
 _ROUNDING = 1e-14
+# Where the loss is nearly flat, the quadratic's minimum is very far off and its value is huge. So a
+# bound is lowered by this fraction of that value, for the digits that cancel.
+_CANCELLED = 1e-13
 
 
 class Linked(Struct):
@@ -111,10 +114,12 @@ def least_loss(linked: Linked, piece: int, tolerance: float) -> float:
     for weight in likelihood.weights:
         total_weight += weight
     best = 0.0
-    for _ in range(MOST_STEPS):
+    for n_steps in range(MOST_STEPS):
         _pose_quadratic(linked)
         quadratic.piece = piece
         call(linked.project_quadratic, piece)
+        if quadratic.value == math.inf and n_steps > 0:  # An overflow: the piece had a point.
+            break
         if not 0.0 <= quadratic.value < math.inf:  # The piece is empty, or the projector failed.
             return quadratic.value
         for i in range(len(likelihood.step)):
@@ -161,8 +166,8 @@ def _dual_bound(linked: Linked, total_weight: float) -> tuple[float, float]:
     """
     likelihood, quadratic, residual = linked.likelihood, linked.quadratic, linked.residual
     fill(residual, 0.0)
-    bound = likelihood.loss + quadratic.value
-    gain = 0.0
+    bound = likelihood.loss - _CANCELLED * quadratic.value
+    gain = recomputed = 0.0
     for arm, weight in enumerate(likelihood.weights):
         curvature = likelihood.curvature[arm]
         if weight == 0.0 and curvature == 0.0:
@@ -170,7 +175,8 @@ def _dual_bound(linked: Linked, total_weight: float) -> tuple[float, float]:
         change = along(likelihood, arm, likelihood.step)
         # The half-space has the normal Σ curvature·shift·a. A value of zero proves none.
         shift = along(likelihood, arm, quadratic.shift) if quadratic.value > 0.0 else 0.0
-        bound += curvature * shift * (change - 0.5 * shift)
+        bound += curvature * shift * change
+        recomputed += 0.5 * curvature * shift * shift
         left = -curvature * shift
         if weight > 0.0:
             p, q = likelihood.p[arm], likelihood.q[arm]
@@ -180,6 +186,8 @@ def _dual_bound(linked: Linked, total_weight: float) -> tuple[float, float]:
             gain += weight * p * q * change * change
             left += weight * (p * q * tilt - excess(likelihood.x[arm], likelihood.rest[arm], p, q))
         add_features(likelihood, arm, left, residual)
+    # A value under that of its own shift is a solver's caution, and one over it is an error.
+    bound -= abs(quadratic.value - recomputed)
     size = math.sqrt(squared_norm(likelihood.unit_inverse, residual))
     if size > _ROUNDING * total_weight:
         bound -= size * LARGEST_LOG_ODDS + dot(residual, likelihood.theta)
