@@ -28,7 +28,6 @@ LATE = "best arm, with late outcomes and failed tickets"
 PRICED = "best arm, with costs"
 TIES = {"exact copies": 1, "exact opposites": -1}
 LONG = (
-    "two normal arms in one pull, exact opposites",
     "exact tie, Gaussian",
     "exact tie, Bernoulli",
     "skewed bounded rewards",
@@ -285,7 +284,8 @@ def main(only=""):
         measure = functools.partial(late_errors if name == LATE else errors, name)
         sampling = LeastEvidence() if name == GREEDY else None
         size = (1000, 2000) if structure.n_arms < 10 else (100, 300_000)
-        if isinstance(structure, Smooth | OnDemand):  # Their rounds cost far more than the others'.
+        # These call Python in their rounds, which then cost far more than the others'.
+        if isinstance(structure, Smooth | OnDemand) or name.endswith(tuple(TIES)):
             size = (200, 2000)
         proven = [
             (delta, measure(structure, means, delta, *size, sampling, "mixture"))
