@@ -196,12 +196,14 @@ class Result:
         """For duels, each item's Bradley-Terry rating with its interval; otherwise None.
 
         The ratings assume that model, whether or not the verdict does. They need at most 200 items.
+        Their own `warnings` say if the duels contradict the model, or do not connect.
         """
         from purex.engine.standings.ratings import ratings_of
 
         if self.basis is None or not self.basis.takes_totals:
             return None
-        return ratings_of(self.basis.structure, self.basis.totals, self.delta)
+        names = self.arms or [str(arm) for arm in range(len(self.means))]
+        return ratings_of(self.basis.structure, self.basis.totals, self.delta, names)
 
     @functools.cached_property
     def _race(self) -> Race | None:

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from purex.arrays import Floats, Ints
+from purex.engine.diagnostics.misfit import MISFIT, RATINGS_MISFIT
 from purex.engine.result import Result
 from purex.errors import blaming
 from purex.evidence.podium import Podium, indices_in
 from purex.report.numbers import Numbers
-from purex.structure import DUELS, OBJECTIVES, Structure, defines_method, layout_of
+from purex.structure import DUELS, OBJECTIVES, Structure, defines_method, layout_of, link_of
 
 CHOSEN = "chosen"
 LEADER = "leader"
@@ -65,6 +66,17 @@ class Finding:
     @property
     def answer_in_words(self) -> str:
         return in_words(self.structure, self.result.answer, self.arms)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """The result's warnings, and then those of the ratings that add to them."""
+        result = self.result
+        if not self.has_duels or result.ratings is None:
+            return result.warnings
+        added = [warning for warning in result.ratings.warnings if warning not in result.warnings]
+        if link_of(self.structure) and MISFIT in result.failed_assumptions:
+            added = [warning for warning in added if not warning.startswith(RATINGS_MISFIT)]
+        return (*result.warnings, *added)
 
     @property
     def remarks(self) -> tuple[str, ...]:

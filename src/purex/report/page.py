@@ -77,7 +77,7 @@ def _opening(finding: Finding) -> list[str]:
     """All that comes between the headline and the first section."""
     result = finding.result
     lines = [tag("p", line) for line in opening.what_stands(finding)]
-    lines += [tag("p", f"Warning: {warning}", "warning") for warning in result.warnings]
+    lines += [tag("p", f"Warning: {warning}", "warning") for warning in finding.warnings]
     progress = opening.progress_in_words(result)
     if progress and not (result.decided or result.withheld_arms):
         lines.append(f'<progress value="{result.progress:.3f}" aria-label="evidence"></progress>')

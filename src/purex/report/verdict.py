@@ -40,7 +40,7 @@ def fields(finding: Finding) -> dict[str, Any]:
     data |= {"arms": finding.arms, "description": finding.answer_in_words, "notes": notes}
     data |= {"more_samples": None if more is None else more.sum(), "more_counts": more}
     data |= {"contenders": result.contenders, "smallest_epsilon": result.smallest_epsilon}
-    data["progress"] = result.progress
+    data |= {"progress": result.progress, "warnings": finding.warnings}
     if result.n_periods and result.basis is not None:
         data["more_periods"] = result.basis.more_periods
     if result.control is None:
@@ -66,7 +66,7 @@ def as_text(finding: Finding) -> str:
     result = finding.result
     first = [printable(headline(finding)), *map(paragraph, opening.what_stands(finding))]
     blocks = ["\n".join(first)]
-    blocks += [paragraph(f"Warning: {warning}") for warning in result.warnings]
+    blocks += [paragraph(f"Warning: {warning}") for warning in finding.warnings]
     outlook = [_progress(result), opening.needed(finding), *bookkeeping(finding)]
     for lines in (outlook, opening.how_it_was_read(finding)):
         blocks.append("\n".join(paragraph(line) for line in lines if line))

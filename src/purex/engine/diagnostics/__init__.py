@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from purex.engine.diagnostics.connection import connection_warnings
 from purex.engine.diagnostics.drift import Timeline, drift_warnings
-from purex.engine.diagnostics.misfit import misfit_warnings
+from purex.engine.diagnostics.misfit import MISFIT, misfit_warnings
 from purex.engine.diagnostics.sameness import sameness_warnings
 from purex.engine.diagnostics.spread import spread_warnings
 from purex.estimation.totals import Totals
@@ -54,7 +54,7 @@ def diagnose(monitor: Monitor, reading: Reading, context: Context) -> list[Sign]
         "the means seem to drift": _drift_warnings(monitor, context),
         "the rewards vary more than the family allows": spread_warnings(totals, family, names),
         "the rewards are too alike to be normal": sameness_warnings(monitor, reading.passed, names),
-        "the model does not fit the rewards": misfit_warnings(monitor, names),
+        MISFIT: misfit_warnings(monitor, names),
         "the counts do not match the splits": _split_warnings(monitor, names),
         "": _infinite_evidence_warnings(monitor, reading) + connection_warnings(monitor, names),
     }

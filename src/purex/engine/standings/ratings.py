@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from purex import limits
 from purex.arrays import Floats, Ints, Matrix
+from purex.engine.diagnostics.connection import rating_connection_warnings
+from purex.engine.diagnostics.misfit import rating_misfit_warnings
 from purex.estimation.duels import duel_features, groups_of
 from purex.estimation.totals import Totals
 from purex.families.divergence import compile_family
@@ -18,7 +21,7 @@ from purex.projection.likelihood import fit, measure, precision_for, take_reward
 from purex.projection.linked import Linked, least_loss, new_linked, quadratic_workspace
 from purex.projection.workspace import Projection, half_space, new_projection
 from purex.stopping.mixture.logistic import new_spreads, regret_of_mixture
-from purex.structure import DUELS, Structure, count_items, defines_method, layout_of
+from purex.structure import DUELS, Structure, count_items, defines_method, layout_of, link_of
 
 #: One unit of log odds is this many Elo points, and the average item has the second number.
 ELO_PER_UNIT = 400 / math.log(10)
@@ -55,6 +58,9 @@ class Ratings:
     groups
         A number for each item. Two items have the same just when a chain of duels joins them.
         Ratings of different groups cannot be compared.
+    warnings
+        A sentence if the duels contradict the model, and one if they do not connect. They are about
+        the ratings; what bears on the verdict is in the result's own `warnings`.
 
     Examples
     --------
@@ -69,6 +75,7 @@ class Ratings:
     standard_errors: Floats
     intervals: Matrix
     groups: Ints
+    warnings: tuple[str, ...] = ()
 
     def elo(self) -> Ratings:
         """The same ratings on the Elo scale, where the average item has 1,000.
@@ -83,10 +90,13 @@ class Ratings:
             ELO_PER_UNIT * self.standard_errors,
             AVERAGE_ELO + ELO_PER_UNIT * self.intervals,
             self.groups,
+            self.warnings,
         )
 
 
-def ratings_of(structure: Structure, totals: Totals, delta: float) -> Ratings | None:
+def ratings_of(
+    structure: Structure, totals: Totals, delta: float, names: Sequence[str]
+) -> Ratings | None:
     """The ratings, if the arms are single duels of not too many items, and some have rewards."""
     if layout_of(structure) != DUELS or defines_method(structure, "actions"):
         return None
@@ -102,7 +112,8 @@ def ratings_of(structure: Structure, totals: Totals, delta: float) -> Ratings | 
     quadratic.constants = np.zeros(1)
     linked = new_linked(p, quadratic, bind(_project_past_level, quadratic))
     likelihood = linked.likelihood
-    take_rewards(likelihood, totals.counts, np.nan_to_num(totals.means))
+    means = np.nan_to_num(totals.means)
+    take_rewards(likelihood, totals.counts, means)
     if not fit(likelihood, precision_for(likelihood, _PRIOR_SPREAD)):
         return None
     measure(likelihood)
@@ -121,7 +132,13 @@ def ratings_of(structure: Structure, totals: Totals, delta: float) -> Ratings | 
                 quadratic.normal[:] = sign * contrasts[item]
                 intervals[item, side] = sign * _end(linked, theta, errors[item], least, enough)
     blank = np.where(has_played, 0.0, math.nan)
-    return Ratings(contrasts @ theta + blank, errors + blank, intervals + blank[:, None], groups)
+    aside = "" if link_of(structure) else " The verdict does not rest on them."
+    misfits = rating_misfit_warnings(family, totals.counts, means, delta, names)
+    items = structure.item_names(names)
+    gaps = rating_connection_warnings(groups, has_played, totals.counts.sum(), items)
+    warnings = (*(misfit + aside for misfit in misfits), *gaps)
+    values = contrasts @ theta + blank
+    return Ratings(values, errors + blank, intervals + blank[:, None], groups, warnings)
 
 
 @kernel
