@@ -201,3 +201,17 @@ def test_an_arm_with_no_rewards_leads_by_no_more_than_the_range():
     counts = pd.DataFrame({"variant": ["a"], "n": [3], "conversions": [0]})
     result = purex.analyze(counts, purex.BestArm(2, purex.Bernoulli()), arms=list("ab"))
     assert result.smallest_epsilon <= 1
+
+
+def test_the_control_is_that_of_the_question_in_every_test():
+    table = {"test": [1, 1, 2, 2], "variant": ["new", "old", "old", "new"], "n": [5000] * 4}
+    table["conversions"] = [500, 250, 250, 500]
+    for result in purex.analyze(table, "beats-control", control="old", by="test").values():
+        assert result.decided and [result.arms[arm] for arm in result.answer] == ["new"]
+
+
+def test_a_withheld_result_describes_no_answer(tmp_path, capsys):
+    table = RAMP.rename(columns={"visitors": "n", "conversions": "mean"}).assign(sd=2)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    assert main(["analyze", str(tmp_path / "t.csv"), "--family", "gaussian", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["description"] == "no answer can be given"

@@ -122,3 +122,12 @@ def test_bad_json(tmp_path, text, message):
 def test_bad_frames(data, message):
     with pytest.raises(InputError, match=message):
         rows(data)
+
+
+@pytest.mark.parametrize(
+    ("field", "lost", "won"), [("score", "I", "C"), ("score", "0", "1"), ("ok", "fail", "pass")]
+)
+def test_a_list_does_not_repeat_a_score_in_words(field, lost, won):
+    scores = [("a", lost), ("a", won), ("b", won)]
+    records = [{"model": arm, field: score, "tokens": [5, 6, 7]} for arm, score in scores]
+    assert read_data(records, columns={"reward": field})[None].counts.tolist() == [2, 1]

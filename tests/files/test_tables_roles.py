@@ -160,3 +160,48 @@ def test_advice_in_python_is_python():
         for words in advice
     ]
     assert results[0].means.tolist() == [0.05, 0.06]
+
+
+def test_a_count_that_may_be_in_thousands(read):
+    text = "variant,visitors,rate\na,950,4.5%\nb,9.000,5.5%\n"
+    with pytest.raises(InputError, match="could be 9 or 9000"):
+        read(text)
+    assert read(text, decimal=".").counts.tolist() == [950, 9]
+    assert read(text.replace("9.000", '"9,000"')).counts.tolist() == [950, 9000]
+    data = read("variant,visitors,rate\na,9.000,4.5%\nb,8.000,5.5%\n")
+    assert any("read as 9. If it is 9000" in note for note in data.notes)
+
+
+def test_a_learning_rate_is_no_share_of_successes(read):
+    data = read("model,n,learning_rate,accuracy\na,500,0.3,0.5\nb,500,0.1,0.9\n")
+    assert data.means.tolist() == [0.5, 0.9]
+    with pytest.raises(InputError):
+        read("model,n,learning_rate,f1\na,500,0.3,0.5\nb,500,0.1,0.9\n")
+
+
+@pytest.mark.parametrize(("mice", "is_noted"), [(6, True), (5, False)])
+def test_units_within_arms_are_pointed_out_under_any_name(read, mice, is_noted):
+    text = table("group,mouse,score", lambda i, x, *_: f"{'ab'[i % 2]},m{i % mice},{x}")
+    assert any("id=mouse" in note for note in read(text).notes) == is_noted
+
+
+def test_rewards_in_several_units_are_refused(read):
+    text = "name,score,time_unit\nquick,900,us\nslow,2,ms\n"
+    with pytest.raises(InputError, match=r"(?s)several units.*--columns ignore=time_unit"):
+        read(text)
+    assert read(text, columns={"ignore": "time_unit"}).means.tolist() == [900, 2]
+    assert read(text.replace("us", "ms")).means.tolist() == [900, 2]
+
+
+def test_a_models_size_is_no_number_of_trials(read):
+    assert read("model,size,accuracy\na,7000,0.61\nb,13000,0.66\n").counts.tolist() == [1, 1]
+    assert read("model,size,correct\na,70,7\nb,130,26\n").counts.tolist() == [70, 130]
+
+
+def test_a_cross_table_holds_failures_and_successes(read):
+    assert read("variant,False,True\na,90,10\nb,80,20\n").means.tolist() == [0.1, 0.2]
+
+
+def test_fewer_failures_may_be_better():
+    result = purex.analyze({"model": ["a", "b"], "total": [900, 900], "failed": [5, 90]})
+    assert any("--minimize" in note for note in result.notes)

@@ -52,7 +52,7 @@ class Analyst:
     control: str | int | None
     about: str | None
     # Tests of one file differ only in their arms, so those of one size share a monitor.
-    _monitors: dict[tuple[int, int, bool], Monitor] = field(default_factory=dict)
+    _monitors: dict[tuple[int, int, bool, str], Monitor] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.about not in (None, "items", "population"):
@@ -60,7 +60,7 @@ class Analyst:
 
     def result(self, data: Dataset) -> tuple[Structure, Result]:
         """The question as it was asked of one test, and its result."""
-        problem, data = match(self.description, self.source, data)
+        problem, data = self._match(data)
         structure = problem.structure
         design = design_of(data, structure, self.stopping is not None, self.about)
         if design.is_averaged and isinstance(structure.family, Bernoulli):
@@ -107,6 +107,16 @@ class Analyst:
             ranges=_ranges(data),
         )
 
+    def _match(self, data: Dataset) -> tuple[Problem, Dataset]:
+        """The problem and its data. A question that names no control takes the option's."""
+        description = self.description
+        problem, matched = match(description, self.source, data)
+        own = getattr(problem.structure, "control", None)
+        is_open = "control" not in description and isinstance(description.get("structure"), str)
+        if is_open and isinstance(own, int) and (control := self._control(problem)) != own:
+            return match(description | {"control": control}, self.source, data)
+        return problem, matched
+
     def _paired(self, structure: Structure, data: Dataset) -> Monitor:
         assert data.row_units is not None
         # A row with no score at all is no item.
@@ -134,7 +144,8 @@ class Analyst:
         n_arms, family = structure.n_arms, structure.family
         totals = totals_in(data)
         follows_spread = self.stopping is None and can_follow_spread(structure)
-        key = n_arms, len(problem.items or ()), design.is_averaged
+        control = repr(getattr(structure, "control", None))
+        key = n_arms, len(problem.items or ()), design.is_averaged, control
         if key not in self._monitors:
             rule = MixtureWithSpread() if follows_spread else registry.stopping_rule(self.stopping)
             self._monitors[key] = Monitor(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,17 @@ from purex.report.verdict import as_text
 from purex.structure import Structure, layout_of
 
 
+class _Withheld(Structure):
+    """Stands in for the question of a result without a basis, whose leader would mislead."""
+
+    def describe(self, answer: Any, names: Sequence[str]) -> str:
+        return "no answer can be given"
+
+
 def finding_of(result: Result) -> Finding:
     """All that a command would know of a result, from the result alone."""
     basis = result.basis
-    structure = Structure(len(result.means)) if basis is None else basis.structure
+    structure = _Withheld(len(result.means)) if basis is None else basis.structure
     arms = _names(result)
     items = result.item_names
     if items is None and layout_of(structure) is not None:

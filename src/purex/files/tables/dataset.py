@@ -53,7 +53,7 @@ class Dataset:
     row_sides
         For duels with sides, whether the first item of each reward's pair was on the left.
     period_cells
-        For counts and summaries with periods: rows of (period, arm, count, mean, squares, line).
+        For counts and summaries with periods: rows of (period, arm, count, mean, squares).
     most_squares
         For summaries, the most that `squares` can be, since a standard deviation may be rounded.
         Otherwise None.
@@ -103,25 +103,16 @@ class Dataset:
         assert self.periods is not None
         shape = len(self.periods), len(self.arms)
         if self.period_cells is not None:
-            counts, means, squares = (self._by_period(field) for field in (2, 3, 4))
-            return counts, means, squares
+            totals = np.zeros((3, *shape))
+            periods, arms = self.period_cells[:, :2].astype(int).T
+            totals[:, periods, arms] = self.period_cells[:, 2:].T
+            return totals[0], totals[1], totals[2]
         assert self.row_periods is not None and self.row_rewards is not None
         assert self.row_arms is not None
         cells = self.row_periods.astype(np.int64) * shape[1] + self.row_arms
         sizes, means, squares = _moments(cells, self.row_rewards, shape[0] * shape[1], False)
         means = np.nan_to_num(means)
         return sizes.reshape(shape).astype(np.float64), means.reshape(shape), squares.reshape(shape)
-
-    @property
-    def period_lines(self) -> NDArray[np.int64]:
-        """For counts and summaries, the line of each period and arm; 0 if there is none."""
-        return self._by_period(5).astype(np.int64)
-
-    def _by_period(self, field: int) -> Floats:
-        assert self.periods is not None and self.period_cells is not None
-        values = np.zeros((len(self.periods), len(self.arms)))
-        values[tuple(self.period_cells[:, :2].astype(int).T)] = self.period_cells[:, field]
-        return values
 
     def one_for_each_unit(self) -> Dataset:
         """The data with each unit's rewards on an arm averaged, and dated by the earliest."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -72,6 +73,7 @@ class Numbers:
         self._table = table
         self._value_columns = values
         self._count_columns = counts
+        self._is_mark_given = self._mark is not None
         self._reason_for_mark = "--decimal says so"
         self._first_use_of_unit: dict[str, tuple[int, str]] = {}
         self._value_by_cell: dict[str, float] = {}
@@ -123,7 +125,28 @@ class Numbers:
             )
         if value > LARGEST_COUNT:
             raise self._table.error(line, f"{quoted(cell)} is too large for a count.", column)
+        if cell.rstrip()[-4:] in (".000", ",000") and not self._is_mark_given:
+            self._question_zeros(cell, value, line, column)
         return int(value)
+
+    def _question_zeros(self, cell: str, value: float, line: int, column: int) -> None:
+        """A count of 9.000 is plainly 9 only if the other counts are written with decimals too."""
+        other = max(parse_cell(cell).values.values(), default=value)
+        if other == value or isinstance(cell, StoredNumber):
+            return
+        if self._has_bare_counts:
+            cause = f"{quoted(cell)} could be {value:.0f} or {other:.0f}. Write it in digits alone."
+            raise self._table.error(line, cause, column)
+        self._table.notes.setdefault(
+            "zeros",
+            f"The count {quoted(cell)} on line {line} was read as {value:.0f}. If it is "
+            f"{other:.0f}, write the counts in digits alone.",
+        )
+
+    @functools.cached_property
+    def _has_bare_counts(self) -> bool:
+        columns = (self._table.sample.columns[column] for column in self._count_columns)
+        return any(cell.strip().isdigit() for cell in itertools.chain(*columns))
 
     def _parse(self, cell: str, line: int, column: int) -> tuple[float, str]:
         """The value and the unit of a cell, under the file's decimal mark."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from purex.errors import InputError
 from purex.files.tables.advice import for_shell, proposals, with_choices
+from purex.files.tables.cells import listed
 from purex.files.tables.dataset import Dataset
 from purex.files.tables.duels import Duels
 from purex.files.tables.readers import open_logs, open_table
@@ -19,12 +20,13 @@ from purex.files.tables.spooling import SpooledTests
 from purex.files.tables.survey import Survey
 from purex.files.tables.table import Options, Table, TableError
 from purex.files.tables.totals import Totals
-from purex.files.tables.vocabulary import ID_ENDING
 
 _BUILDERS = {"log": Log, "wide": Wide, "duels": Duels, "pulls": Pulls}
 # A sentence calls a layout or a role by its own name, unless it is here.
 _WORDS = {"log": "a log", "wide": "a wide table", "arm": "arms", "reward": "rewards", "id": "ids"}
 _WORDS |= {"batch": "periods", "se": "standard error", "left": "one side", "right": "the other"}
+# A column with one of these names gives the unit of each row's numbers.
+_UNITS = ("timeunit", "currency", "currencycode")
 # An error lists at most this many readings, out of this many that are tried.
 _MOST_CHOICES = 6
 _MOST_TRIED = 40
@@ -115,8 +117,14 @@ def _read(table: Table, request: Request, is_trial: bool) -> Mapping[str | None,
     used = {*builder.columns, *by, *map(table.column, request.named("ignore"))}
     if unused := [i for i, name in enumerate(table.header) if name and i not in used]:
         table.notes["unused"] = f"Columns not used: {_named(table, unused)}."
-    for column in (i for i in unused if layout == "log" and ID_ENDING.search(table.header[i])):
-        if survey.profile(column).recurs and survey.profile(column).distinct[1:]:
+    for column in (i for i in unused if not by and survey.free.get(i) in _UNITS):
+        if len(units := survey.profile(column).distinct) > 1:
+            cause = f"{table.called(column)} shows several units: {listed(units)}. Convert the "
+            cause += "rewards to one, unless it says nothing of them."
+            ignored = [*request.named("ignore"), table.option(column)]
+            raise table.error(table.header_line, cause, None, [{"columns": {"ignore": ignored}}])
+    for column in unused if layout == "log" else ():
+        if survey.may_be_units(column, roles["arm"][0]):
             advice = for_shell({"columns": {"id": table.option(column)}})
             table.notes["ids"] = (
                 f"Values of {table.called(column)} recur. If the rows that share one are related, "

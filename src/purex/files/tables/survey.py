@@ -15,7 +15,7 @@ from purex.files.tables.notation import GRADES, TRUTH_VALUES, are_grades, parse_
 from purex.files.tables.numbers import is_missing
 from purex.files.tables.request import Request
 from purex.files.tables.table import Table
-from purex.files.tables.vocabulary import LIKE_ARMS, LIKE_MEASURES, TIERS, is_label_name
+from purex.files.tables.vocabulary import ID_ENDING, LIKE_ARMS, LIKE_MEASURES, TIERS, is_label_name
 
 # A column is judged by this many of its different cells.
 _MOST_CELLS_PARSED = 100
@@ -94,6 +94,9 @@ class Survey:
             rates = [i for i in self.tiers("rate")[0] if "%" in self.table.header[i]]
             bare = [i for i in rates if "%" not in "".join(self.profile(i).distinct)]
             tiers = [tiers[0] + bare if role == "percent" else sorted({*tiers[0]} - {*bare})]
+        if role == "trials" and self.tiers("rate")[0] and not self.named("successes"):
+            # Beside an accuracy, a "size" may well be the model's.
+            tiers = [[i for i in tier if self.free[i] != "size"] for tier in tiers]
         if role == "arm" and any(map(LIKE_ARMS.fullmatch, self.free.values())):
             # Beside a "command", a "system" of 0.05 is a time.
             tiers[2:] = [
@@ -163,6 +166,17 @@ class Survey:
         # The numbers of the items may start again in each group.
         found = (people, items + groups, others)
         return next((own for own in found if any(self.profile(i).distinct[1:] for i in own)), [])
+
+    def may_be_units(self, column: int, arm: int) -> bool:
+        """Whether a column's values recur, and are ids by name or keep to one arm each."""
+        profile = self.profile(column)
+        if not (profile.recurs and profile.distinct[1:]):
+            return False
+        if ID_ENDING.search(self.table.header[column]):
+            return True
+        cells, arms = (self.table.sample.columns[i] for i in (column, arm))
+        is_nested = len({*zip(cells, arms, strict=True)}) == len({*cells}) > len({*arms}) > 1
+        return is_nested and not profile.has_fractions and 2 * len({*cells}) <= len(cells)
 
     def batch(self, used: Sequence[int], layout: str) -> list[int]:
         """The column that says when a row is from. In a log, a "round" is a single reward."""

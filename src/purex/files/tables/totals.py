@@ -204,7 +204,7 @@ class Totals(Builder):
             # Some reward is 0 unless every mean is 1, and some reward is 1 unless every mean is 0.
             low, high = float(low == 1), float(high > 0)
         cells = sorted(
-            (periods[batch], arm, part.size, part.size and part.mean, part.squares, part.line)
+            (periods[batch], arm, part.size, part.size and part.mean, part.squares)
             for arm, name in enumerate(names)
             for batch, part in arms[name].items()
         )

@@ -38,10 +38,14 @@ _NAMES = {
     "successes": (
         "successes",
         "clicks|conversions|wins|hits|events|responders|positives|nsuccesses|uniqueconversions",
-        "success|converted|correct|passed|clicked",
+        "success|converted|correct|passed|clicked|true",
     ),
-    "failures": ("failures|losses|misses|negatives|nfailures|failure|failed|incorrect|wrong",),
-    "rate": (r"\w*rate|ctr|cvr|cr|accuracy|acc|proportion",),
+    "failures": (
+        "failures|losses|misses|negatives|nfailures|failure|failed|incorrect|wrong|false",
+    ),
+    "rate": (
+        r"(?!learning|dropout|sampl|heart|frame|bit|interest)\w*rate|ctr|cvr|cr|accuracy|acc|proportion",
+    ),
     "percent": (r"\w*(percent|percentage|pct)",),
     "n": ("n", f"trials|pulls|users|visitors|participants|{_SIZES}"),
     "mean": ("mean", "average|avg|meanreward|meanscore"),
@@ -97,7 +101,7 @@ LIKE_ARMS = re.compile(
     "|llm|engine|tool|library|framework|command|creative|campaign|solver|classifier"
 )
 LOWER_IS_BETTER = re.compile(
-    r"\w*(latency|duration|elapsed|runtime|cost|loss|error|bounce|churn|defect|rmse|perplexity)\w*"
+    r"\w*(latency|duration|elapsed|runtime|cost|loss|error|fail|bounce|churn|defect|rmse|perplexity)\w*"
     "|times?|seconds|ms|mse|mae"
 )
 LIKE_MEASURES = re.compile(

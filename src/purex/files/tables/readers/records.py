@@ -10,8 +10,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from purex.errors import InputError
-from purex.files.tables.cells import Row, as_cell, listed, tidy
+from purex.files.tables.cells import Row, as_cell, keyword, listed, tidy
+from purex.files.tables.notation import TRUTH_VALUES
 from purex.files.tables.table import Table
+from purex.files.tables.vocabulary import TIERS
 from purex.files.text import detect_encoding, open_text, read_text
 from purex.paths import FilePath, shown
 
@@ -64,10 +66,20 @@ def _unpacked(record: dict[tuple[Any, ...], Any]) -> list[dict[tuple[Any, ...], 
         if isinstance(value, list) and value and {*map(type, value)} <= {int, float}:
             numbers = [x for x in record.values() if isinstance(x, int | float)]
             means = [x for key, x in record.items() if key[-1] == "mean" and x in numbers]
-            if not numbers or any(math.isclose(x, sum(value) / len(value)) for x in means):
+            is_alone = not numbers and not any(_is_score(*x) for x in record.items())
+            if is_alone or any(math.isclose(x, sum(value) / len(value)) for x in means):
                 names = {key: text for key, text in record.items() if isinstance(text, str)}
                 return [{**names, field: reward} for reward in value]
     return [record]
+
+
+def _is_score(field: tuple[Any, ...], value: Any) -> bool:
+    """Whether a field has one reward in words, or lacks it. To repeat that would fake evidence."""
+    if isinstance(value, str) and value[1:] and value.lower() in TRUTH_VALUES:
+        return True
+    word = keyword(str(field[-1]))
+    is_named = any(tier.fullmatch(word) for tier in TIERS["reward"] + TIERS["winner"])
+    return is_named and not isinstance(value, list)
 
 
 def read_json(path: FilePath) -> Table | None:
