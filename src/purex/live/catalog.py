@@ -14,7 +14,7 @@ from purex.arrays import brief
 from purex.errors import InputError, blaming
 from purex.printing import printable
 from purex.storage.ticket_log import ActionTicketLog, TicketLog
-from purex.storage.tickets import ActionTicket, Reward, Ticket, action_name
+from purex.storage.tickets import ActionTicket, DuelTicket, Reward, Ticket, action_name
 from purex.structure import DUELS, Structure, defines_method, layout_of
 
 # The arms of this many actions are remembered. A structure may have too many to keep them all.
@@ -39,8 +39,10 @@ class Catalog:
         return TicketLog()
 
     def ticket(self, number: int, action: int, state: str = "open", reward: Any = None) -> Ticket:
-        pair = self._pairs[action] if self._pairs else None
-        return Ticket(number, action, self._names[action], state, reward, pair=pair)
+        name = self._names[action]
+        if self._pairs:
+            return DuelTicket(number, action, name, state, reward, pair=self._pairs[action])
+        return Ticket(number, action, name, state, reward)
 
     def label(self, action: int) -> str:
         """What a message calls the action."""

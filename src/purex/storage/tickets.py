@@ -64,7 +64,6 @@ class Ticket:
     name: str
     state: str = "open"
     reward: Any = None
-    pair: tuple[str, str] | None = field(default=None, kw_only=True, compare=False, repr=False)
 
     @property
     def action(self) -> int:
@@ -77,6 +76,11 @@ class Ticket:
         return (self.arm,)
 
     @property
+    def pair(self) -> tuple[str, str] | None:
+        """The names of the two items of a duel."""
+        return None
+
+    @property
     def item(self) -> Any:
         """The shared item to score."""
         return None
@@ -85,6 +89,25 @@ class Ticket:
     def item_index(self) -> int | None:
         """The index of the shared item to score."""
         return None
+
+
+@dataclass(frozen=True, slots=True, repr=False, eq=False)
+class DuelTicket(Ticket):
+    """The ticket of a duel. It prints and compares as a plain one does."""
+
+    pair: tuple[str, str] = field(kw_only=True)
+
+    def __repr__(self) -> str:
+        return repr(self._plain())
+
+    def __eq__(self, other: object) -> bool:
+        return self._plain() == (other._plain() if isinstance(other, DuelTicket) else other)
+
+    def __hash__(self) -> int:
+        return hash(self._plain())
+
+    def _plain(self) -> Ticket:
+        return Ticket(self.id, self.arm, self.name, self.state, self.reward)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -107,6 +130,7 @@ class ItemTicket(Ticket):
     # An item may be a list or an array, which cannot be hashed or plainly compared.
     item: Any = field(kw_only=True, compare=False)
     item_index: int = field(kw_only=True)
+    pair: tuple[str, str] | None = field(kw_only=True, compare=False)
 
     def __repr__(self) -> str:
         return f"{Ticket.__repr__(self)[:-1].removeprefix('Item')}, item={brief(self.item)})"

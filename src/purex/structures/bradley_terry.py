@@ -67,6 +67,10 @@ class BradleyTerry(Builtin):
             )
         features = duel_features(self.n_items)
         super().__init__(len(features), family, features, link=LOGISTIC)
+        if self.epsilon:
+            self.expected_failed_checks = {
+                "gradients_are_bounded": "epsilon can push a mean to the end of its range"
+            }
         self.neutral_mean = (self.family.low + self.family.high) / 2
 
     def answer(self, mu: Floats) -> tuple[int, ...]:
