@@ -122,15 +122,16 @@ def test_the_command_start_follows_the_same_rule(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("structure", "rules"),
     [
-        (purex.BestArm(50, epsilon=0.3), GENERAL),
-        (purex.TopM(50, 5, epsilon=0.3), BETTING),
-        (purex.BestArm(49, epsilon=0.3), BETTING),
+        (purex.BestArm(11, epsilon=0.3), GENERAL),
+        (purex.TopM(50, 5, epsilon=0.3), GENERAL),
+        (purex.BestArm(10, epsilon=0.3), BETTING),
         (purex.BestArm(50), BETTING),
         (purex.BestArm(50, purex.Bounded(), epsilon=0.1), BETTING),
-        (purex.BeatsControl(50), BETTING),
+        (purex.BeatsControl(50), GENERAL),
+        (purex.BeatsControl(5), BETTING),
     ],
 )
-def test_a_race_for_one_nearly_best_of_many_gaussian_arms_does_not_bet(structure, rules):
+def test_many_short_comparisons_are_left_to_the_mixture(structure, rules):
     assert rules_of(purex.Experiment(structure)) == rules
 
 
