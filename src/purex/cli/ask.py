@@ -9,7 +9,6 @@ from typing import Any
 
 from purex.cli.output import Output, warn
 from purex.cli.splits import add_split_options, check_split_options, split_listing, split_of
-from purex.cli.targets import check_place
 from purex.errors import InputError
 from purex.files.period_sheets import split_sheet
 from purex.files.saving import refuse_database
@@ -21,6 +20,7 @@ from purex.live.items.shared import BY_INDEX
 from purex.live.items.state import ItemState
 from purex.paths import shown
 from purex.report.columns import columns
+from purex.report.targets import check_place
 from purex.report.wording import amount, counted
 from purex.storage.tickets import ActionTicket, Ticket
 

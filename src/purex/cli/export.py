@@ -11,7 +11,6 @@ from typing import Any
 
 from purex.cli.ask import ticket_fields
 from purex.cli.output import Output, warn
-from purex.cli.targets import check_place, not_ours, present_content
 from purex.errors import InputError
 from purex.files.exports import Origin, origin_of
 from purex.files.period_sheets import PERIODS_HEADER, summary_cells
@@ -25,6 +24,7 @@ from purex.live.items.state import ItemState
 from purex.paths import keep_copy, shown
 from purex.printing import printable
 from purex.report.recognition import is_own_output
+from purex.report.targets import check_place, not_ours, present_content
 from purex.report.wording import counted
 from purex.storage.store import Store
 from purex.storage.tickets import Ticket

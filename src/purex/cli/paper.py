@@ -81,7 +81,7 @@ def _instances(only: str | None) -> list[Instance]:
 
 def _check_folder(folder: Path) -> None:
     """Refuse a folder in which one of the names to be written is taken by somebody's own file."""
-    from purex.cli.targets import check_replaceable
+    from purex.report.targets import check_replaceable
 
     for name in (*_TABLES, *_FIGURES):
         check_replaceable(folder / name)

@@ -78,9 +78,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> Output:
     # The workers start first, so that they load purex while this process does.
     with workers(options) as executor, run_counter() as progress:
-        from purex.cli.targets import check_replaceable
         from purex.files.problem import read_problem
         from purex.report.comparison import compare
+        from purex.report.targets import check_replaceable
 
         problem = read_problem(options.problem)
         _check_outputs(options)
@@ -126,7 +126,7 @@ def _check_outputs(options: argparse.Namespace) -> None:
 
 def _check_writable(file: str, out: str | None) -> None:
     """Refuse a file that cannot be written. The folder `out` need not exist, as it will be made."""
-    from purex.cli.targets import check_replaceable
+    from purex.report.targets import check_replaceable
 
     folder = Path(file).resolve().parent
     will_be_made = out is not None and folder == Path(out).resolve()
@@ -138,8 +138,8 @@ def _check_writable(file: str, out: str | None) -> None:
 
 def _export(comparison: Comparison, path: Path, arms: tuple[str, ...]) -> None:
     """Write the table, in the format that the name ends in."""
-    from purex.cli.targets import check_replaceable, save_output
     from purex.files.tables.write import write_rows
+    from purex.report.targets import check_replaceable, save_output
 
     suffix = path.suffix.lower()
     if suffix in (".md", ".tex"):

@@ -15,14 +15,14 @@ from purex.families.divergence import (
     low_of,
 )
 from purex.native.kernels import inline, kernel
-from purex.projection.workspace import Projection, move
+from purex.projection.workspace import (
+    MOST_STEPS,
+    SETTLED_BRACKET,
+    SETTLED_STEP,
+    Projection,
+    move,
+)
 
-# The search for a level ends when a Newton step is under this fraction of the room around it, or
-# when the bracket has shrunk to this fraction of its first length.
-_SETTLED_STEP = 1e-9
-_SETTLED_BRACKET = 1e-15
-# Bisection alone would get there in 50 steps, so this limit is only a safeguard.
-_MOST_STEPS = 200
 _RATES_APART = (
     "An exponential arm can be compared only with another, and with no margin: otherwise the "
     "projection is not convex."
@@ -173,7 +173,7 @@ def _searched_level(
     right = min(highest, ceiling)
     span = right - left
     level = left + 0.5 * span
-    for _ in range(_MOST_STEPS):
+    for _ in range(MOST_STEPS):
         slope, curvature = _slope_at(p, arm, sign * level, sign)
         for i in range(len(rivals)):
             rival = int(rivals[i])
@@ -190,8 +190,8 @@ def _searched_level(
         room = min(span, ceiling - level, level - floor)
         # A step may be short only because of a rival that it is about to leave behind.
         passes_a_mark = level - 2.0 * step >= _next_mark(p, arm, rivals, margin, sign, level)
-        is_settled = abs(step) <= _SETTLED_STEP * room and not passes_a_mark
-        if is_settled or right - left <= _SETTLED_BRACKET * span:
+        is_settled = abs(step) <= SETTLED_STEP * room and not passes_a_mark
+        if is_settled or right - left <= SETTLED_BRACKET * span:
             # One arm may be far more precise than the others, and then even this step matters.
             if left <= level - step <= right:
                 level -= step

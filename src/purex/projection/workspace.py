@@ -22,13 +22,13 @@ from purex.families.link import chances, divergence_at
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
-# The search in `_swap_apart` ends when a Newton step is under this fraction of the room around it.
+# A search for a common level ends when a Newton step is under this fraction of the room around it.
 # The value is at a minimum there, so its own error is of the order of the square of that.
-_SETTLED_STEP = 1e-9
+SETTLED_STEP = 1e-9
 # It also ends when the bracket has shrunk to this fraction of its first length, which is rounding.
-_SETTLED_BRACKET = 1e-15
+SETTLED_BRACKET = 1e-15
 # Bisection alone would get there in 50 steps, so this limit is only a safeguard.
-_MOST_SWAP_STEPS = 200
+MOST_STEPS = 200
 
 _RATES_APART = (
     "Exponential rewards cannot be compared with those of another family: the projection is not "
@@ -310,7 +310,7 @@ def _swap_apart(p: Projection, upper: int, lower: int, margin: float) -> None:
         return
     span = right - left
     level = left + 0.5 * span
-    for _ in range(_MOST_SWAP_STEPS):
+    for _ in range(MOST_STEPS):
         upper_slope, upper_curvature = derivatives(family, upper, top, level)
         lower_slope, lower_curvature = derivatives(family, lower, bottom, level + margin)
         slope = p.weights[upper] * upper_slope + p.weights[lower] * lower_slope
@@ -320,7 +320,7 @@ def _swap_apart(p: Projection, upper: int, lower: int, margin: float) -> None:
         else:
             left = level
         room = min(span, level - low, high - margin - level)
-        if abs(step) <= _SETTLED_STEP * room or right - left <= _SETTLED_BRACKET * span:
+        if abs(step) <= SETTLED_STEP * room or right - left <= SETTLED_BRACKET * span:
             # One arm may be far more precise than the other, and then even this step matters.
             if are_unlike and left <= level - step <= right:
                 level -= step

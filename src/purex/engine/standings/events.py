@@ -59,7 +59,7 @@ def tests_within_verdict(monitor: Monitor, n_needed: int) -> tuple[PairTest, ...
             found.append(PairTest(Backstop, uses_features, count, level))
             if can_follow_spread(projector.structure):
                 # The backstop's prior is everywhere at least this fraction of the usual one.
-                least_ratio = tilts.MEDIAN_TILT_SIZE / backstop._LARGE_TILT
+                least_ratio = tilts.MEDIAN_TILT_SIZE / backstop.LARGE_TILT
                 level -= math.log(least_ratio)
                 found.append(PairTest(MixtureWithSpread, uses_features, count, level))
     return tuple(found)

@@ -17,8 +17,8 @@ from purex.stopping.base import Evidence
 
 #: Each mixture has this share of δ, and the bets have the rest.
 SHARE = 0.08
-# With listed pieces the mixture is only for large gaps, so its prior has this median tilt.
-_LARGE_TILT = 3.0
+#: With listed pieces the mixture is only for large gaps, so its prior has this median tilt.
+LARGE_TILT = 3.0
 # A value of this many nats is taken for one that no piece reaches.
 _OUT_OF_REACH = 1e15
 _BISECTIONS = 12
@@ -54,7 +54,7 @@ def new_backstop(projector: Projector, evidence: Evidence) -> Backstop:
     else:
         from purex.stopping.mixture import tilts
 
-        mixtures = [tilts.compile_rule(projector, evidence, _LARGE_TILT)]
+        mixtures = [tilts.compile_rule(projector, evidence, LARGE_TILT)]
     return Backstop(
         evidence=evidence,
         first=mixtures[0].evaluate,

@@ -30,10 +30,8 @@ from purex.stopping.intervals import intervals as intervals_by_range
 from purex.stopping.mixture import Mixture
 from purex.stopping.mixture.tilts import (
     INFINITE_TILT_MASS,
-    OPPOSED_PAIRS_WEIGHT,
-    OTHER_SETS_WEIGHT,
-    SINGLE_ARMS_WEIGHT,
     ZERO_TILT_MASS,
+    set_cost,
     size_cost,
 )
 from purex.stopping.stakes import least_log_factor
@@ -294,14 +292,10 @@ def _set_cost(rule: Chords) -> float:
     """Minus the log weight of the half-space's arms, with their signs."""
     if rule.log_comparisons >= 0.0:
         return rule.log_comparisons
-    n_arms = len(rule.ranges)
     s = rule.space.size
-    if s == 1:
-        return math.log(2 * n_arms / SINGLE_ARMS_WEIGHT)
-    if s == 2 and rule.space.signs[0] != rule.space.signs[1]:
-        return math.log(n_arms * (n_arms - 1) / OPPOSED_PAIRS_WEIGHT)
-    log_n_sets = math.lgamma(n_arms + 1) - math.lgamma(s + 1) - math.lgamma(n_arms - s + 1)
-    return s * math.log(2.0) + log_n_sets + math.log(s * (s - 1) / OTHER_SETS_WEIGHT)
+    are_opposed = s == 2 and rule.space.signs[0] != rule.space.signs[1]
+    of_signs = 0.0 if s == 1 or are_opposed else s * math.log(2.0)
+    return of_signs + set_cost(len(rule.ranges), s, are_opposed)
 
 
 @kernel

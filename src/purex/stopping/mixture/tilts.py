@@ -37,9 +37,9 @@ ZERO_TILT_MASS = 0.01
 MEDIAN_TILT_SIZE = 0.2
 # If the structure promises no comparisons, the sets of arms share their weight in three parts: for
 # single arms, for two arms that are pushed opposite ways, and for all other sets.
-SINGLE_ARMS_WEIGHT = 0.11
+_SINGLE_ARMS_WEIGHT = 0.11
 OPPOSED_PAIRS_WEIGHT = 0.78
-OTHER_SETS_WEIGHT = 0.11
+_OTHER_SETS_WEIGHT = 0.11
 
 # The half-width h goes at most this part of the way to the end of the range, where 1/V is infinite.
 _MOST_OF_WAY_TO_END = 0.6
@@ -154,6 +154,21 @@ def _pushes_up(p: Projection, place: int) -> bool:
     return bool(p.point[place] > mean or mean == low_of(p.model, p.arms[place]))
 
 
+@inline
+def set_cost(n_arms: int, s: int, are_opposed: bool) -> float:
+    """Minus the log weight of a set of s arms, if the structure promises no comparisons.
+
+    The weight of a single arm, or of an opposed pair, includes the signs. That of others does not.
+    """
+    if s == 1:
+        return math.log(2 * n_arms / _SINGLE_ARMS_WEIGHT)
+    if are_opposed:
+        return math.log(n_arms * (n_arms - 1) / OPPOSED_PAIRS_WEIGHT)
+    # The sets of s arms have 1/(s(s − 1)) of the remaining weight, and share it equally.
+    log_n_sets = math.lgamma(n_arms + 1) - math.lgamma(s + 1) - math.lgamma(n_arms - s + 1)
+    return log_n_sets + math.log(s * (s - 1) / _OTHER_SETS_WEIGHT)
+
+
 @kernel
 def _unpromised_cost(rule: Tilts, chosen: Ints, overlap: int) -> float:
     """The overhead when nothing is known about which sets of arms can matter."""
@@ -161,16 +176,12 @@ def _unpromised_cost(rule: Tilts, chosen: Ints, overlap: int) -> float:
     n_arms = len(p.mu)
     s = len(chosen)
     if s == 1:
-        return _tilts_cost(rule, chosen, 1, True) + math.log(2 * n_arms / SINGLE_ARMS_WEIGHT)
+        return _tilts_cost(rule, chosen, 1, True) + set_cost(n_arms, 1, False)
     if s == 2 and _pushes_up(p, chosen[0]) != _pushes_up(p, chosen[1]):
-        pair_cost = math.log(n_arms * (n_arms - 1) / OPPOSED_PAIRS_WEIGHT)
-        cost = _tilts_cost(rule, chosen, overlap, True) + pair_cost
+        cost = _tilts_cost(rule, chosen, overlap, True) + set_cost(n_arms, 2, True)
         if cost < math.inf:
             return cost
-    # The sets of s arms have 1/(s(s − 1)) of the remaining weight, and share it equally.
-    log_n_sets = math.lgamma(n_arms + 1) - math.lgamma(s + 1) - math.lgamma(n_arms - s + 1)
-    cost = _tilts_cost(rule, chosen, overlap, False)
-    return cost + log_n_sets + math.log(s * (s - 1) / OTHER_SETS_WEIGHT)
+    return _tilts_cost(rule, chosen, overlap, False) + set_cost(n_arms, s, False)
 
 
 @kernel
