@@ -1,8 +1,10 @@
 """From cvxpy constraints to a projector: the constraint compiler, and the solvers it chooses.
 
-`compiler.py` has cvxpy write a piece in conic form (`canonical.py`, `cones.py`). If that form is a
-polyhedron, `elimination.py` turns it into `rows.py`'s inequalities, and `simplest.py` picks a
-formula (`shapes.py`) or an active-set solver (`polyhedron_solvers.py`, on `active_set.py`).
+`compiler.py` has `canonical.py` write a piece in conic form (`forms.py`, `cones.py`), by
+`reading.py` if it is linear and otherwise by cvxpy. If that form is a polyhedron, `elimination.py`
+turns it into `rows.py`'s inequalities, and `simplest.py` picks a formula (`shapes.py`) or an
+active-set solver (`polyhedron_solvers.py`, on `active_set.py`). Forms and inequalities are made
+once in a process: `memory.py` keeps them under the keys of `digests.py`.
 
 Any other set, and any polyhedron on which those fail, goes to Clarabel. `confirmation.py` drives it
 through `cone.py`, in the coordinates of `whitening.py` and `frame.py`. Between such solves,

@@ -2,79 +2,29 @@
 
 from __future__ import annotations
 
-import functools
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from purex.arrays import Floats, Ints, brief
+from purex.arrays import brief
 from purex.errors import PurexError, StructureError
-from purex.projection.constraints.cones import CurvedCone, SecondOrderCone, cones_of
+from purex.projection.constraints.cones import cones_of
+from purex.projection.constraints.digests import digest_of
+from purex.projection.constraints.forms import ConeForm, to_rotated
 from purex.projection.constraints.identity import renumber_clashes
+from purex.projection.constraints.memory import Memory
+from purex.projection.constraints.reading import read_linear
 
-# Most pieces of a structure have the same cones, and so can share the maps that rotate them.
-_MOST_CACHED_ROTATIONS = 256
+_FORMS = Memory(ConeForm.arrays)
 
 _SPLIT_A_PIECE = "Split it into several convex pieces"
 _SPLIT_A_DOMAIN = (
     "A domain must be one convex set: keep its convex part, and say the rest in is_model"
 )
-
-
-@dataclass(frozen=True)
-class ConeForm:
-    """The set {λ: bound − on_lam·λ − on_extra·v lies in the cones, for some v}.
-
-    The rows are equalities, then inequalities, and then the curved cones. A *block* is one linear
-    row or one curved cone. The entries of v are the *auxiliary variables*.
-    """
-
-    on_lam: Any  # The two matrices are sparse, unless `dense` made the form.
-    on_extra: Any
-    bound: Floats
-    n_equalities: int
-    n_linear: int  # This counts the equalities and the inequalities together.
-    cones: tuple[CurvedCone, ...]
-
-    @property
-    def polyhedral(self) -> bool:
-        """Whether every row is linear."""
-        return not self.cones
-
-    @functools.cached_property
-    def block_starts(self) -> Ints:
-        """The first row of each block."""
-        return np.array([*range(self.n_linear), *(c.first for c in self.cones)], dtype=np.int64)
-
-    @functools.cached_property
-    def block_of_row(self) -> Ints:
-        """The index of the block that each row is in."""
-        sizes = np.diff(self.block_starts, append=len(self.bound))
-        return np.repeat(np.arange(len(sizes)), sizes)
-
-    def with_inequalities(self, on_lam: Any, bound: Floats) -> ConeForm:
-        """The form with the rows on_lam·λ ≤ bound after its own inequalities."""
-        added = len(bound)
-        own = np.arange(len(self.bound))
-        order = np.insert(own, self.n_linear, len(own) + np.arange(added))
-        no_extra = sparse.csr_array((added, self.on_extra.shape[1]))
-        return ConeForm(
-            on_lam=sparse.vstack([self.on_lam, on_lam], format="csr")[order],
-            on_extra=sparse.vstack([self.on_extra, no_extra], format="csr")[order],
-            bound=np.append(self.bound, bound)[order],
-            n_equalities=self.n_equalities,
-            n_linear=self.n_linear + added,
-            cones=tuple(replace(cone, first=cone.first + added) for cone in self.cones),
-        )
-
-    def dense(self) -> ConeForm:
-        """The same form with dense matrices."""
-        return replace(self, on_lam=self.on_lam.toarray(), on_extra=self.on_extra.toarray())
 
 
 def collect(hook: Callable[[], Any], where: str) -> list[Any]:
@@ -146,7 +96,15 @@ def _advice(error: Exception) -> str:
 
 
 def canonicalise(constraints: list[Any], lam: Any, where: str) -> ConeForm:
-    """The conic form of constraints on the variable `lam`."""
+    """The conic form of constraints on the variable `lam`. Its arrays are read-only."""
+    return _FORMS.recall(
+        digest_of(lam, constraints),
+        lambda: read_linear(constraints, lam) or reduce_by_cvxpy(constraints, lam, where),
+    )
+
+
+def reduce_by_cvxpy(constraints: list[Any], lam: Any, where: str) -> ConeForm:
+    """The conic form of any convex constraints, as cvxpy would give it to Clarabel."""
     renumber_clashes([lam, *constraints])
     problem = cp.Problem(cp.Minimize(cp.sum(lam)), constraints)
     try:
@@ -175,37 +133,11 @@ def canonicalise(constraints: list[Any], lam: Any, where: str) -> ConeForm:
 
     is_lam = np.asarray(data["c"]) != 0  # The objective marks the columns of lam.
     return ConeForm(
-        on_lam=matrix[:, is_lam],
-        on_extra=matrix[:, ~is_lam],
+        # scipy would otherwise sort these in place, when they are read-only.
+        on_lam=matrix[:, is_lam].sorted_indices(),
+        on_extra=matrix[:, ~is_lam].sorted_indices(),
         bound=bound,
         n_equalities=dims.zero,
         n_linear=dims.zero + dims.nonneg,
         cones=cones,
     )
-
-
-def to_rotated(cones: tuple[CurvedCone, ...], n_rows: int, dense: bool = False) -> Any:
-    """The map on the rows from the solver's second-order cones to those of `SecondOrderCone`."""
-    return _rotation(cones, n_rows, 1.0, dense)
-
-
-def from_rotated(cones: tuple[CurvedCone, ...], n_rows: int, dense: bool = False) -> Any:
-    """The inverse of `to_rotated`."""
-    return _rotation(cones, n_rows, 0.5, dense)
-
-
-@functools.lru_cache(maxsize=_MOST_CACHED_ROTATIONS)
-def _rotation(cones: tuple[CurvedCone, ...], n_rows: int, factor: float, dense: bool) -> Any:
-    """The map that gives each second-order cone the sum and the difference of its first two rows.
-
-    Both are multiplied by the factor.
-    """
-    first = np.array([c.first for c in cones if isinstance(c, SecondOrderCone)], dtype=np.int64)
-    diagonal = np.ones(n_rows)
-    diagonal[first] = factor
-    diagonal[first + 1] = -factor
-    rows = np.concatenate([np.arange(n_rows), first, first + 1])
-    columns = np.concatenate([np.arange(n_rows), first + 1, first])
-    values = np.append(diagonal, np.full(2 * len(first), factor))
-    matrix = sparse.csr_array((values, (rows, columns)), shape=(n_rows, n_rows))
-    return matrix.toarray() if dense else matrix

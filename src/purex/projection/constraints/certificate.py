@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from purex.arrays import Floats
-from purex.projection.constraints.canonical import ConeForm
 from purex.projection.constraints.cones import ROUNDING, Flags
+from purex.projection.constraints.forms import ConeForm
 
 #: A sum counts as zero only if it is under this fraction of the sum of its terms' sizes. It is
 #: then exactly zero for constraints whose coefficients differ from those given by that fraction.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -13,12 +14,13 @@ from scipy import sparse
 from purex.errors import StructureError
 from purex.families.divergence import CompiledFamily
 from purex.native.callbacks import Callback, bind, bind_python
-from purex.projection.constraints.canonical import ConeForm, canonicalise, collect
-from purex.projection.constraints.cone import Cone, form_of
+from purex.projection.constraints.canonical import canonicalise, collect
+from purex.projection.constraints.cone import Cone
 from purex.projection.constraints.confirmation import ConfirmedProjection
 from purex.projection.constraints.elimination import to_rows
+from purex.projection.constraints.forms import ConeForm, form_of
 from purex.projection.constraints.product import parts_of, product_of
-from purex.projection.constraints.rows import Rows
+from purex.projection.constraints.rows import BOUND, Rows
 from purex.projection.constraints.simplest import PolyhedralSolvers
 from purex.projection.constraints.warm_newton import project_warm
 from purex.projection.workspace import Projection, has_unseen_directions
@@ -34,7 +36,9 @@ class Compiler:
     """Turns the constraints of one structure into callbacks that project the inputs in `p`.
 
     A set's *kind* is a word for its shape, such as "box" or "cone". The argument `where` is always
-    the name of a set, for error messages.
+    the name of a set, for error messages. The argument `forms` is a set too: the intersection of
+    forms that share no auxiliary variable. Constraints become forms as soon as a hook returns
+    them, since a parameter in them may be given another value for the next piece.
     """
 
     def __init__(self, structure: Structure, p: Projection) -> None:
@@ -42,9 +46,12 @@ class Compiler:
         self._p = p
         self._lam = cp.Variable(structure.dimension, name="lam")
         self._domain_name = f"{type(structure).__name__}.domain"
-        self._domain = collect(lambda: structure.domain(self._lam), self._domain_name)
-        self._domain_rows = self._rows(self._domain, self._domain_name)
-        self._domain_auxiliaries = _variables_of(self._domain) - {id(self._lam)}
+        domain = collect(lambda: structure.domain(self._lam), self._domain_name)
+        self._domain_form = canonicalise(domain, self._lam, self._domain_name)
+        self._domain_rows = self._rows(self._whole([self._domain_form]))
+        # The constraints themselves are needed again only if a piece may share their variables.
+        self._domain_auxiliaries = _auxiliaries_of(domain, self._lam)
+        self._domain = domain if self._domain_auxiliaries else []
         self._polyhedra = PolyhedralSolvers(p, structure.dimension)
         self._cones: list[Cone] = []
 
@@ -61,54 +68,50 @@ class Compiler:
 
     def domain(self) -> tuple[str, Callback]:
         """The kind of the domain, and the callback that projects on it."""
-        return self._choose(self._domain_rows, self._domain, self._domain_name)
+        return self._choose(self._domain_rows, [self._domain_form], self._domain_name)
 
     def piece(self, answer: Any, piece: Any) -> tuple[str, Callback]:
         """The kind of a piece cut with the domain, and the callback that projects on it."""
         where = name_piece(self._structure, answer, piece)
-        own = self._constraints(answer, piece)
+        forms = self._forms_of_piece(answer, piece, where)
         # The domain's rows can be reused unless the two share a variable that must be eliminated.
-        shares_auxiliaries = bool(_variables_of(own) & self._domain_auxiliaries)
         if self._domain_rows is None:
             rows = None
-        elif shares_auxiliaries or has_unseen_directions(self._p):
-            rows = self._rows(own + self._domain, where)
-        elif (rows := self._rows(own, where)) is not None:
+        elif len(forms) == 1 or has_unseen_directions(self._p):
+            rows = self._rows(self._whole(forms))
+        elif (rows := self._rows(forms[0])) is not None and len(self._domain_rows):
             rows += self._domain_rows
-        return self._choose(rows, own + self._domain, where)
+        return self._choose(rows, forms, where)
 
     def piece_by_solver(self, answer: Any, piece: Any) -> tuple[Callback, Cone]:
         """A callback that gives the piece to Clarabel every time, whatever its shape."""
         where = name_piece(self._structure, answer, piece)
-        return self._by_solver(self._constraints(answer, piece), where)
+        return self._by_solver(self._forms_of_piece(answer, piece, where), where)
 
     def domain_by_solver(self) -> tuple[Callback, Cone]:
         """A callback that gives the domain to Clarabel every time, whatever its shape."""
-        return self._by_solver([], self._domain_name)
+        return self._by_solver([self._domain_form], self._domain_name)
 
-    def _by_solver(self, own: list[Any], where: str) -> tuple[Callback, Cone]:
-        constraints = own + self._domain
-        # Clarabel needs a row, and this one says nothing.
-        cone = self._new_cone(self._form([*constraints, 0 * self._lam[0] <= 1], where))
+    def _by_solver(self, forms: list[ConeForm], where: str) -> tuple[Callback, Cone]:
+        # Clarabel needs a row, and 0 ≤ 1 says nothing.
+        idle = form_of(Rows.of([{BOUND: 1.0}]), self._structure.dimension)
+        by_clarabel = self._by_clarabel(lambda: self._whole([*forms, idle]), where)
+        cone = by_clarabel.cone
         cone.warm_solver = None
         if cone.in_rates:  # Only the active-set solver has a dual bound there.
-            return self._choose(self._rows(constraints, where), constraints, where)[1], cone
-        return bind_python(ConfirmedProjection(self._p, lambda: cone, self._polyhedra, where)), cone
+            return self._choose(self._rows(self._whole(forms)), forms, where)[1], cone
+        return bind_python(by_clarabel), cone
 
-    def _choose(
-        self, rows: Rows | None, constraints: list[Any], where: str
-    ) -> tuple[str, Callback]:
+    def _choose(self, rows: Rows | None, forms: list[ConeForm], where: str) -> tuple[str, Callback]:
         """The kind of a set and its callback. `rows` is the same set, if it is a polyhedron."""
         if rows is not None and self._p.model.is_mixed:
             return self._choose_by_parts(rows, where)
-        # A polyhedron needs its cone only if its own solver fails, so that is made on first use.
-        cone = functools.cache(lambda: self._new_cone(self._form(constraints, where)))
-        if self._p.model.in_rates and (not self._p.model.is_mixed or cone().in_rates):
+        by_clarabel = self._by_clarabel(lambda: self._whole(forms), where)
+        if self._p.model.in_rates and (not self._p.model.is_mixed or by_clarabel.cone.in_rates):
             _require_orders(rows, self._p.model, where)
-        by_clarabel = ConfirmedProjection(self._p, cone, self._polyhedra, where)
         if rows is not None:
             return self._polyhedra.choose(rows, fallback=by_clarabel)
-        warm_solver = cone().warm_solver
+        warm_solver = by_clarabel.cone.warm_solver
         if warm_solver is None:
             return "cone", bind_python(by_clarabel)
         warm_solver.fallback = bind_python(by_clarabel)
@@ -121,8 +124,7 @@ class Compiler:
             _require_orders(rows, family, where)
 
         def choose(part: Rows) -> tuple[str, Callback]:
-            cone = functools.cache(lambda: self._new_cone(form_of(part, len(family.scale))))
-            by_clarabel = ConfirmedProjection(self._p, cone, self._polyhedra, where)
+            by_clarabel = self._by_clarabel(lambda: form_of(part, len(family.scale)), where)
             return self._polyhedra.choose(part, fallback=by_clarabel)
 
         parts = parts_of(rows, family.kinds)
@@ -130,13 +132,17 @@ class Compiler:
             return choose(rows)
         return "polyhedron", product_of(self._p, parts, lambda part: choose(part)[1])
 
-    def _constraints(self, answer: Any, piece: Any) -> list[Any]:
-        where = name_piece(self._structure, answer, piece)
-        return collect(lambda: self._structure.constraints(answer, piece, self._lam), where)
+    def _forms_of_piece(self, answer: Any, piece: Any, where: str) -> list[ConeForm]:
+        """The forms of a piece and of the domain; or one for both, if they share a variable."""
+        own = collect(lambda: self._structure.constraints(answer, piece, self._lam), where)
+        of_domain = {id(variable) for variable in self._domain_auxiliaries}
+        if of_domain and any(id(each) in of_domain for each in _auxiliaries_of(own, self._lam)):
+            return [canonicalise(own + self._domain, self._lam, where)]
+        return [canonicalise(own, self._lam, where), self._domain_form]
 
-    def _form(self, constraints: list[Any], where: str) -> ConeForm:
-        """The conic form, with an auxiliary variable for each direction of θ that no arm sees."""
-        form = canonicalise(constraints, self._lam, where)
+    def _whole(self, forms: list[ConeForm]) -> ConeForm:
+        """One form, with an auxiliary variable for each direction of θ that no arm sees."""
+        form = functools.reduce(ConeForm.cut_with, forms)
         if not has_unseen_directions(self._p):
             return form
         family = self._p.model
@@ -146,13 +152,14 @@ class Compiler:
         on_extra = sparse.hstack([form.on_extra, sparse.csr_array(on_unseen)], "csr")
         return replace(form, on_extra=on_extra)
 
-    def _rows(self, constraints: list[Any], where: str) -> Rows | None:
+    def _rows(self, form: ConeForm) -> Rows | None:
         """The set as inequalities in λ alone. None if it is curved or has too many faces."""
-        if not constraints:
-            return Rows.of([])
         family = self._p.model
         ends = (family.lows, family.highs) if family.is_mixed else (family.low, family.high)
-        return to_rows(self._form(constraints, where), *ends)
+        return to_rows(form, *ends)
+
+    def _by_clarabel(self, form: Callable[[], ConeForm], where: str) -> ConfirmedProjection:
+        return ConfirmedProjection(self._p, lambda: self._new_cone(form()), self._polyhedra, where)
 
     def _new_cone(self, form: ConeForm) -> Cone:
         cone = Cone(form, self._p)
@@ -160,9 +167,11 @@ class Compiler:
         return cone
 
 
-def _variables_of(constraints: list[Any]) -> set[int]:
-    """The identities of the cvxpy variables in these constraints."""
-    return {id(variable) for constraint in constraints for variable in constraint.variables()}
+def _auxiliaries_of(constraints: list[Any], lam: Any) -> list[Any]:
+    """The cvxpy variables in these constraints, other than `lam`."""
+    return [
+        each for constraint in constraints for each in constraint.variables() if each is not lam
+    ]
 
 
 def _require_orders(rows: Rows | None, family: CompiledFamily, where: str) -> None:

@@ -12,7 +12,6 @@ from scipy import sparse
 from purex.arrays import Floats
 from purex.errors import SolverError
 from purex.projection.constraints import polishing
-from purex.projection.constraints.canonical import ConeForm, from_rotated, to_rotated
 from purex.projection.constraints.certificate import (
     CANCELLED,
     HalfSpace,
@@ -20,6 +19,7 @@ from purex.projection.constraints.certificate import (
     proves_empty,
 )
 from purex.projection.constraints.cones import Flags
+from purex.projection.constraints.forms import ConeForm, form_of, from_rotated, to_rotated
 from purex.projection.constraints.frame import Frame, is_small, new_frame
 from purex.projection.constraints.rows import Rows
 from purex.projection.constraints.warm_cone import new_warm_cone, start_from
@@ -62,14 +62,12 @@ def _by_columns(matrix: Any) -> Any:
     return sparse.csc_array((matrix[rows, columns], rows, starts), shape=matrix.shape)
 
 
-def _matrix_of(rows: Rows, n_columns: int) -> Any:
-    return sparse.csr_array((rows.coefficient, rows.column, rows.start), (len(rows), n_columns))
-
-
-def form_of(rows: Rows, n_columns: int) -> ConeForm:
-    """A polyhedron as a conic form, with no auxiliary variables."""
-    no_extra = sparse.csr_array((len(rows), 0))
-    return ConeForm(_matrix_of(rows, n_columns), no_extra, rows.bound, 0, len(rows), ())
+def _cones_for_clarabel(form: ConeForm) -> list[Any]:
+    return [
+        clarabel.ZeroConeT(form.n_equalities),
+        clarabel.NonnegativeConeT(form.n_linear - form.n_equalities),
+        *(cone.for_clarabel() for cone in form.cones),
+    ]
 
 
 class ProvenEmpty(Exception):
@@ -105,13 +103,8 @@ class Cone:
         range_rows = Rows.range_of(p.model.lows, p.model.highs)
         self._range_rows = slice(form.n_linear, form.n_linear + len(range_rows))
         if len(range_rows):
-            form = form.with_inequalities(_matrix_of(range_rows, self._n), range_rows.bound)
+            form = form.cut_with(form_of(range_rows, self._n))
         self._form = form.dense() if is_small(form) else form
-        self._cones = [
-            clarabel.ZeroConeT(form.n_equalities),
-            clarabel.NonnegativeConeT(form.n_linear - form.n_equalities),
-            *(cone.for_clarabel() for cone in form.cones),
-        ]
         self._rotate = to_rotated(form.cones, len(form.bound), dense=is_small(form))
         self._unrotate = from_rotated(form.cones, len(form.bound), dense=is_small(form))
         # The objective is |z|²/2, in which the auxiliary variables cost nothing.
@@ -230,7 +223,7 @@ class Cone:
         if not (np.isfinite(matrix.data).all() and np.isfinite(bound).all()):
             raise SolverError("its numbers overflow")
         linear = np.append(slope, np.zeros(len(frame.extra)))
-        problem = (self._objective, linear, matrix, bound, self._cones)
+        problem = (self._objective, linear, matrix, bound, _cones_for_clarabel(self._form))
         raw = best_attempt(lambda i: clarabel.DefaultSolver(*problem, _SETTINGS[i]).solve())
 
         z, scaled_extra = np.split(np.array(raw.x), [self._n])

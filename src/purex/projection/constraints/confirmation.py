@@ -6,6 +6,7 @@ hold the set, so its value cannot be too high. The solver's value only tells whe
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NoReturn
@@ -38,22 +39,27 @@ _LOSS_PER_MOVE = 3
 class ConfirmedProjection:
     """A Python callback that projects the inputs in `p` on one set, through Clarabel.
 
-    `cone` returns the set, and `where` names it in error messages.
+    `make_cone` returns the set, and `where` names it in error messages.
     """
 
     def __init__(
-        self, p: Projection, cone: Callable[[], Cone], polyhedra: PolyhedralSolvers, where: str
+        self, p: Projection, make_cone: Callable[[], Cone], polyhedra: PolyhedralSolvers, where: str
     ) -> None:
         self._p = p
-        self._cone = cone
+        self._make_cone = make_cone
         self._polyhedra = polyhedra
         self._where = where
         self._is_empty = False  # A proof of this holds for all inputs, so it is kept.
 
+    @functools.cached_property
+    def cone(self) -> Cone:
+        """The set. It is made on first use, since a polyhedron's own solver seldom fails."""
+        return self._make_cone()
+
     def __call__(self, piece: int) -> None:
         try:
             if not self._is_empty:
-                self._project(self._cone(), piece)
+                self._project(self.cone, piece)
         except ProvenEmpty:
             self._is_empty = True
         except SolverError as error:

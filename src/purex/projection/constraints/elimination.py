@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from purex.arrays import Floats
-from purex.projection.constraints.canonical import ConeForm
+from purex.projection.constraints.digests import digest_of
+from purex.projection.constraints.forms import ConeForm
+from purex.projection.constraints.memory import Memory
 from purex.projection.constraints.rows import BOUND, Row, Rows
 
 # Elimination may add this many rows. A 1-norm of n terms has 2ⁿ faces, so it goes to Clarabel.
@@ -21,6 +25,8 @@ _ROUNDING = 1e-15
 # A row 0 ≤ b says that the set is empty only if b is under minus this fraction of its terms.
 _CLEARLY_NEGATIVE = 10 * _CANCELLED
 
+_ROWS: Memory[Rows | None] = Memory(lambda rows: () if rows is None else vars(rows).values())
+
 
 def to_rows(form: ConeForm, low: float | Floats, high: float | Floats) -> Rows | None:
     """The rows of a polyhedron, less those that the range [low, high] of each λ implies.
@@ -30,21 +36,29 @@ def to_rows(form: ConeForm, low: float | Floats, high: float | Floats) -> Rows |
     if not form.polyhedral:
         return None
     n = form.on_lam.shape[1]
-    matrix = sparse.hstack([form.on_lam, form.on_extra], format="csr")
-    matrix.eliminate_zeros()
-    start = matrix.indptr.tolist()
-    columns = matrix.indices.tolist()
-    values = matrix.data.tolist()
+    key = digest_of(n, form.n_equalities, low, high, *form.arrays())
+    return _ROWS.recall(key, lambda: _eliminated(form, low, high))
+
+
+def _eliminated(form: ConeForm, low: float | Floats, high: float | Floats) -> Rows | None:
+    n = form.on_lam.shape[1]
     system = _System(n)
-    for i, bound in enumerate(form.bound.tolist()):
-        span = slice(start[i], start[i + 1])
-        row = {**dict(zip(columns[span], values[span], strict=True)), BOUND: bound}
+    parts = zip(_terms(form.on_lam, 0), _terms(form.on_extra, n), form.bound.tolist(), strict=True)
+    for i, (on_lam, on_extra, bound) in enumerate(parts):
+        row = {**on_lam, **on_extra, BOUND: bound}
         sizes = {key: abs(value) for key, value in row.items()}
         system.add(_Derived(row, sizes, i < form.n_equalities))
     if not system.eliminate():
         return None
     lows, highs = (np.broadcast_to(end, n) for end in (low, high))
     return Rows.of([row for row in system.inequalities() if not _implied(row, lows, highs)])
+
+
+def _terms(matrix: Any, first_column: int) -> Iterator[Row]:
+    """The rows of a sparse matrix, with its columns numbered from `first_column`."""
+    terms = list(zip(matrix.indices.tolist(), matrix.data.tolist(), strict=True))
+    for first, end in itertools.pairwise(matrix.indptr.tolist()):
+        yield {first_column + column: value for column, value in terms[first:end] if value}
 
 
 def _implied(row: Row, lows: Floats, highs: Floats) -> bool:

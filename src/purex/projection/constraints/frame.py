@@ -15,8 +15,8 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from purex.arrays import Floats
-from purex.projection.constraints.canonical import ConeForm
 from purex.projection.constraints.cones import Entries, ExponentialCone
+from purex.projection.constraints.forms import ConeForm
 
 # The scales of the rows and of the auxiliary variables depend on each other. They are found in
 # turn, until no scale changes by more than this factor, or for this many turns.

@@ -13,9 +13,9 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from purex.arrays import Floats
-from purex.projection.constraints.canonical import ConeForm
 from purex.projection.constraints.certificate import CANCELLED, force_into_duals
 from purex.projection.constraints.cones import Flags
+from purex.projection.constraints.forms import ConeForm
 
 # A block is idle if its dual is under its slack, and under this fraction of the largest dual.
 _IDLE = 1e-6

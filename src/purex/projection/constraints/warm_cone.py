@@ -15,8 +15,8 @@ import numpy as np
 from purex.arrays import Floats, Ints, Matrix, ints
 from purex.native.callbacks import Callback
 from purex.native.structs import Struct
-from purex.projection.constraints.canonical import ConeForm, from_rotated
 from purex.projection.constraints.cones import SecondOrderCone
+from purex.projection.constraints.forms import ConeForm, from_rotated
 from purex.projection.constraints.frame import Frame, is_small
 from purex.projection.workspace import Projection
 
