@@ -45,6 +45,12 @@ def _gather(p: Projection, callback: Callback, first: int, count: int, found: Ac
     return count
 
 
+@kernel
+def _evaluate(p: Projection, callback: Callback, values: Floats) -> None:
+    for piece in range(len(values)):
+        values[piece] = project(p, callback, piece)
+
+
 class Cuts:
     """The gradients of all the pieces at one allocation, as the rows of a sparse matrix."""
 
@@ -55,14 +61,18 @@ class Cuts:
         self._found = new_active_pieces(_BLOCK_PIECES, _BLOCK_ENTRIES + self._n_arms)
         self._gradients: Any = None
 
+    def values(self, weights: Floats) -> Floats:
+        """The value of each piece, with no gradients. The projector keeps these weights."""
+        projector = self._projector
+        values = np.zeros(self._set_weights(weights))
+        projector.run(_evaluate, projector.p, projector.in_domain, values)
+        return values
+
     def measure(self, weights: Floats) -> float:
         """Take the gradients at these weights, and return the least value of a piece."""
         projector = self._projector
         found = self._found
-        projector.set_inputs(weights, self._mu)
-        count = projector.load(projector.answer)
-        if projector.on_demand:
-            count = projector.generate(projector.in_domain)
+        count = self._set_weights(weights)
         least = math.inf
         piece = 0
         blocks = []
@@ -88,3 +98,10 @@ class Cuts:
         entries_so_far = np.cumsum(np.diff(self._gradients.indptr)[order])
         most_entries = _MOST_NEW_ENTRIES + _MOST_NEW_ENTRIES_PER_ARM * self._n_arms
         return self._gradients[order[entries_so_far <= most_entries]]
+
+    def _set_weights(self, weights: Floats) -> int:
+        """Give the projector these weights, and return how many pieces it must measure."""
+        projector = self._projector
+        projector.set_inputs(weights, self._mu)
+        count = projector.load(projector.answer)
+        return projector.generate(projector.in_domain) if projector.on_demand else count

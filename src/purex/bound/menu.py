@@ -33,6 +33,8 @@ class Menu:
         A sparse row for each: the rewards of each arm that a unit of cost is expected to give.
     n_covering
         The first this many reveal every arm that any action does.
+    is_one_for_each_arm
+        Whether action k reveals just arm k. All of them are then on the menu.
     """
 
     def __init__(self, structure: Structure, actions: Actions, means: Floats) -> None:
@@ -54,6 +56,7 @@ class Menu:
             self.yields = sparse.csr_array((0, self.n_arms))
             self._cover_the_arms()
         self.n_covering = len(self)
+        self.is_one_for_each_arm = actions.reveal_own_arm
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -3,7 +3,7 @@
 With f_j(u) the value of piece j when u is spent on each action, T = min Σu subject to f_j(u) ≥ 1
 for every j. The gradient g of f_j anywhere gives a valid linear *cut* g·u ≥ 1. So a linear program
 over the cuts found so far bounds T from below, and any allocation bounds it from above. Cuts are
-added until the two meet.
+added until the two meet. A large linear model first tries the faster search of `half_spaces`.
 """
 
 from __future__ import annotations
@@ -16,7 +16,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from purex.arrays import Floats, Ints
+from purex.bound.bracket import Bracket
 from purex.bound.cuts import Cuts
+from purex.bound.half_spaces import narrow_by_half_spaces, suits_half_spaces
 from purex.bound.menu import Menu
 from purex.bound.program import Program
 from purex.errors import SolverError
@@ -47,8 +49,6 @@ _LEAST_SPREAD_GAP = 1e-8
 # An action joins the menu if it is better than those on it by this fraction of the gap.
 _SLACK_PER_GAP = 0.1
 
-# An answer that is sure not to be the cheapest is placed only to this relative gap.
-_GAP_OF_DEAR_ANSWER = 0.02
 # A later answer is preferred only if its time is under this fraction of the best so far.
 _CLEARLY_CHEAPER = 1 - 1e-8
 
@@ -108,29 +108,43 @@ def _search(
     projector: Projector, cuts: Cuts, menu: Menu, tolerance: float, aim: float, to_beat: float
 ) -> Optimum:
     """The optimum of the loaded answer. It is rough if the time is sure to exceed `to_beat`."""
-    n_spread = menu.n_covering
-    best = np.zeros(len(menu))
-    best[:n_spread] = 1 / n_spread
-    # Throughout, value ≤ 1/T ≤ ceiling, where `value` is the least value of a piece at `best`.
-    value = cuts.measure(menu.weights(best))
+    even = np.zeros(len(menu))
+    even[: menu.n_covering] = 1 / menu.n_covering
+    value = float(cuts.values(menu.weights(even)).min(initial=math.inf))
     if value in (0, math.inf):
-        return _optimum(projector.answer, math.inf if value == 0 else 0.0, 0.0, menu, best)
-    program = Program(menu, unit=value)
-    program.add(cuts.below(menu.weights(best), math.inf))
+        return _optimum(projector.answer, math.inf if value == 0 else 0.0, 0.0, menu, even)
+    bracket = Bracket(best=even, value=value, aim=aim, tolerance=tolerance, to_beat=to_beat)
+    if suits_half_spaces(projector, menu):
+        narrow_by_half_spaces(projector, cuts, menu, bracket)
+    if not (bracket.gap < tolerance or bracket.is_closed):
+        _narrow_by_cuts(cuts, menu, bracket, unit=value)
+    if bracket.gap > tolerance and not bracket.is_beaten:
+        raise SolverError(
+            f"T* of {type(projector.structure).__name__} could only be placed between "
+            f"{1 / bracket.ceiling:.8g} and {1 / bracket.value:.8g}."
+        )
+    return _optimum(projector.answer, 1 / bracket.value, bracket.gap, menu, bracket.best)
+
+
+def _narrow_by_cuts(cuts: Cuts, menu: Menu, bracket: Bracket, unit: float) -> None:
+    """Narrow the bracket until it is closed, or the cuts stall. `unit` is roughly 1/T."""
+    n_spread = menu.n_covering
+    program = Program(menu, unit)
+    cuts.measure(menu.weights(bracket.best))
+    program.add(cuts.below(menu.weights(bracket.best), math.inf))
     gap = 1.0
     step = _FIRST_STEP
     n_idle = 0
     for _ in range(_MOST_ITERATIONS):
         vertex, ceiling = program.solve(_SLACK_PER_GAP * gap)
-        best = np.append(best, np.zeros(len(vertex) - len(best)))
+        best = bracket.best = np.append(bracket.best, np.zeros(len(vertex) - len(bracket.best)))
+        bracket.lower_ceiling(ceiling)
         previous_gap = gap
-        gap = min(gap, max(0.0, 1 - value / ceiling))
-        if gap < _GAP_OF_DEAR_ANSWER and (1 - gap) / value > to_beat:
-            break
+        gap = min(gap, max(0.0, 1 - bracket.value / ceiling))
         n_idle = n_idle + 1 if gap > _IDLE_FRACTION * previous_gap else 0
-        is_enough = gap < tolerance and (n_idle > _FEW_IDLE or program.is_large)
-        if gap < aim or is_enough or n_idle > _MANY_IDLE:
-            break
+        is_enough = bracket.gap < bracket.tolerance and (n_idle > _FEW_IDLE or program.is_large)
+        if bracket.is_closed or is_enough or n_idle > _MANY_IDLE:
+            return
         # The vertex alone jumps about, and may leave arms with no weight. So cut at a point between
         # it and the best so far, nearer the vertex for as long as that pays.
         least_weight = _SPREAD_WEIGHT * max(gap, _LEAST_SPREAD_GAP) / n_spread
@@ -139,18 +153,10 @@ def _search(
         trial /= trial.sum()
         reached = cuts.measure(menu.weights(trial))
         program.add(cuts.below(menu.weights(vertex), ceiling))
-        if reached > value:
-            best = trial
-            value = reached
+        if bracket.raise_value(trial, reached):
             step = min(_STEP_GROWTH * step, _LONGEST_STEP)
         else:
             step = max(_STEP_SHRINKAGE * step, _SHORTEST_STEP)
-    if gap > tolerance and not (1 - gap) / value > to_beat:
-        raise SolverError(
-            f"T* of {type(projector.structure).__name__} could only be placed between "
-            f"{(1 - gap) / value:.8g} and {1 / value:.8g}."
-        )
-    return _optimum(projector.answer, 1 / value, gap, menu, best)
 
 
 def _optimum(answer: Hashable, time: float, gap: float, menu: Menu, spent: Floats) -> Optimum:
