@@ -1,9 +1,12 @@
 """The manual's examples run, and its references are complete. CONTRIBUTING.md has the rules."""
 
 import contextlib
+import doctest
 import inspect
 import io
 import re
+import runpy
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -12,6 +15,7 @@ import pytest
 
 import purex
 from purex import registry
+from purex.cli.main import main
 from purex.registry.discovery import KINDS
 from purex.testing.checks import CHECKS
 
@@ -28,13 +32,30 @@ def blocks(page):
     return [b for b in _FENCE.finditer(page.read_text(encoding="utf-8")) if not b["skip"]]
 
 
+def run_session(session):
+    """Run each command of a console block, and compare its output with the lines under it."""
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE):
+        program, *arguments = shlex.split(command)
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            if program == "python":
+                runpy.run_path(*arguments, run_name="__main__")
+            else:
+                assert (program, main(arguments)) == ("purex", 0)
+        flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        assert doctest.OutputChecker().check_output(shown, printed.getvalue(), flags), (
+            f"`{command}` now prints:\n{printed.getvalue()}"
+        )
+
+
 def run_page(page):
-    """Run a page's Python blocks in one namespace, in the current folder."""
+    """Run a page's blocks in the current folder. The Python ones share one namespace."""
     namespace = {"__name__": "__main__"}
     for block in blocks(page):
         if block["title"]:
             Path(block["title"]).parent.mkdir(parents=True, exist_ok=True)
             Path(block["title"]).write_text(block["code"], encoding="utf-8")
+        elif block["language"] == "console":
+            run_session(block["code"])
         elif block["language"] == "python":
             above = "\n" * block.string.count("\n", 0, block.start("code"))  # for true line numbers
             with contextlib.redirect_stdout(io.StringIO()) as printed:
@@ -77,6 +98,33 @@ def test_a_wrong_example_fails(code, error, empty_folder):
         run_page(page)
 
 
+def test_wrong_output_in_a_session_fails(empty_folder):
+    Path("count.py").write_text("print(1, 2, 3)")
+    run_session("$ python count.py\n1 ... 3\n")
+    with pytest.raises(AssertionError, match="now prints"):
+        run_session("$ python count.py\n1 2 3\n$ python count.py\n1 ... 4\n")
+
+
+def prose_of(page):
+    return _FENCE.sub("", page.read_text(encoding="utf-8"))
+
+
+def anchors_of(page):
+    """The anchors that GitHub gives the page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in (*PAGES, ROOT / "CONTRIBUTING.md"):
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors_of(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
 def test_every_hook_is_in_the_reference():
     text = (ROOT / "docs" / "hooks.md").read_text(encoding="utf-8")
     for name, member in vars(purex.Structure).items():
@@ -101,6 +149,7 @@ def test_every_check_is_in_the_reference():
     assert all(f"`{name}" in text for name in purex.testing.__all__)
 
 
-def test_the_tutorials_plugin_is_short():
-    first = next(b for b in blocks(ROOT / "docs" / "tutorial.md") if b["language"] == "python")
+def test_the_first_plugin_is_short():
+    page = ROOT / "docs" / "write-a-structure.md"
+    first = next(block for block in blocks(page) if block["language"] == "python")
     assert "purex_structures" in first["code"] and len(first["code"].splitlines()) <= 25
