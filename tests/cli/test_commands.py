@@ -321,9 +321,9 @@ def test_names_stay_text_everywhere(shell):
 
 def test_the_daily_recipe(shell):
     """The commands are those of the page; filling in each day's file is the reader's part."""
-    recipe = (ROOT / "docs" / "recipes.md").read_text("utf-8")
+    recipe = (ROOT / "docs" / "ab-test.md").read_text("utf-8")
     write("page.toml", re.search(r'title="page.toml"\n(.*?)```', recipe, re.S)[1])
-    start, ask, tell, status = re.findall(r"^purex (.*page\.db.*)$", recipe, re.M)
+    start, ask, tell, status, *_ = re.findall(r"^\$ purex (.*page\.db.*)$", recipe, re.M)
     header = re.search(r'title="counts.csv"\n(.*)', recipe)[1]
     rates, rng, rows = [0.04, 0.06, 0.035], np.random.default_rng(0), []
     shell.text(start)
