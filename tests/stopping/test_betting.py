@@ -10,8 +10,9 @@ from with_actions import Cascade
 
 import purex
 from purex.engine.engine import Engine
+from purex.stopping.betting import keeper
 from purex.stopping.betting.answer_weights import log_inverse_weight
-from purex.stopping.betting.terms import listed_answers
+from purex.stopping.betting.terms import cells_of_pieces, listed_answers
 
 FEATURES = np.array([[1, 0], [0, 1], [0.5, 0.5]])
 # On one line, as those are, two rivals tie exactly, and rounding chooses which of them is bet on.
@@ -353,3 +354,30 @@ def test_an_older_method_called_answers_is_no_hook():
             raise AssertionError
 
     assert listed_answers(Older(3)) is None
+
+
+@pytest.mark.parametrize("epsilon", [0.0, 0.2], ids=["cells", "pieces"])
+def test_dropping_past_answers_changes_no_run(monkeypatch, epsilon):
+    def counts():
+        structure, means = purex.BestArm(12, epsilon=epsilon), np.linspace(0, 2, 12)
+        return purex.simulate(structure, means, runs=3, seed=0, stopping="betting").counts
+
+    expected = counts()
+    monkeypatch.setattr(keeper, "_MOST_KEPT_PIECES", 0)
+    assert counts().tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("labels", [[0], [0, 0], [0, 1], [0, 3], [0, [2]], [0, 2, 2]], ids=str)
+def test_only_the_other_answers_are_labels_of_cells(labels):
+    places = {2: 0, 1: 1, 0: 2}
+    assert cells_of_pieces(places, 1, [0, 2]).tolist() == [2, 0]
+    assert cells_of_pieces(places, 1, labels) is None
+
+
+def test_a_closed_form_with_too_few_rows_for_the_cells_is_refused():
+    class Short(purex.BestArm):
+        def _rivals(self, answer):
+            return super()._rivals(answer)[:-1]
+
+    with pytest.raises(purex.StructureError, match=r"gives 1 rows .* has 2 pieces"):
+        purex.simulate(Short(3), [0, 1, 0], runs=1, seed=0)

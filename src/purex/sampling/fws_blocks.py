@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from purex.actions.table import Actions, best_place, gain_of, places_of
-from purex.arrays import Floats
+from purex.arrays import Floats, Ints
 from purex.estimation.weighting import is_informative, mark_stale
 from purex.evidence.candidates import has_candidates
 from purex.evidence.monitor import Monitor
@@ -25,6 +25,7 @@ from purex.native.vectors import add_multiple, fill, largest, normalise
 from purex.projection.dependence import overlap_of_reply
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.requirements import unsupported
+from purex.sampling.tournament import FINAL, new_winners, play_all, replay
 from purex.stopping.betting import CompiledBetting
 from purex.stopping.betting.bets import RIDGE, distance_at_past, load_past, project_forecast
 from purex.stopping.betting.blocks import end_of_block
@@ -77,6 +78,7 @@ class BlockPlan(Struct):
     due: Floats  # The pulls that the plans so far have given it, less those that it has had.
     pulls: Floats  # Scratch.
     own_gains: Floats  # Scratch: the arms' gains for one answer.
+    most_due: Ints  # The winners of a tournament of `due`.
 
 
 @kernel
@@ -99,12 +101,10 @@ def _choose(plan: BlockPlan, _: int) -> int:
     asked = plan.schedule.tickets_asked
     if asked >= plan.block_end:
         call(plan.plan, asked)
-    best = 0
-    for action in range(1, plan.actions.count):
-        if plan.due[action] > plan.due[best]:
-            best = action
-    plan.due[best] -= 1.0
-    return best
+    action = plan.most_due[FINAL]
+    plan.due[action] -= 1.0
+    replay(plan.most_due, plan.due, action)
+    return int(action)
 
 
 @kernel
@@ -124,6 +124,7 @@ def _plan(plan: BlockPlan, asked: int) -> None:
         _add_single_pulls(plan)
     if is_informed and plan.explores:
         _explore(plan)
+    play_all(plan.most_due, plan.due)
 
 
 @inline
@@ -306,6 +307,7 @@ class BlockFWS(SamplingRule):
             explores=has_candidates(structure),
             asked_for=monitor.pulls,
             own_gains=np.zeros(structure.n_arms),
+            most_due=new_winners(len(monitor.pulls)),
             **{name: np.zeros(len(monitor.pulls)) for name in ("shares", "due", "pulls")},
         )
         model = book.bettor.theta if monitor.estimator.pools_arms else book.bettor.means

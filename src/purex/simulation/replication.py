@@ -41,6 +41,8 @@ _N_SEEDS = 2**53
 # counts a unit for each piece, one for each arm and feature, and a fixed part.
 _WORK_PER_CALL = 500_000
 _FIXED_WORK_PER_ROUND = 20
+# Under planned blocks, the pieces and the arms are instead gone over this many times in a block.
+_PASSES_PER_BLOCK = 20
 
 
 @dataclass(frozen=True)
@@ -167,6 +169,9 @@ class Replicator:
         self._work_on_arms = n_arms * max(1, len(engine.monitor.estimator.theta))
         if not engine.monitor.actions.reveal_own_arm:
             self._work_on_arms += int(engine.monitor.actions.start[-1])
+        self._passes_per_round = 1.0
+        if engine.stopping.needs_blocks:  # A block is at least as long as the cover.
+            self._passes_per_round = _PASSES_PER_BLOCK / len(engine.monitor.actions.cover)
 
     @property
     def cost(self) -> float:
@@ -198,8 +203,8 @@ class Replicator:
         loop = self.engine.loop
         while (done := monitor.schedule.tickets_settled) < until and not self.is_spent:
             n_pieces = monitor.tests[0].leader.n_pieces
-            work_per_round = _FIXED_WORK_PER_ROUND + self._work_on_arms + n_pieces
-            rounds = 1 + _WORK_PER_CALL // work_per_round
+            work = int((self._work_on_arms + n_pieces) * self._passes_per_round)
+            rounds = 1 + _WORK_PER_CALL // (_FIXED_WORK_PER_ROUND + work)
             if monitor.run(_play_rounds, loop, self._rewards, min(until, done + rounds)):
                 return True
             if progress is not None:

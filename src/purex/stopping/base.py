@@ -96,6 +96,8 @@ class CompiledStoppingRule:
     #: For a rule that picks the answer itself, where a tolerance allows several. Its verdict rests
     #: on no projection, so it is not audited.
     own_answer: Callable[[], Hashable] | None = None
+    #: The answers that have been rejected for good, on the verdict's δ.
+    rejected_answers: Callable[[], tuple[Hashable, ...]] = tuple
 
 
 class StoppingRule:
@@ -180,6 +182,13 @@ class StoppingRule:
     def for_forecasts(self) -> StoppingRule:
         """A rule that takes totals, and passes where this one is expected to. It is internal."""
         return self
+
+    def pair_rules(self, structure: Structure) -> list[tuple[type[StoppingRule], float]]:
+        """Rules whose tests of two arms err only if this one can, with their shares of its δ.
+
+        It is internal. See docs/guarantee.md, "Contenders and the smallest epsilon".
+        """
+        return []
 
     def require_known_variance(self, projector: Projector) -> None:
         """Refuse a family whose variances are estimated. It is internal."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from purex.native.callbacks import bind
 from purex.projection.projector import Projector
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
-from purex.stopping.betting.backstop import passing_value
+from purex.stopping.betting.backstop import LARGE_TILT, SHARE, BackstopAlone, passing_value
 from purex.stopping.betting.blocks import end_block_if_due
 from purex.stopping.betting.expected import ExpectedBetting
 from purex.stopping.betting.keeper import BookKeeper
@@ -40,6 +40,16 @@ class Betting(StoppingRule):
     def for_forecasts(self) -> StoppingRule:
         return ExpectedBetting()
 
+    def pair_rules(self, structure: Structure) -> list[tuple[type[StoppingRule], float]]:
+        # These are imported here so that a run loads only the constructions that it uses.
+        from purex.stopping.mixture.spread import MixtureWithSpread, can_follow_spread
+        from purex.stopping.mixture.tilts import MEDIAN_TILT_SIZE
+
+        if not can_follow_spread(structure):
+            return [(BackstopAlone, SHARE)]
+        # The backstop's prior is everywhere at least this fraction of the usual one.
+        return [(BackstopAlone, SHARE), (MixtureWithSpread, SHARE * MEDIAN_TILT_SIZE / LARGE_TILT)]
+
     def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
         keeper = BookKeeper(projector, evidence, required_terms(projector))
         teller = new_teller(keeper, projector, evidence)
@@ -55,6 +65,7 @@ class Betting(StoppingRule):
             restart=keeper.restart,
             evaluate_for=lambda *second_test: bind(evaluate, new_teller(keeper, *second_test)),
             projectors=(keeper.projector,),
+            rejected_answers=keeper.rejected_answers,
             keeper=keeper,
             teller=teller,
         )

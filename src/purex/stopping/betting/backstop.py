@@ -13,7 +13,8 @@ from purex.native.callbacks import Callback, call, call_from_python
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
 from purex.projection.projector import Projector
-from purex.stopping.base import Evidence
+from purex.stopping.base import CompiledStoppingRule, Evidence
+from purex.stopping.mixture import Mixture
 
 #: Each mixture has this share of δ, and the bets have the rest.
 SHARE = 0.08
@@ -31,6 +32,13 @@ class Backstop(Struct):
     first: Callback
     second: Callback
     n_mixtures: int
+
+
+class BackstopAlone(Mixture):
+    """The first mixture of the backstop, as a rule of its own."""
+
+    def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
+        return CompiledStoppingRule(new_backstop(projector, evidence).first)
 
 
 def share_of_bets(projector: Projector) -> float:

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from purex.arrays import Floats, Ints, ints
+from purex.arrays import Floats, Ints, Matrix, ints
 from purex.estimation.domain_fit import DomainFit, new_domain_fit, refit
 from purex.estimation.tally import Tally, new_tally
 from purex.estimation.weighting import Weighting, is_informative, mark_stale, new_weighting
@@ -33,7 +33,7 @@ from purex.projection.projector import Projector
 from purex.projection.rounding import rounding_charge
 from purex.projection.workspace import Projection, list_arms
 from purex.stopping.betting.blocks import History, totals_of_block
-from purex.stopping.betting.gaps import expected_gap, typical_gap
+from purex.stopping.betting.gaps import remembered_gap, typical_gap
 from purex.stopping.betting.spread import MOST_AT_RISK, weigh_by_spread
 from purex.stopping.stakes import least_log_factor
 
@@ -79,6 +79,10 @@ class Bettor(Struct):
     forecast_theta: Floats
     moved: Ints
     n_moved: int
+    # Each step of a block's plan makes the same forecasts, and so does its play. So the expected
+    # gaps are kept: a row for each piece, from `first_gap` on, and wrapping round.
+    gaps: Matrix
+    first_gap: int
 
 
 def new_bettor(
@@ -87,6 +91,7 @@ def new_bettor(
     project_anywhere: Callback,
     follows_spread: bool,
     dependence: Dependence,
+    n_gaps: int,
 ) -> Bettor:
     family = projector.p.model
     n_arms = len(family.scale)
@@ -105,6 +110,7 @@ def new_bettor(
         at_past=new_weighting(fit.estimator, past.counts),
         at_block=new_weighting(fit.estimator, np.zeros(n_arms)),
         moved=ints(n_arms),
+        gaps=np.zeros((n_gaps, 3)),
         **{name: np.zeros(n_arms) for name in ("means", "supposed_means", "forecast_means")},
         **{
             name: np.zeros(family.dimension)
@@ -204,10 +210,12 @@ def rescale_gap(bettor: Bettor, distance: float, side: float) -> None:
     set_forecast(bettor, ratio)
 
 
-@inline
+@kernel
 def likely_gap(bettor: Bettor, distance: float, side: float) -> float:
     """In standard errors, how far to expect the truth from the piece's edge, on a given side."""
-    return expected_gap(side * distance, typical_gap(bettor.p, distance, bettor.precision))
+    memory = bettor.gaps[(bettor.first_gap + bettor.p.piece) % len(bettor.gaps)]
+    typical = typical_gap(bettor.p, distance, bettor.precision)
+    return remembered_gap(memory, side * distance, typical)
 
 
 @kernel

@@ -238,6 +238,7 @@ def suppose_contender(book: Book, contender: int) -> None:
     """Turn to a contender, and suppose the likeliest model in which it is the answer."""
     bettor = book.bettor
     suppose_the_fit(bettor)
+    bettor.first_gap = contender * len(book.turns)
     if contender > 0:
         _turn_to_cell(book, book.contenders[0])
         rescale_gap(bettor, distance_at_past(bettor, book.crossings[contender]), -1.0)

@@ -27,9 +27,10 @@ from purex.stopping.betting.book import (
     take_turn,
 )
 from purex.stopping.betting.spread import by_least_squares, follows_spread
-from purex.stopping.betting.terms import Terms, is_labelled_by_the_others
+from purex.stopping.betting.terms import Terms, cells_of_pieces
 
-# The accounts of past answers are dropped, to be replayed if need be, beyond this many pieces.
+# Past answers are dropped beyond this many pieces. Their accounts, unless those are the cells', go
+# with them, and are replayed if need be.
 _MOST_KEPT_PIECES = 2_000_000
 # An answer takes about as much memory as this many of its pieces.
 _PIECES_PER_ANSWER = 100
@@ -66,8 +67,12 @@ class BookKeeper:
         anywhere = projector.in_domain if serves_anywhere else projector.anywhere
         self.history = new_history(evidence.tally, evidence.actions)
         n_cells = len(self._places) if terms.has_cells else 0
+        self._no_margins = np.zeros(n_cells)
+        n_gaps = MOST_CONTENDERS * max(n_cells, structure.n_arms)
         self.book = Book(
-            bettor=new_bettor(self.history, projector, anywhere, by_spread, evidence.dependence),
+            bettor=new_bettor(
+                self.history, projector, anywhere, by_spread, evidence.dependence, n_gaps
+            ),
             evidence=evidence,
             on_demand=projector.on_demand,
             has_cells=terms.has_cells,
@@ -81,6 +86,14 @@ class BookKeeper:
         )
         self.book.play = bind(play_cells if terms.has_cells else play_pieces, self.book)
 
+    def rejected_answers(self) -> tuple[Hashable, ...]:
+        """The answers whose cells the bets have rejected; none unless there are cells."""
+        if not self._terms.has_cells:
+            return ()
+        answers, enough = self._terms.answers or [], self._terms.overhead(None)
+        is_rejected = self.book.cells.peak > self.book.evidence.level + enough
+        return tuple(answers[cell] for cell in np.flatnonzero(is_rejected))
+
     def restart(self) -> None:
         book = self.book
         clear_history(self.history)
@@ -90,7 +103,7 @@ class BookKeeper:
         _clear(book.cells)
         book.turned_to = 0
         if self.projector.on_demand:
-            self._drop_accounts()
+            self._drop_answers()
         elif not self._terms.has_cells:
             for answer in self._used:
                 _clear(self._opened[answer].pieces.accounts)
@@ -99,10 +112,9 @@ class BookKeeper:
     def open(self, answer: Hashable) -> Turn:
         """What turns the book to an answer's pieces."""
         if answer not in self._opened:
-            # Cells share their accounts, and a test relies on the order of its pieces on demand.
-            may_drop = not (self._terms.has_cells or self.projector.on_demand)
-            if may_drop and self._n_kept > _MOST_KEPT_PIECES:
-                self._drop_accounts()
+            # A test relies on the order of its pieces on demand.
+            if self._n_kept > _MOST_KEPT_PIECES and not self.projector.on_demand:
+                self._drop_answers()
             self.book.turned_to = 0
             pieces = self._new_pieces(answer)
             self._opened[answer] = Turn(
@@ -127,10 +139,12 @@ class BookKeeper:
             _lengthen(pieces, len(known))
         return places
 
-    def _drop_accounts(self) -> None:
+    def _drop_answers(self) -> None:
         self._opened.clear()
         self._used.clear()
         self._labels.clear()
+        self.book.turns[:] = 0
+        self._cell_turns.clear()
         self._n_kept = 0
 
     def _load(self, answer: Hashable) -> None:
@@ -150,22 +164,31 @@ class BookKeeper:
         if terms.answers is not None and answer not in self._places:
             raise StructureError(f"{name}.answers does not list the answer {brief(answer)}.")
         count = projector.load(answer)
-        pieces = Pieces(accounts=_new_accounts(0))
+        pieces = Pieces()
         if (overhead := terms.overhead(answer)) < math.inf:
             pieces.has_bets = True
             pieces.overhead = overhead
-        _lengthen(pieces, count)
         if not terms.has_cells:
+            pieces.accounts = _new_accounts(0)
+            _lengthen(pieces, count)
             if projector.comparisons is not None and projector.structure.is_tolerant():
                 self._find_margins(pieces)
             return pieces
-        if not is_labelled_by_the_others(projector.structure, terms.answers or [], answer):
+        cells = cells_of_pieces(self._places, answer, projector.labels())
+        if cells is None:
             raise StructureError(
                 f"{name}.pieces labels some answers' pieces by all the other answers, but not "
                 f"those of {brief(answer)}. Label them all so, or none."
             )
+        if count != len(cells):
+            raise StructureError(
+                f"{name}.closed_form gives {count} rows for the answer {brief(answer)}, which has "
+                f"{len(cells)} pieces. There must be a row for each piece, in the same order."
+            )
+        pieces.count = count
         pieces.accounts = self.book.cells
-        pieces.account_of = np.array([self._places[j] for j in projector.labels()], dtype=np.int64)
+        pieces.account_of = cells
+        pieces.margin = self._no_margins
         return pieces
 
     def _find_margins(self, pieces: Pieces) -> None:

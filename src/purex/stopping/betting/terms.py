@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from purex.actions import hides_rewards
+from purex.arrays import Ints
 from purex.errors import InputError, PurexError, blaming
 from purex.families.distributions import distribution_of
 from purex.projection.closed_form import Comparisons
@@ -164,5 +165,21 @@ def is_labelled_by_the_others(
     structure: Structure, answers: list[Hashable], answer: Hashable
 ) -> bool:
     """Whether an answer has one piece for each other answer, labelled by it."""
-    labels = list_pieces(structure, answer)
-    return len(labels) == len(answers) - 1 and {*labels, answer} == set(answers)
+    places = dict(zip(answers, itertools.count()))
+    return cells_of_pieces(places, answer, list_pieces(structure, answer)) is not None
+
+
+def cells_of_pieces(
+    places: dict[Hashable, int], answer: Hashable, labels: list[Hashable]
+) -> Ints | None:
+    """The place of each label among the answers; None unless they are just the other answers."""
+    if len(labels) != len(places) - 1:
+        return None
+    try:
+        cells = np.fromiter(map(places.__getitem__, labels), np.int64, len(labels))
+        own = places[answer]
+    except (KeyError, TypeError):
+        return None
+    is_met = np.zeros(len(places), dtype=bool)
+    is_met[cells] = is_met[own] = True
+    return cells if is_met.all() else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from purex.projection.projector import Projector
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
-from purex.structure import link_of
+from purex.structure import Structure, link_of
 
 
 class Mixture(StoppingRule):
@@ -16,6 +16,9 @@ class Mixture(StoppingRule):
     uses_relaxation = True
     #: Whether the variances of bounded rewards count, and not only their range. See spread.py.
     follows_spread = False
+
+    def pair_rules(self, structure: Structure) -> list[tuple[type[StoppingRule], float]]:
+        return [(type(self), 1.0)]
 
     def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
         # These are imported here so that a run loads only the construction that it uses.
