@@ -8,8 +8,8 @@ from __future__ import annotations
 import math
 
 from purex.actions.ledger import charge, cost_with
-from purex.actions.table import mark_used, places_of
-from purex.arrays import Floats
+from purex.actions.table import Observation, mark_used, places_of
+from purex.arrays import Floats, Ints
 from purex.errors import InputError
 from purex.estimation.repeats import ENOUGH_DIFFERENT
 from purex.estimation.tally import record, withholds
@@ -93,15 +93,25 @@ def _is_due(loop: Loop, action: int) -> bool:
 @kernel
 def observe(schedule: Schedule) -> bool:
     """Take in the schedule's observation. True if the stopping rule now accepts an answer."""
-    means_changed = record_observation(schedule)
     actions, observation = schedule.actions, schedule.observation
+    arms = actions.arms[actions.start[observation.action] : actions.start[observation.action + 1]]
+    total_if_all_are_seen = schedule.tally.total + len(arms)
+    means_changed = record_observation(schedule)
+    if schedule.tally.total < total_if_all_are_seen:
+        arms = observation.seen[: _move_seen_to_front(observation, arms)]
+    return test_if_due(schedule, arms, means_changed)
+
+
+@kernel
+def _move_seen_to_front(observation: Observation, arms: Ints) -> int:
+    """List the arms whose rewards were seen, and those rewards first. Returns their number."""
     n_seen = 0
-    for i, at in enumerate(places_of(actions, observation.action)):
+    for i in range(len(arms)):
         if not math.isnan(observation.rewards[i]):
-            observation.seen[n_seen] = actions.arms[at]
+            observation.seen[n_seen] = arms[i]
             observation.rewards[n_seen] = observation.rewards[i]
             n_seen += 1
-    return test_if_due(schedule, observation.seen[:n_seen], means_changed)
+    return n_seen
 
 
 @kernel

@@ -89,10 +89,7 @@ def _require_right_at_centre(claim: Claim) -> None:
 
 def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Floats]:
     """The centre, then two arms pushed past each other, and then each arm pushed up and down."""
-    structure, centre = claim.structure, claim.centre
-    features = structure.features
-    distribution = distribution_of(structure.family)
-    yield centre.copy()
+    yield claim.centre.copy()
 
     # With too many arms to try, the most sampled are the contested ones, and the least sampled are
     # those that a lost piece would have left behind. Each arm gives up to four points, so these
@@ -102,43 +99,58 @@ def _simple_points(claim: Claim, distance: float, n_points: int) -> Iterator[Flo
     n_idle = n_points // 12
     if len(arms) > n_busy + n_idle:
         arms = arms[:n_busy] + arms[len(arms) - n_idle :]
-    all_means = structure.arm_means(centre)
-    means = {arm: all_means.item(arm) for arm in arms}
-    variances = {
-        arm: _variance(
-            distribution.of_arm(arm), means[arm], claim.counts.item(arm) * claim.scales.item(arm)
-        )
-        for arm in arms
-    }
+    mean_of = claim.structure.arm_means(claim.centre).item
+    push = _push_means if claim.structure.features is None else _push_theta
 
-    def pushed(signs: dict[int, float], further_than: float) -> Iterator[Floats]:
-        """The point at `distance` that raises Σ sign·mean most, if it raises it far enough."""
-        if features is None:
-            spread = sum(variances[arm] for arm in signs)
-        else:
-            contrast = np.dot(list(signs.values()), features.take(list(signs), axis=0))
-            direction = claim.covariance.dot(contrast)
-            spread = float(direction.dot(contrast))
-        if not 2 * distance * spread > further_than**2:
-            return
-        step = math.sqrt(2 * distance / spread)
-        if features is not None:
-            yield centre + step * direction
-            return
-        point = centre.copy()
-        for arm, sign in signs.items():
-            moved = means[arm] + sign * step * variances[arm]
-            own = distribution.of_arm(arm)
-            point[arm] = min(max(moved, own.low), own.high)
+    ranked = sorted(arms, key=mean_of)
+    with_busiest = [tuple(sorted((arms[0], arm), key=mean_of)) for arm in arms[1:]]
+    for lower, upper in dict.fromkeys([*with_busiest, *itertools.pairwise(ranked)]):
+        gap = mean_of(upper) - mean_of(lower)
+        yield from itertools.islice(push(claim, distance, (lower, upper), gap), 1)
+    for arm in arms:
+        yield from push(claim, distance, (arm,), 0.0)
+
+
+def _push_means(
+    claim: Claim, distance: float, arms: tuple[int, ...], gap: float
+) -> Iterator[Floats]:
+    """The two points at `distance` that move the first arm's mean, less any second's, most.
+
+    The one that raises it comes first. There are none unless it moves by more than `gap`.
+    """
+    distribution = distribution_of(claim.structure.family)
+    moves = []
+    spread = 0.0
+    for arm, sign in zip(arms, (1.0, -1.0), strict=False):
+        own, mean = distribution.of_arm(arm), claim.centre.item(arm)
+        variance = _variance(own, mean, claim.counts.item(arm) * claim.scales.item(arm))
+        moves.append((arm, own, mean, sign * variance))
+        spread += variance
+    for step in _steps(distance, spread, gap):
+        point = claim.centre.copy()
+        for arm, own, mean, direction in moves:
+            point[arm] = min(max(mean + step * direction, own.low), own.high)
         yield point
 
-    ranked = sorted(arms, key=means.__getitem__)
-    with_busiest = (tuple(sorted((arms[0], arm), key=means.__getitem__)) for arm in arms[1:])
-    for lower, upper in dict.fromkeys([*with_busiest, *itertools.pairwise(ranked)]):
-        yield from pushed({lower: 1.0, upper: -1.0}, means[upper] - means[lower])
-    for arm in arms:
-        yield from pushed({arm: 1.0}, 0.0)
-        yield from pushed({arm: -1.0}, 0.0)
+
+def _push_theta(
+    claim: Claim, distance: float, arms: tuple[int, ...], gap: float
+) -> Iterator[Floats]:
+    """As `_push_means`, for a model with features."""
+    features = claim.structure.features
+    assert features is not None
+    contrast = features[arms[0]] - features[arms[1]] if len(arms) > 1 else features[arms[0]]
+    direction = claim.covariance.dot(contrast)
+    for step in _steps(distance, float(direction.dot(contrast)), gap):
+        yield claim.centre + step * direction
+
+
+def _steps(distance: float, spread: float, gap: float) -> tuple[float, ...]:
+    """The multiples of its covariances that move a contrast of variance `spread` to `distance`."""
+    if not 2 * distance * spread > gap**2:
+        return ()
+    step = math.sqrt(2 * distance / spread)
+    return step, -step
 
 
 def _variance(distribution: Distribution, mean: float, precision: float) -> float:

@@ -122,15 +122,15 @@ def _visit_pieces_within_reach(objective: Objective, slack: float) -> None:
     n_pieces = test.leader.n_pieces
 
     # See which means have changed, and by how much that can lower the root of a value.
-    means = test.fit.estimator.fitted_means
+    means, last_means = test.fit.estimator.fitted_means, objective.last_means
     changed = 0
     fall = 0.0
     for arm in range(len(means)):
-        if means[arm] != objective.last_means[arm]:
+        if means[arm] != last_means[arm]:
             changed |= _mask_of(arm)
-            change = means[arm] - objective.last_means[arm]
+            change = means[arm] - last_means[arm]
             fall += 0.5 * objective.weighting.weights[arm] * family.scale[arm] * change**2
-            objective.last_means[arm] = means[arm]
+            last_means[arm] = means[arm]
     fall = math.sqrt(fall) if family.is_quadratic else _UNBOUNDED
 
     # New pieces, new thresholds or a wider domain void every bound.

@@ -78,12 +78,13 @@ def cannot_pass_yet(screen: WitnessScreen, fit: DomainFit, arms: Ints) -> bool:
     """After a reward of each of these arms, whether the witness shows that the test must fail."""
     if fit.has_shrunk or not is_fitted_every_round(fit):  # The witness may have left the piece.
         return False
-    estimator = fit.estimator
-    for i in range(len(screen.terms) if estimator.pools_arms else len(arms)):
+    estimator, witness, terms = fit.estimator, screen.witness, screen.terms
+    family, counts, means = estimator.p.model, estimator.tally.counts, estimator.means
+    bound = screen.value_upper_bound
+    for i in range(len(terms) if estimator.pools_arms else len(arms)):
         arm = i if estimator.pools_arms else arms[i]
-        term = estimator.tally.counts[arm] * divergence(
-            estimator.p.model, arm, estimator.means[arm], screen.witness[arm]
-        )
-        screen.value_upper_bound += term - screen.terms[arm]
-        screen.terms[arm] = term
-    return screen.value_upper_bound < screen.skip_below
+        term = counts[arm] * divergence(family, arm, means[arm], witness[arm])
+        bound += term - terms[arm]
+        terms[arm] = term
+    screen.value_upper_bound = bound
+    return bound < screen.skip_below

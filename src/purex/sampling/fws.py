@@ -75,7 +75,8 @@ def choose_action(fws: FWSState, _: int) -> int:
         # x(t) = (1 − 1/t)·x(t − 1) + z(t)/t.
         for i in range(z.size):
             if z.weights[i] > 0.0:
-                step_toward(fws, z.arms[i], z.weights[i])
+                fws.X[z.arms[i]] += z.weights[i]
+                add_weight(fws.F.weighting, z.arms[i], z.weights[i])
     fws.X_cost += 1.0
     # A_t = argmax over k of x_k(t)/ω_k(t − 1).
     return most_behind(fws.X, fws.pulls)
@@ -135,23 +136,25 @@ def step_toward(fws: FWSState, action: int, pulls: float) -> None:
 
 @inline
 def _step_toward_uniform(fws: FWSState) -> None:
+    """The actions must be the arms, so that F's weights equal X."""
     # Every weight changes, so the design matrix is better inverted afresh than updated.
     mark_stale(fws.F.weighting)
-    for action in range(len(fws.X)):
-        step_toward(fws, action, 1.0 / len(fws.X))
+    X, weights = fws.X, fws.F.weighting.weights
+    for arm in range(len(X)):
+        X[arm] = weights[arm] = X[arm] + 1.0 / len(X)
 
 
 @inline
 def most_behind(X: Floats, pulls: Floats) -> int:
     """The action with the largest ratio of X to pulls. Ties go to the lower index."""
-    best = 0
-    best_X = X[0]
-    best_pulls = pulls[0]
-    for action in range(1, len(X)):
-        if X[action] * best_pulls > best_X * pulls[action] * CLEARLY_MORE:
-            best = action
-            best_X = X[action]
-            best_pulls = pulls[action]
+    best = action = 0
+    while action < len(X):
+        best = action
+        bar = X[best] * CLEARLY_MORE
+        action += 1
+        # Written as one loop, each comparison would wait for the one before it.
+        while action < len(X) and not X[action] * pulls[best] > bar * pulls[action]:
+            action += 1
     return best
 
 
@@ -177,7 +180,7 @@ def start(fws: FWSState, seed: int) -> None:
 class FWS(SamplingRule):
     """Algorithm 1 of the paper.
 
-    docs/corrections.md lists the shortcuts that it takes in large problems.
+    docs/paper.md lists the shortcuts that it takes in large problems.
 
     Parameters
     ----------

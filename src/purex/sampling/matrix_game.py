@@ -253,14 +253,14 @@ def _solve_by_simplex(game: MatrixGame, active: ActivePieces, n_rows: int, unit:
         inverse = 1.0 / table[at + enter]
         for k in range(width):
             pivot_row[k] *= -inverse
-        pivot_row[enter] = inverse
         for i in range(n_rows + 1):
             other = table[i * width : (i + 1) * width]
             factor = other[enter]
             if i != leave and factor != 0.0:
-                other[enter] = 0.0
                 for k in range(width):
                     other[k] += factor * pivot_row[k]
+                other[enter] = factor * inverse
+        pivot_row[enter] = inverse
         labels[enter], labels[n + leave] = labels[n + leave], labels[enter]
     raise SolverError("The Frank-Wolfe game could not be solved; are the gradients finite?")
 
