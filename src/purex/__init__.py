@@ -6,11 +6,15 @@ Only the names in `purex.__all__`, and those of `purex.compiled` and `purex.test
 from __future__ import annotations
 
 import importlib
+import time
 from typing import Any
 
 import lazy_loader
 
 __version__ = "0.1.0"
+
+# A source file that has changed since this moment may not be the code that this process runs.
+_imported_at = time.time_ns()
 
 # The public names are listed once, in __init__.pyi, where type checkers and editors read them too.
 # Each is imported on first use, so that `purex --help` does not wait for numba or cvxpy.

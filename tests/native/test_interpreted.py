@@ -13,7 +13,7 @@ def run(*arguments, interpreted, typed=""):
     """What Python prints. A warning from numpy's arithmetic is an error."""
     process = subprocess.run(
         [sys.executable, "-W", "error::RuntimeWarning", *map(str, arguments)],
-        env=os.environ | {"NUMBA_DISABLE_JIT": str(int(interpreted))},
+        env=os.environ | {"PUREX_COMPILE": "never" if interpreted else "always"},
         input=typed,
         capture_output=True,
         text=True,

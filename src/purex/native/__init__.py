@@ -1,9 +1,11 @@
-"""What lets separately compiled parts call each other: kernels, structs and hooks.
+"""What lets separately compiled parts call each other: kernels, structs and callbacks.
 
-The rest of purex imports only `kernels`, `structs` and `hooks`. Behind them:
+The rest of purex is written with `kernels`, `structs`, `callbacks` and `formulas`. Behind them:
 
+- `pacing` decides whether a kernel is interpreted or compiled, and `progress` shows the compiling.
+- `interpreted` runs kernels as plain Python, with `views` and `arithmetic`.
 - `snapshots` freezes and digests what a kernel reads, with `bytecode`, `constants` and
   `extensions`, and `cache` keeps the compiled code under that digest.
-- `lowering` and `addresses` generate the machine code for structs and for hooks.
-- `interpreted` and `arithmetic` run kernels as plain Python.
+- `pipeline` and `symbols` keep numba from compiling the same code many times.
+- `lowering` and `addresses` generate the machine code for structs and for callbacks.
 """

@@ -1,6 +1,8 @@
-"""Calls to a function that is known only by its address.
+"""Calls from a kernel to the code at an address: another kernel, or Python.
 
-Each is written twice: as machine code, and as Python for the interpreted mode.
+A kernel may be plugged in before it is compiled. So the address that a struct holds is that of a
+*socket*: one word, which points to the machine code once there is some. An interpreted kernel
+looks the socket up instead. No compiled kernel runs while any socket is empty.
 """
 
 from __future__ import annotations
@@ -14,44 +16,81 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
-from purex.native import interpreted
+from purex.native import interpreted, pacing
+from purex.native.progress import progress_line
 from purex.native.structs import Struct
+from purex.native.views import view_at, view_class
 
 #: The C type of a Python function that a kernel can call. It takes nothing and returns nothing.
 PythonEntry = ctypes.CFUNCTYPE(None)
 
-# In the interpreted mode, these give the object behind an address. They keep nothing alive.
-_kernels: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-_states: weakref.WeakValueDictionary[int, Struct] = weakref.WeakValueDictionary()
+
+class Socket:
+    """Where compiled code finds one kernel, for one list of argument types."""
+
+    def __init__(self, kernel: Any, takes: tuple[Any, ...]) -> None:
+        self.kernel = kernel
+        self.takes = takes
+        self._pointer = ctypes.c_void_p()
+        self.address = ctypes.addressof(self._pointer)
+        # A callback's first argument is a struct, and a formula's is not.
+        self.state_view: Any = view_class(takes[0]) if hasattr(takes[0], "fields") else None
+
+    def fill(self) -> None:
+        """Load or compile the kernel, and point to it."""
+        self.kernel.compile(self.takes)
+        compiled = self.kernel.overloads[self.takes]
+        returned = types.unliteral(compiled.signature.return_type)
+        if self.state_view is not None and returned not in (types.none, types.int64):
+            raise _wrong_return_type(self.kernel, returned)
+        self._pointer.value = compiled.library.get_pointer_to_function(
+            compiled.fndesc.llvm_func_name
+        )
 
 
-def locate(function: Any, takes: tuple[Any, ...]) -> tuple[int, Any]:
-    """A kernel's address for these types of argument, and the type that it then returns."""
-    if interpreted.ENABLED:
-        _kernels[id(function)] = function
-        return id(function), None
-    if takes not in function.overloads:
-        function.compile(takes)
-    compiled = function.overloads[takes]
-    address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    return int(address), types.unliteral(compiled.signature.return_type)
+# A kernel keeps its own sockets alive.
+_sockets: weakref.WeakValueDictionary[int, Socket] = weakref.WeakValueDictionary()
+
+#: The sockets that are in use, and whose kernels have not been compiled.
+empty_sockets: list[Socket] = []
 
 
-def kernel_at(address: int) -> Any:
-    """In the interpreted mode, the kernel that `locate` gave this address."""
-    return _kernels[address]
+def locate(kernel: Any, takes: tuple[Any, ...]) -> int:
+    """The address of a kernel's socket, for these types of argument."""
+    if takes not in kernel.sockets:
+        with global_compiler_lock:
+            if takes not in kernel.sockets:
+                kernel.sockets[takes] = _new_socket(kernel, takes)
+    return int(kernel.sockets[takes].address)
 
 
-def address_of(function: Any, state: Struct) -> int:
-    """Where `invoke` finds the kernel `function(state, number)`. The caller keeps both alive."""
-    address, returned = locate(function, (state._numba_type_, types.int64))
-    if interpreted.ENABLED:
-        _states[state.address] = state
-    elif returned not in (types.none, types.int64):
-        raise _wrong_return_type(function, returned)
-    return address
+def _new_socket(kernel: Any, takes: tuple[Any, ...]) -> Socket:
+    socket = Socket(kernel, takes)
+    _sockets[socket.address] = socket
+    if kernel.should_run_compiled(takes):
+        socket.fill()
+    elif pacing.MODE != "never":
+        empty_sockets.append(socket)
+    return socket
+
+
+def fill_sockets() -> None:
+    """Compile every kernel that has been plugged in, so that compiled code can run."""
+    with global_compiler_lock, progress_line.kept():
+        for socket in empty_sockets:
+            # Taking every snapshot first lets the progress line count all the work.
+            socket.kernel.try_to_freeze()
+        while empty_sockets:
+            empty_sockets[-1].fill()
+            empty_sockets.pop()
+
+
+def address_of(kernel: Any, state: Struct) -> int:
+    """Where `invoke` finds the kernel `kernel(state, number)`. The caller keeps both alive."""
+    return locate(kernel, (state._numba_type_, types.int64))
 
 
 def _wrong_return_type(function: Any, returned: object) -> TypeError:
@@ -61,9 +100,9 @@ def _wrong_return_type(function: Any, returned: object) -> TypeError:
 def call_address(
     context: Any, builder: Any, address: Any, returns: Any, takes: tuple[Any, ...], values: Any
 ) -> Any:
-    """Emit the machine code for a call to the kernel at an address. Its exceptions propagate."""
+    """Emit the machine code for a call through a socket. The kernel's exceptions propagate."""
     pointer = context.call_conv.get_function_type(returns, takes).as_pointer()
-    callee = builder.inttoptr(address, pointer)
+    callee = builder.load(builder.inttoptr(address, pointer.as_pointer()))
     status, result = context.call_conv.call_function(builder, callee, returns, takes, values)
     with cgutils.if_unlikely(builder, status.is_error):
         context.call_conv.return_status_propagate(builder, status)
@@ -81,13 +120,30 @@ def _invoke_compiled(typing_context: Any, function: Any, state: Any, number: Any
 
 
 def _invoke_interpreted(function: int, state: int, number: int) -> Any:
-    callee = _kernels[function]
-    result = callee(_states[state], number)
+    socket = _sockets[function]
+    view = view_at(socket.state_view, int(state))
+    result = socket.kernel.call_from_interpreter(view, np.int64(number))
     if result is None:
         return np.int64(0)
     if not isinstance(result, int | np.integer):
-        raise _wrong_return_type(callee, type(result).__name__)
+        raise _wrong_return_type(socket.kernel, type(result).__name__)
     return np.int64(result)
+
+
+# An interpreted kernel finds a Python function here, by the address of its `PythonEntry`.
+_python_functions: weakref.WeakValueDictionary[int, Callable[..., None]]
+_python_functions = weakref.WeakValueDictionary()
+
+
+def python_entry(function: Callable[..., None]) -> tuple[int, object]:
+    """Where `run_python` finds a function, and an object that the caller must keep alive.
+
+    Compiled code passes the function nothing, and the interpreter passes `is_interpreted=True`.
+    """
+    entry = PythonEntry(function)
+    address = ctypes.cast(entry, ctypes.c_void_p).value or 0
+    _python_functions[address] = function
+    return address, entry
 
 
 def _run_python_compiled(typing_context: Any, entry: Any) -> Any:
@@ -100,18 +156,14 @@ def _run_python_compiled(typing_context: Any, entry: Any) -> Any:
 
 
 def _run_python_interpreted(entry: int) -> None:
-    with interpreted.outside_kernel():
-        PythonEntry(int(entry))()
+    with interpreted.paused():
+        _python_functions[entry](is_interpreted=True)
 
 
-#: From a kernel, `invoke(function, state, number)` calls the kernel at an address.
+#: From a kernel, `invoke(function, state, number)` calls the kernel in a socket.
 invoke: Callable[[int, int, int], int]
-#: From a kernel, `run_python(entry)` calls the `PythonEntry` at an address.
-run_python: Callable[[int], None]
+invoke = interpreted.standing_in_for(intrinsic(_invoke_compiled), _invoke_interpreted)
 
-if interpreted.ENABLED:
-    invoke = _invoke_interpreted
-    run_python = _run_python_interpreted
-else:
-    invoke = intrinsic(_invoke_compiled)
-    run_python = intrinsic(_run_python_compiled)
+#: From a kernel, `run_python(entry)` calls the function of a `python_entry`.
+run_python: Callable[[int], None]
+run_python = interpreted.standing_in_for(intrinsic(_run_python_compiled), _run_python_interpreted)

@@ -2,13 +2,31 @@
 
 from __future__ import annotations
 
+import ctypes
+import dis
+import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
+import llvmlite.binding as llvm
 import numpy as np
 
-_INT64 = np.iinfo(np.int64)
+_LEAST_INT, _GREATEST_INT = -(2**63), 2**63 - 1
+
+# An instruction's argument is one byte, so this is the last constant that it can name.
+_MOST_CONSTANTS = 255
+
+
+def _instruction_of(statement: str) -> bytes:
+    """The bytes of the arithmetic instruction in a statement, in this version of Python."""
+    instructions = dis.get_instructions(compile(statement, "", "exec"))
+    (found,) = (each for each in instructions if each.opname == "BINARY_OP")
+    return bytes([found.opcode, found.arg or 0])
+
+
+_POWERS = (_instruction_of("x ** y"), _instruction_of("x **= y"))
 
 
 def to_machine(value: Any) -> Any:
@@ -16,7 +34,7 @@ def to_machine(value: Any) -> Any:
     kind = type(value)
     if kind is float:
         return np.float64(value)
-    if kind is int and _INT64.min <= value <= _INT64.max:
+    if kind is int and _LEAST_INT <= value <= _GREATEST_INT:
         return np.int64(value)
     if kind is tuple:
         return tuple(map(to_machine, value))
@@ -30,6 +48,61 @@ def to_python(value: Any) -> Any:
     if type(value) is tuple:
         return tuple(map(to_python, value))
     return value
+
+
+class _WholeExponent:
+    """The 2 of `x ** 2`. Compiled code multiplies, and numpy's `pow` may round otherwise."""
+
+    # This makes numpy's numbers leave the operator to this class.
+    __array_ufunc__ = None
+
+    def __init__(self, exponent: int) -> None:
+        self._exponent = exponent
+
+    def __rpow__(self, base: Any) -> Any:
+        if self._exponent == 2:
+            return base * base
+        exponent, power = self._exponent, to_machine(type(base)(1))
+        while exponent:
+            if exponent & 1:
+                power = power * base
+            exponent >>= 1
+            base = base * base
+        return power
+
+
+def with_machine_constants(code: CodeType) -> CodeType:
+    """The same code, with numpy's numbers for its literals."""
+    constants = [
+        with_machine_constants(each) if isinstance(each, CodeType) else to_machine(each)
+        for each in code.co_consts
+    ]
+    raw = bytearray(code.co_code)
+    # From Python 3.14 on, a small integer stands in the instruction, and not among the constants.
+    for place in range(0, len(raw), 2):
+        operation, argument = dis.opname[raw[place]], raw[place + 1]
+        if operation not in ("LOAD_CONST", "LOAD_SMALL_INT") or len(constants) > _MOST_CONSTANTS:
+            continue
+        value = code.co_consts[argument] if operation == "LOAD_CONST" else argument
+        if type(value) is int and value >= 0 and raw[place + 2 : place + 4] in _POWERS:
+            constants.append(_WholeExponent(value))
+        elif operation == "LOAD_SMALL_INT":
+            constants.append(np.int64(value))
+        else:
+            continue
+        raw[place : place + 2] = dis.opmap["LOAD_CONST"], len(constants) - 1
+    return code.replace(co_code=bytes(raw), co_consts=tuple(constants))
+
+
+def _from_the_c_library(name: str, python: Callable[..., float], n: int) -> Callable[..., Any]:
+    """The function of `n` floats that compiled code calls. Python has a formula of its own."""
+
+    @functools.cache
+    def find() -> Callable[..., float]:
+        address = llvm.address_of_symbol(name)
+        return ctypes.CFUNCTYPE(*[ctypes.c_double] * (n + 1))(address) if address else python
+
+    return lambda *arguments: np.float64(find()(*map(float, arguments)))
 
 
 def _never_raising(exact: Callable[..., Any], limit: Callable[..., Any]) -> Callable[..., Any]:
@@ -53,26 +126,6 @@ def _gamma_limit(x: float) -> float:
     return math.inf if x > 0 else math.nan
 
 
-def _length(sized: Any) -> np.int64:
-    return np.int64(len(sized))
-
-
-class _Range:
-    """`range`, counting in numpy's integers."""
-
-    def __init__(self, *limits: int) -> None:
-        self._range = range(*limits)
-        self.start = np.int64(self._range.start)
-        self.stop = np.int64(self._range.stop)
-        self.step = np.int64(self._range.step)
-
-    def __iter__(self) -> Iterator[np.int64]:
-        return map(np.int64, self._range)
-
-    def __len__(self) -> int:
-        return len(self._range)
-
-
 def _truncate(number: Any) -> Any:
     return np.asarray(number).astype(np.int64)[()]
 
@@ -90,9 +143,7 @@ _LIMITS: dict[Callable[..., Any], Callable[..., Any]] = {
     math.exp2: np.exp2,
     math.expm1: np.expm1,
     math.floor: _truncate,
-    math.gamma: _gamma_limit,
     math.ldexp: np.ldexp,
-    math.lgamma: lambda x: math.inf,
     math.log: np.log,
     math.log10: np.log10,
     math.log1p: np.log1p,
@@ -114,7 +165,6 @@ _TOTAL = (
     math.erf,
     math.erfc,
     math.fabs,
-    math.hypot,
     math.tanh,
 )
 
@@ -122,8 +172,9 @@ _TOTAL = (
 STAND_INS: dict[Callable[..., Any], Callable[..., Any]] = {
     **{exact: _never_raising(exact, limit) for exact, limit in _LIMITS.items()},
     **{exact: _never_raising(exact, exact) for exact in _TOTAL},
+    math.gamma: _from_the_c_library("tgamma", _never_raising(math.gamma, _gamma_limit), 1),
+    math.hypot: _from_the_c_library("hypot", math.hypot, 2),
+    math.lgamma: _from_the_c_library("lgamma", _never_raising(math.lgamma, lambda x: math.inf), 1),
     float: np.float64,
     int: _never_raising(int, _truncate),
-    len: _length,
-    range: _Range,
 }

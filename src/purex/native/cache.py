@@ -26,6 +26,7 @@ from numba.core import serialize, sigutils
 from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.runtime import rtsys
 
+from purex.native import symbols
 from purex.native.lowering import StructType
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -49,6 +50,12 @@ _VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version_
 _TOOLCHAIN = hashlib.sha256(repr(_VERSIONS).encode() + b"".join(_SOURCES)).hexdigest()
 
 
+def folder() -> Path:
+    """Where this version of the compiler keeps its files. It may not exist yet."""
+    root = os.environ.get("PUREX_CACHE_DIR") or platformdirs.user_cache_dir("purex")
+    return Path(root, _TOOLCHAIN[:_DIGITS_IN_NAME])
+
+
 class _Serializer(CompileResultCacheImpl):  # type: ignore[misc]
     """numba's conversion of compiled code to plain data and back, without its choice of folder."""
 
@@ -62,6 +69,10 @@ class DiskCache(NullCache):  # type: ignore[misc]
     def __init__(self, digest: str, on_miss: Callable[[], None]) -> None:
         self._digest = digest
         self._on_miss = on_miss
+
+    def holds(self, signature: Any, context: Any) -> bool:
+        """Whether there is a file for this signature. It may yet prove damaged."""
+        return os.path.exists(self._path(signature, context))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The compiled code, or None if it has to be compiled."""
@@ -77,7 +88,8 @@ class DiskCache(NullCache):  # type: ignore[misc]
         """Keep the compiled code, if another process could use it."""
         with contextlib.suppress(Exception):
             if _is_portable(compiled):
-                payload = serialize.dumps(_Serializer().reduce(compiled))
+                callees = symbols.callees_of(compiled.library)
+                payload = serialize.dumps((callees, _Serializer().reduce(compiled)))
                 _write(self._path(signature, compiled.target_context), payload)
 
     def _load(self, signature: Any, context: Any) -> Any:
@@ -85,7 +97,8 @@ class DiskCache(NullCache):  # type: ignore[misc]
         if payload is None:
             return None
         _prepare_to_load(context)
-        return _Serializer().rebuild(context, pickle.loads(payload))
+        callees, reduced = pickle.loads(payload)
+        return _Serializer().rebuild(context, reduced) if symbols.provide(callees) else None
 
     def _path(self, signature: Any, context: Any) -> Path:
         arguments, returned = sigutils.normalize_signature(signature)
@@ -93,8 +106,7 @@ class DiskCache(NullCache):  # type: ignore[misc]
         settings = [getattr(numba.config, name, None) for name in _SETTINGS]
         key = repr((self._digest, tuple(arguments), returned, machine, settings))
         name = hashlib.sha256(key.encode()).hexdigest()[:_DIGITS_IN_NAME]
-        root = os.environ.get("PUREX_CACHE_DIR") or platformdirs.user_cache_dir("purex")
-        return Path(root, _TOOLCHAIN[:_DIGITS_IN_NAME], f"{name}.kernel")
+        return folder() / f"{name}.kernel"
 
 
 def _prepare_to_load(context: Any) -> None:

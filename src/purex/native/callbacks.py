@@ -6,12 +6,18 @@ Because the caller holds only an address, it is compiled and cached once, whatev
 
 from __future__ import annotations
 
-import ctypes
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from purex.native.addresses import PythonEntry, address_of, invoke, run_python
+from purex.native.addresses import (
+    address_of,
+    empty_sockets,
+    fill_sockets,
+    invoke,
+    python_entry,
+    run_python,
+)
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -22,7 +28,7 @@ Value = TypeVar("Value")
 
 
 class Callback(Struct):
-    """The address of a compiled `function(state, number)`, and of its state."""
+    """The address of the socket of a kernel `function(state, number)`, and that of its state."""
 
     function: int
     state: int
@@ -51,7 +57,7 @@ def call_from_python(callback: Callback, number: int) -> int:
 class _PythonCall(Struct):
     """The state of a callback that calls Python."""
 
-    entry: int  # This is the address of a `PythonEntry`.
+    entry: int  # This is the address that `python_entry` gave.
     number: int  # This carries the argument in and the result out.
     finished: bool  # This stays false if the function raises.
 
@@ -79,18 +85,21 @@ def bind_python(function: Callable[[int], int | None]) -> Callback:
     """A callback that calls Python. Start any kernel that may reach it through `run_kernel`."""
     python = _PythonCall()
 
-    def call_and_catch() -> None:
+    def call_and_catch(is_interpreted: bool = False) -> None:
         try:
             python.number = function(python.number) or 0
+            # The function may have plugged in new kernels, which its caller may go on to call.
+            if empty_sockets and not is_interpreted:
+                fill_sockets()
             python.finished = True
         except BaseException as error:
             # If the exception escaped, ctypes would print it and carry on.
             _raised.error = error
 
-    entry = PythonEntry(call_and_catch)
-    python.entry = ctypes.cast(entry, ctypes.c_void_p).value or 0
+    python.entry, entry = python_entry(call_and_catch)
     callback = bind(_call_python, python)
     callback._held["entry"] = entry
+    callback._held["python"] = function
     return callback
 
 

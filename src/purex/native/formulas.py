@@ -9,24 +9,28 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
 from purex.native import interpreted
-from purex.native.addresses import call_address, kernel_at, locate
+from purex.native.addresses import call_address, locate
 
 _TAKES = (types.float64,) * 4
 
+#: The formula at each address that has been given out.
+formula_at: dict[int, Any] = {}
+
 
 def address_of_formula(formula: Any) -> int:
-    """Where `apply` or `apply_for_pair` finds a kernel. The caller keeps the kernel alive."""
-    return locate(formula, _TAKES)[0]
+    """Where `apply` or `apply_for_pair` finds a kernel."""
+    address = locate(formula, _TAKES)
+    formula_at[address] = formula
+    return address
 
 
 def _applying(returns: Any) -> Any:
     """A function for kernels that calls the formula at an address, given what it returns."""
-    if interpreted.ENABLED:
-        return _apply_interpreted
 
     def typed(context: Any, address: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -34,11 +38,11 @@ def _applying(returns: Any) -> Any:
 
         return returns(types.int64, *_TAKES), generate
 
-    return intrinsic(typed)
+    return interpreted.standing_in_for(intrinsic(typed), _apply_interpreted)
 
 
 def _apply_interpreted(address: int, *arguments: float) -> Any:
-    return kernel_at(address)(*arguments)
+    return formula_at[address].call_from_interpreter(*map(np.float64, arguments))
 
 
 apply: Callable[[int, float, float, float, float], float] = _applying(types.float64)

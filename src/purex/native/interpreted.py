@@ -1,101 +1,139 @@
-"""Kernels as plain Python, for a debugger and for checked indices: set NUMBA_DISABLE_JIT=1.
+"""Kernels as plain Python: for jobs too small to compile for, and for a debugger.
 
-A kernel must give the same results either way. So it runs its own bytecode, but on numpy's numbers
-and with the stand-ins of `arithmetic.py`. Code outside the kernels sees no difference.
+A kernel must give the same results either way, to the last bit. So it runs its own bytecode, but on
+numpy's numbers, on the `views` of its structs, and with the stand-ins of `arithmetic.py`. Code
+outside the kernels sees no difference.
 """
 
 from __future__ import annotations
 
 import builtins
 import contextlib
-import functools
 import sys
 import threading
-from collections.abc import Iterator
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from types import BuiltinFunctionType, CellType, FunctionType, ModuleType
 from typing import Any
 
-import numba
 import numpy as np
 
-from purex.native.arithmetic import STAND_INS, to_machine, to_python
+from purex.native import views
+from purex.native.arithmetic import STAND_INS, to_machine, to_python, with_machine_constants
 from purex.native.bytecode import globals_read
-
-ENABLED = bool(numba.config.DISABLE_JIT)
+from purex.native.pacing import allowance
+from purex.native.structs import Struct
 
 # A plain function of one of these packages is called as it is.
 _PACKAGES_LEFT_ALONE = {"numba", "numpy", "purex", *sys.stdlib_module_names}
 
+# The interpreter's time is charged at least this often, in seconds.
+_SECONDS_BETWEEN_CHARGES = 0.05
+
+_translations: weakref.WeakKeyDictionary[FunctionType, FunctionType] = weakref.WeakKeyDictionary()
+
 
 class _Thread(threading.local):
-    """Where this thread is."""
+    """What this thread's interpreter is doing."""
 
-    in_kernel = False
-    #: How the code that entered the kernel wants numpy to treat floating-point errors.
+    #: How many interpreted kernels that Python entered are under way.
+    depth = 0
+    #: How the code that entered the last of them wants numpy to treat floating-point errors.
     outer_errors: Any = None
+    #: The processor time up to which the interpreter has been charged.
+    charged_until = 0.0
+    #: The wall time of the next charge. That clock is much the quicker to read.
+    next_charge = 0.0
 
 
-thread = _Thread()
+_thread = _Thread()
 
 
-class InterpretedKernel:
-    """A kernel that Python runs."""
-
-    def __init__(self, function: FunctionType) -> None:
-        self.py_func = function
-        functools.update_wrapper(self, function)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return InterpretedKernel, (self.py_func,)
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        arguments = to_machine(arguments)
-        keywords = {name: to_machine(value) for name, value in keywords.items()}
-        if thread.in_kernel:
-            return self._translation(*arguments, **keywords)
-        with _inside_kernel():
-            return to_python(self._translation(*arguments, **keywords))
-
-    @functools.cached_property
-    def _translation(self) -> FunctionType:
-        """A copy of the function, made on first use, in which every value is translated."""
-        function = self.py_func
-        # All the globals are kept, so that a debugger can show them.
-        namespace = dict(function.__globals__)
-        visible = vars(builtins) | namespace
-        for name, *_ in globals_read(function.__code__):
-            if name in visible:
-                namespace[name] = _translate(visible[name])
-        cells = [CellType(_translate(cell.cell_contents)) for cell in function.__closure__ or ()]
-        code = _translate_code(function.__code__)
-        defaults = _translate(function.__defaults__)
-        copy = FunctionType(code, namespace, function.__name__, defaults, tuple(cells))
-        copy.__kwdefaults__ = function.__kwdefaults__
-        return copy
-
-
-@contextlib.contextmanager
-def _inside_kernel() -> Iterator[None]:
-    earlier_errors = thread.outer_errors
+def run(function: FunctionType, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Interpret a kernel for a caller in Python."""
+    if not _thread.depth:
+        views.drop_old_views()
+    arguments = tuple(map(_argument, arguments))
+    keywords = {name: _argument(value) for name, value in keywords.items()}
+    translated = translation(function)
+    views.forget_fields()
+    _thread.outer_errors = np.geterr()
+    _thread.charged_until = time.thread_time()
     try:
-        thread.outer_errors = np.geterr()
-        thread.in_kernel = True
+        _thread.depth += 1
         with np.errstate(all="ignore"):
-            yield
+            return to_python(translated(*arguments, **keywords))
     finally:
-        thread.in_kernel = False
-        thread.outer_errors = earlier_errors
+        _thread.depth -= 1
+        _charge_the_time()
+
+
+def as_callee(function: FunctionType, compiled: Callable[..., Any]) -> Callable[..., Any]:
+    """How one interpreted kernel calls another. Once the job proves large, that runs compiled."""
+    translated: Callable[..., Any] | None = None
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        nonlocal translated
+        if time.monotonic() > _thread.next_charge:
+            _charge_the_time()
+        if not allowance.is_spent:
+            translated = translated or translation(function)
+            return translated(*arguments, **keywords)
+        with paused():
+            return to_machine(compiled(*arguments, **keywords))
+
+    return call
+
+
+def _charge_the_time() -> None:
+    before, _thread.charged_until = _thread.charged_until, time.thread_time()
+    _thread.next_charge = time.monotonic() + _SECONDS_BETWEEN_CHARGES
+    allowance.charge(_thread.charged_until - before)
 
 
 @contextlib.contextmanager
-def outside_kernel() -> Iterator[None]:
-    """Restore Python's own arithmetic while a kernel calls back to Python."""
+def paused() -> Iterator[None]:
+    """Let other code run from within a kernel, with its own arithmetic and on its own time."""
+    errors = _thread.outer_errors
+    _charge_the_time()
     try:
-        thread.in_kernel = False
-        with np.errstate(**thread.outer_errors):
+        with np.errstate(**errors):
             yield
     finally:
-        thread.in_kernel = True
+        views.forget_fields()
+        _thread.outer_errors = errors
+        _thread.charged_until = time.thread_time()
+
+
+def standing_in_for(compiled: Any, function: Callable[..., Any]) -> Any:
+    """Give compiled-only code a function that interpreted kernels call in its place."""
+    compiled.call_from_interpreter = function
+    return compiled
+
+
+def translation(function: FunctionType) -> FunctionType:
+    """A copy of the function, made on first use, in which every value is translated."""
+    if function in _translations:
+        return _translations[function]
+    # All the globals are kept, so that a debugger can show them.
+    namespace = dict(function.__globals__)
+    for name, *_ in globals_read(function.__code__):
+        if name in namespace or name in vars(builtins):
+            namespace[name] = _translate(function.__globals__.get(name, vars(builtins).get(name)))
+    cells = [CellType(_translate(cell.cell_contents)) for cell in function.__closure__ or ()]
+    code = with_machine_constants(function.__code__)
+    defaults = _translate(function.__defaults__)
+    copy = FunctionType(code, namespace, function.__name__, defaults, tuple(cells))
+    copy.__kwdefaults__ = function.__kwdefaults__
+    _translations[function] = copy
+    return copy
+
+
+def _argument(value: Any) -> Any:
+    if isinstance(value, Struct):
+        return views.view_at(views.view_class(value._numba_type_), value.address)
+    return to_machine(value)
 
 
 class _TranslatedModule:
@@ -114,8 +152,13 @@ def _translate(value: Any) -> Any:
     """What an interpreted kernel sees in place of a value from outside it."""
     if isinstance(value, ModuleType):
         return _TranslatedModule(value)
+    if hasattr(value, "call_from_interpreter"):
+        return value.call_from_interpreter
+    if isinstance(value, FunctionType) and hasattr(value, "inline_options"):
+        return translation(value)
     if isinstance(value, FunctionType) and _would_be_compiled(value):
-        return InterpretedKernel(value)
+        # A plugin's helper may call itself, so it is translated only when it is called.
+        return lambda *arguments, **keywords: translation(value)(*arguments, **keywords)
     if isinstance(value, BuiltinFunctionType | type):
         return STAND_INS.get(value, value)
     if isinstance(value, tuple):
@@ -124,14 +167,4 @@ def _translate(value: Any) -> Any:
 
 
 def _would_be_compiled(function: FunctionType) -> bool:
-    package = str(function.__module__).partition(".")[0]
-    return hasattr(function, "inline_options") or package not in _PACKAGES_LEFT_ALONE
-
-
-def _translate_code(code: CodeType) -> CodeType:
-    """The same code, with numpy's numbers for its literals."""
-    constants = [
-        _translate_code(constant) if isinstance(constant, CodeType) else to_machine(constant)
-        for constant in code.co_consts
-    ]
-    return code.replace(co_consts=tuple(constants))
+    return str(function.__module__).partition(".")[0] not in _PACKAGES_LEFT_ALONE

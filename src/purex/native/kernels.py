@@ -3,29 +3,41 @@
 from __future__ import annotations
 
 import contextlib
-import functools
+import gc
 import inspect
-import sys
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
-from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
-from purex.native import interpreted
-from purex.native.cache import DiskCache
+from purex.native import interpreted, pacing, symbols
+from purex.native.addresses import Socket, empty_sockets, fill_sockets
+from purex.native.cache import DiskCache, folder
 from purex.native.constants import UntraceableError
+from purex.native.pacing import allowance
+from purex.native.pipeline import Dispatcher, KernelPipeline
+from purex.native.progress import progress_line
 from purex.native.snapshots import is_own, snapshot
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # There is no reference counting, and arithmetic gives inf or nan where Python's would raise.
 _COMMON_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False}
-_KERNEL_OPTIONS = {**_COMMON_OPTIONS, "nopython": True, "nogil": True, "no_cfunc_wrapper": True}
 _INLINE_OPTIONS = {**_COMMON_OPTIONS, "forceinline": True}
+_KERNEL_OPTIONS = {
+    **_COMMON_OPTIONS,
+    "forceinline": False,  # numba would otherwise take this from whichever caller came first.
+    "nopython": True,
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+}
+
+_run_compiled = CPUDispatcher.__call__
 
 
 def kernel(function: Function) -> Function:
@@ -44,7 +56,7 @@ def kernel(function: Function) -> Function:
     Returns
     -------
     function
-        The kernel, which Python and other kernels can call. With NUMBA_DISABLE_JIT=1 it runs as
+        The kernel, which Python and other kernels can call. With PUREX_COMPILE=never it runs as
         plain Python, for a debugger.
 
     Examples
@@ -59,8 +71,6 @@ def kernel(function: Function) -> Function:
     """
     if not isinstance(function, FunctionType):
         raise TypeError(f"@kernel takes a plain Python function; got {function!r}.")
-    if interpreted.ENABLED:
-        return cast(Function, interpreted.InterpretedKernel(function))
     return cast(Function, _Kernel(function, locals={}, targetoptions=dict(_KERNEL_OPTIONS)))
 
 
@@ -70,13 +80,42 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(**_INLINE_OPTIONS)(function))
 
 
-class _Kernel(CPUDispatcher):  # type: ignore[misc]
-    """A numba function that compiles a snapshot of itself, and caches it under its digest.
+class _Kernel(Dispatcher):
+    """A function that is interpreted or compiled, as `pacing` decides.
 
-    If no snapshot can be taken, it compiles the function itself, and caches nothing.
+    It compiles a snapshot of itself, and caches that under its digest. If no snapshot can be taken,
+    it compiles the function itself, and caches nothing.
     """
 
     _digest: str | None = None
+    _is_known_to_be_missing = False
+
+    @cached_property
+    def sockets(self) -> dict[tuple[Any, ...], Socket]:
+        """Where other kernels find this one, for each list of argument types."""
+        return {}
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        if empty_sockets or not self.overloads:
+            if self._should_interpret(arguments):
+                return interpreted.run(self.py_func, arguments, keywords)
+            self._get_ready()
+        return _run_compiled(self, *arguments, **keywords)
+
+    @cached_property
+    def call_from_interpreter(self) -> Callable[..., Any]:
+        """What an interpreted kernel calls in place of this one."""
+        return interpreted.as_callee(self.py_func, self)
+
+    def should_run_compiled(self, takes: tuple[Any, ...]) -> bool:
+        """Whether the machine code for these types of argument is at hand, or worth making."""
+        if pacing.MODE == "never":
+            return False
+        if not is_own(self.py_func):
+            # A plugin's kernel may use what only numba understands, or fail to compile. Neither
+            # should show only once a job is large.
+            allowance.end()
+        return allowance.is_spent or takes in self.overloads or self._is_cached(takes)
 
     def freeze(self, callers: tuple[FunctionType, ...] = ()) -> str:
         """Take the snapshot, unless it is taken, and return its digest."""
@@ -91,29 +130,68 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         self._compiler.pysig = inspect.signature(copy)
         self._cache = DiskCache(digest, on_miss=self._announce)
         self._digest = digest
+        if is_own(self.py_func):
+            self._compiler.pipeline_class = KernelPipeline
+            symbols.note_kernel(self, digest)
         return digest
 
-    def compile(self, signature: Any) -> Any:
-        """Load or compile the kernel for one signature."""
-        self._try_to_freeze()
-        return super().compile(signature)
-
-    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
-        """Type a call from other compiled code."""
-        self._try_to_freeze()
-        # numba would otherwise compile a kernel again for each constant that it is called with.
-        general = tuple(types.unliteral(argument) for argument in arguments)
-        return super().get_call_template(general, keywords)
-
-    def _try_to_freeze(self) -> None:
+    def try_to_freeze(self) -> None:
+        """Take the snapshot if that is possible."""
         with global_compiler_lock, contextlib.suppress(UntraceableError):
             self.freeze()
 
+    def compile(self, signature: Any) -> Any:
+        """Load or compile the kernel for one signature."""
+        with global_compiler_lock, progress_line.kept(), _no_collecting():
+            self.try_to_freeze()
+            return super().compile(signature)
+
+    def add_overload(self, compiled: Any) -> None:
+        """Take up the code that was compiled or loaded."""
+        super().add_overload(compiled)
+        if self._digest is not None and is_own(self.py_func):
+            symbols.note_compiled(compiled, self._digest)
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """Type a call from other compiled code."""
+        self.try_to_freeze()
+        return super().get_call_template(arguments, keywords)
+
+    def _should_interpret(self, arguments: tuple[Any, ...]) -> bool:
+        if pacing.are_large(arguments) or not is_own(self.py_func):
+            allowance.end()
+        if allowance.is_spent:
+            return False
+        if empty_sockets or self._is_known_to_be_missing or pacing.MODE == "never":
+            return True
+        return not self._is_cached(tuple(map(self.typeof_pyval, arguments)))
+
+    def _is_cached(self, takes: tuple[Any, ...]) -> bool:
+        # A snapshot takes time, which a machine with no cache at all can save.
+        if os.path.isdir(folder()):
+            self.try_to_freeze()
+            if self._digest is not None and self._cache.holds(takes, self.targetctx):
+                return True
+        self._is_known_to_be_missing = True
+        return False
+
+    def _get_ready(self) -> None:
+        self.try_to_freeze()
+        if empty_sockets:
+            fill_sockets()
+
     def _announce(self) -> None:
         if is_own(self.py_func):
-            _say_once_why_this_run_is_slow()
+            progress_line.update()
 
 
-@functools.cache
-def _say_once_why_this_run_is_slow() -> None:
-    print("purex: compiling for this machine; later runs reuse the result.", file=sys.stderr)
+@contextlib.contextmanager
+def _no_collecting() -> Iterator[None]:
+    """Put off the search for garbage. Compiling makes many objects, and keeps most of them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

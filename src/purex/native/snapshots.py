@@ -26,6 +26,7 @@ from numba.extending import register_jitable
 from purex.native.bytecode import DottedName, all_names, globals_read
 from purex.native.constants import LIBRARIES, UntraceableError, describe
 from purex.native.extensions import Extensions
+from purex.native.pipeline import Helper
 
 # numba lets a helper inherit these options from whichever caller is compiled first. Stating them
 # makes the helper's code independent of that order.
@@ -176,7 +177,9 @@ class _Copier:
         options = _JITABLE_DEFAULTS | given
         copy, digest = snapshot(function, options, self._callers)
         identity = f"jitable {digest}"
-        if identity not in _helpers:
+        if identity not in _helpers and is_own(function):
+            _helpers[identity] = Helper(copy, options)
+        elif identity not in _helpers:
             _helpers[identity] = register_jitable(**options)(copy)
         return Snapshot(_helpers[identity], identity)
 

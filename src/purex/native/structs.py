@@ -15,7 +15,6 @@ from typing import Any, ClassVar
 import numpy as np
 from numba import types
 
-from purex.native import interpreted
 from purex.native.lowering import StructType
 
 
@@ -114,66 +113,39 @@ class _Array(_Field):
         if held_address == address:
             return held
         # A kernel has pointed the field at an array that another struct owns.
-        shape = tuple(struct._ints[self.slot + 1 : self.slot + self.width])
-        if not address:
-            return np.empty(shape, self.dtype)
-        memory = (ctypes.c_int64 * math.prod(shape)).from_address(address)
-        return np.frombuffer(memoryview(memory), self.dtype).reshape(shape)
+        return array_at(address, self.dtype, *struct._ints[self.slot + 1 : self.slot + self.width])
 
     def __set__(self, struct: Struct, value: Any) -> None:
         if value.dtype != self.dtype or value.ndim != self.ndim or not value.flags.c_contiguous:
             raise TypeError(f"{self.name} must be a contiguous {self.ndim}-d array of {self.dtype}")
-        if value.size and value.flags.writeable:  # This way is several times faster.
-            address = ctypes.addressof(ctypes.c_char.from_buffer(value))
-        else:
-            address = value.ctypes.data
+        address = address_of_array(value)
         struct._held[self.name] = (value, address)
         for slot, number in enumerate((address, *value.shape), self.slot):
             struct._ints[slot] = number
 
 
-class _InterpretedInt(_Int):
-    """An integer that an interpreted kernel reads as numpy's, so that it wraps."""
-
-    def __get__(self, struct: Struct, owner: type) -> Any:
-        value = struct._ints[self.slot]
-        return np.int64(value) if interpreted.thread.in_kernel else value
-
-
-class _InterpretedFloat(_Float):
-    """A float that an interpreted kernel reads as numpy's, so that it can be divided by zero."""
-
-    def __get__(self, struct: Struct, owner: type) -> Any:
-        value = struct._floats[self.slot]
-        return np.float64(value) if interpreted.thread.in_kernel else value
+def address_of_array(array: Any) -> int:
+    """The address of a contiguous array's data."""
+    if array.size and array.flags.writeable:  # This way is several times faster.
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return int(array.ctypes.data)
 
 
-class _InterpretedNested(_Nested):
-    """A struct that an interpreted kernel may pass around while it is unset, as None."""
-
-    def __get__(self, struct: Struct, owner: type) -> Any:
-        if interpreted.thread.in_kernel and not struct._ints[self.slot]:
-            return None
-        return super().__get__(struct, owner)
-
-    def __set__(self, struct: Struct, value: Struct | None) -> None:
-        if value is None:
-            struct._ints[self.slot] = 0
-        else:
-            super().__set__(struct, value)
+def array_at(address: int, dtype: Any, *shape: int) -> Any:
+    """The array whose data lie at an address. It keeps nothing alive."""
+    if not address:
+        return np.empty(shape, dtype)
+    memory = (ctypes.c_int64 * math.prod(shape)).from_address(address)
+    return np.frombuffer(memoryview(memory), dtype).reshape(shape)
 
 
 def _field(name: str, hint: Any, slot: int) -> _Field:
     """The field for an annotation."""
-    kind: type[_Field]
     if hint is int or hint is bool:
-        kind = _InterpretedInt if interpreted.ENABLED else _Int
-        return kind(name, types.int64, slot)
+        return _Int(name, types.int64, slot)
     if hint is float:
-        kind = _InterpretedFloat if interpreted.ENABLED else _Float
-        return kind(name, types.float64, slot)
+        return _Float(name, types.float64, slot)
     if typing.get_origin(hint) is typing.Annotated:
         dtype, ndim = hint.__metadata__
         return _Array(name, dtype, ndim, slot)
-    kind = _InterpretedNested if interpreted.ENABLED else _Nested
-    return kind(name, hint._numba_type_, slot)
+    return _Nested(name, hint._numba_type_, slot)

@@ -15,6 +15,7 @@ import cloudpickle
 import purex
 from purex.arrays import brief
 from purex.errors import InputError, PluginError, SolverError
+from purex.native.pacing import expect_a_large_job
 from purex.simulation.jobs import Batch, Job, Runner
 
 # A task returns after about this long, so that little work is lost or held back by one worker.
@@ -27,6 +28,9 @@ _MAX_SUBMITTED_TASKS = 1024
 _MAX_CACHED_RUNNERS = 8
 # The wait for a task is broken this often, because on some systems an endless wait misses Ctrl-C.
 _POLL_SECONDS = 0.5
+
+# More runs than this are seldom over before the loop could have been compiled.
+_MOST_RUNS_OF_A_SMALL_JOB = 5
 
 _this_thread = threading.local()
 
@@ -48,6 +52,8 @@ def dispatch(
     runners = {index: Runner(job) for index, job in enumerate(jobs) if missing[index]}
     packed = {index: _pack(jobs[index]) for index in runners if executor is not None}
     begin()
+    if sum(len(runs) for each in missing for runs in each) > _MOST_RUNS_OF_A_SMALL_JOB:
+        expect_a_large_job()
     if executor is not None and runners:
         # The workers build their own runners. One run here puts the compiled code in their cache.
         runners.popitem()[1].warm()

@@ -95,7 +95,8 @@ def _draw_gains(state: PEPSState) -> bool:
     spaces.count = 0
     _add_half_space(state, objective.hardest_piece, reach)
     for piece in range(objective.test.leader.n_pieces):
-        if piece != objective.hardest_piece and objective.root_lower_bounds[piece] < reach**0.5:
+        is_near = objective.root_lower_bounds[piece] < math.sqrt(reach)
+        if piece != objective.hardest_piece and is_near:
             _add_half_space(state, piece, reach)
     if spaces.count == 0:
         return False
