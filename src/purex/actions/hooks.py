@@ -46,7 +46,7 @@ def checked_arms(structure: Structure, action: int, arms: Any) -> list[int]:
     if not (listed and are_whole and 0 <= min(listed) <= max(listed) < structure.n_arms):
         raise StructureError(
             f"{where} must be a list of one or more arms, from 0 to {structure.n_arms - 1}; got "
-            f"{brief(arms)}."
+            f"{brief(arms)}. If this method is not meant to say what a pull reveals, rename it."
         )
     if len(set(listed)) < len(listed):
         raise StructureError(f"{where} reveals an arm twice: {brief(arms)}.")

@@ -25,7 +25,6 @@ __all__ = [
     "Optimum",
     "fewest_samples",
     "lower_bound",
-    "optimal_allocation",
     "optimum_of",
 ]
 
@@ -272,21 +271,3 @@ def optimum_of(
     actions = actions_of(structure) if actions is None else actions
     menu = Menu(structure, actions, structure.arm_means(mu))
     return cheapest(projector, mu, menu, pursued_answers(structure, mu), tolerance, aim)[0]
-
-
-def optimal_allocation(
-    projector: Projector,
-    mu: Floats,
-    tolerance: float = PROMISED_GAP,
-    aim: float = AIMED_GAP,
-    *,
-    actions: Actions | None = None,
-) -> tuple[float, Floats, float]:
-    """From `optimum_of`: T*, the share of the pulls of each action, and the relative gap.
-
-    For a pool, the shares are those of the actions in use, in the order of their indices.
-    """
-    actions = actions_of(projector.structure) if actions is None else actions
-    optimum = optimum_of(projector, mu, tolerance, aim, actions=actions)
-    shares = _used(optimum)[1] if actions.is_pool else _whole(optimum, actions)
-    return optimum.time, shares, optimum.gap

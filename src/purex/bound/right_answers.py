@@ -20,7 +20,7 @@ from purex.evidence.candidates import (
 from purex.evidence.leading_answer import select_answer
 from purex.families.distributions import distribution_of
 from purex.projection.projector import Projector
-from purex.structure import Structure
+from purex.structure import Structure, defines
 
 # Each answer takes a search whose time grows with the arms. So the answers that are tried, times
 # the arms, are kept under the first number; but the second number of answers is always tried.
@@ -61,6 +61,8 @@ def right_answers(projector: Projector, mu: Floats) -> tuple[list[Hashable], Cov
         return [own], coverage
     if has_candidates(structure):
         found = first_candidates(structure, mu, limits.MAX_CANDIDATES + 1)
+        if defines(structure, "is_correct"):  # It has the last word on what is right.
+            found = _right_among(structure, mu, found, most + 1) or [own]
     elif (listed := _listed_answers(structure)) is not None:
         found = _right_among(structure, mu, [own, *listed], most + 1) or [own]
     else:

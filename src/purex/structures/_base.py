@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,14 @@ def cross_pairs(members: Sequence[int], n: int) -> IntTable:
     pairs[:, :, 0] = np.array(members)[:, None]
     pairs[:, :, 1] = outsiders
     return pairs.reshape(-1, 2)
+
+
+def with_sides_changed(members: Iterable[int], free: Sequence[int]) -> Iterator[tuple[int, ...]]:
+    """The members, and then each set made by moving free arms in or out, the fewest first."""
+    chosen = set(members)
+    for n_changed in range(len(free) + 1):
+        for changed in itertools.combinations(free, n_changed):
+            yield tuple(sorted(chosen.symmetric_difference(changed)))
 
 
 def listed(arms: Iterable[int], names: Sequence[str]) -> str:

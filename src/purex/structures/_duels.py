@@ -15,38 +15,39 @@ from purex.compiled import ClosedForm, Comparisons, Projection, kernel, move
 from purex.errors import InputError
 from purex.families import Bernoulli, Family
 from purex.families.distributions import distribution_of, is_mixed
+from purex.native.kernels import inline
 from purex.structures._base import Builtin, cross_pairs, listed, top
+
+MOST_ITEMS = math.isqrt(2 * limits.MAX_ARMS)
+
+
+@inline
+def arm_of(a: Any, b: Any, n_items: int) -> Any:
+    """The index of the pair (a, b), where a < b, in lexicographic order. It also takes arrays."""
+    pairs_before_a = a * (2 * n_items - a - 1) // 2
+    return pairs_before_a + b - a - 1
 
 
 def duel_rows(winners: Any, losers: Any, n_items: int) -> IntTable:
     """A row (arm, side) for each duel. The side is 1 if a high mean favours the winner, else −1."""
-    a, b = np.minimum(winners, losers), np.maximum(winners, losers)
-    arms = a * (2 * n_items - a - 1) // 2 + b - a - 1
+    arms = arm_of(np.minimum(winners, losers), np.maximum(winners, losers), n_items)
     return np.stack([arms, np.sign(np.subtract(losers, winners))], axis=-1)
 
 
 class Duels(Builtin):
-    """Duels with no model, in which a win counts only if its chance is above ½ + epsilon."""
+    """A question about duels, whose means are not tied together by features."""
 
     arm_layout = "duels"
 
-    def __init__(self, n_items: int, family: Family | None, epsilon: float) -> None:
-        self.n_items = as_count("n_items", n_items, 2, math.isqrt(2 * limits.MAX_ARMS))
+    def __init__(self, n_items: int, family: Family | None) -> None:
+        self.n_items = as_count("n_items", n_items, 2, MOST_ITEMS)
         super().__init__(math.comb(self.n_items, 2), family or Bernoulli())
         if is_mixed(self.family) or not distribution_of(self.family).limits_variance:
             raise InputError(
                 f"Duels need Bernoulli rewards, or one Bounded to allow draws; got {self.family!r}."
             )
-        self.epsilon = as_number("epsilon", epsilon, least=0)
-        if self.epsilon >= 0.5:
-            raise InputError(
-                f"epsilon is added to a chance of ½, so it must be under 0.5; got {epsilon!r}."
-            )
+        # A duel with this mean is level: neither item beats the other.
         self.neutral_mean = self._even = (self.family.low + self.family.high) / 2
-        self._margin = self.epsilon * (self.family.high - self.family.low)
-
-    def is_tolerant(self) -> bool:
-        return self.epsilon > 0
 
     def _margins(self, mu: Floats) -> Matrix:
         """An antisymmetric table whose entry (a, b) is positive if a beats b, and by how much."""
@@ -58,6 +59,22 @@ class Duels(Builtin):
         """The constraints that each winner beats its loser by a margin."""
         rows = duel_rows(winners, losers, self.n_items).reshape(-1, 2)
         return [np.diag(rows[:, 1]) @ (lam[rows[:, 0]] - self._even) >= margin]
+
+
+class TolerantDuels(Duels):
+    """Duels in which a win counts only if its chance is above ½ + epsilon."""
+
+    def __init__(self, n_items: int, family: Family | None, epsilon: float) -> None:
+        super().__init__(n_items, family)
+        self.epsilon = as_number("epsilon", epsilon, least=0)
+        if self.epsilon >= 0.5:
+            raise InputError(
+                f"epsilon is added to a chance of ½, so it must be under 0.5; got {epsilon!r}."
+            )
+        self._margin = self.epsilon * (self.family.high - self.family.low)
+
+    def is_tolerant(self) -> bool:
+        return self.epsilon > 0
 
 
 @kernel
@@ -75,7 +92,7 @@ def project_on_wins(p: Projection, piece: int) -> None:
     p.separable = True
 
 
-class HeadToHead(Duels):
+class HeadToHead(TolerantDuels):
     """The m items that each beat all the others. It relaxes any model that ranks them."""
 
     def __init__(self, n_items: int, m: int, family: Family | None, epsilon: float) -> None:

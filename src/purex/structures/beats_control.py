@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from purex.errors import InputError
 from purex.evidence.candidates import first_is_nearly_cheapest
 from purex.families.distributions import distribution_of
 from purex.families.mixed import Families
-from purex.structures._base import Tolerant, listed
+from purex.structures._base import Tolerant, listed, with_sides_changed
 
 
 @kernel
@@ -112,13 +111,10 @@ class BeatsControl(Tolerant):
 
     @first_is_nearly_cheapest
     def candidates(self, mu: Floats) -> Iterator[tuple[int, ...]]:
-        ahead = set(self.answer(mu))
         # An arm within epsilon of the margin may change sides. The nearest do so first.
         nearest = sorted((abs(excess), arm) for arm, excess in self._excesses(mu))
         free = [arm for distance, arm in nearest if distance <= self.epsilon]
-        for n_changed in range(len(free) + 1):
-            for changed in itertools.combinations(free, n_changed):
-                yield tuple(sorted(ahead.symmetric_difference(changed)))
+        return with_sides_changed(self.answer(mu), free)
 
     # Said again here, since a subclass that defines `is_correct` does not inherit this promise.
     is_tolerant = Tolerant.is_tolerant

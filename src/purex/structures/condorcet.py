@@ -10,10 +10,10 @@ import numpy as np
 from purex.arrays import Floats, IntTable
 from purex.compiled import ClosedForm
 from purex.families import Family
-from purex.structures._duels import Duels, duel_rows, project_on_wins
+from purex.structures._duels import TolerantDuels, duel_rows, project_on_wins
 
 
-class Condorcet(Duels):
+class Condorcet(TolerantDuels):
     """The item that beats every other in a duel, or None if each item loses to some other.
 
     Nothing is assumed: the duels may go round in circles. The arms are the pairs (a, b) with a < b,
@@ -70,7 +70,7 @@ class Condorcet(Duels):
         return bool(margins[answer].min() >= -self._margin)
 
     # Said again here, since a subclass that defines `is_correct` does not inherit this promise.
-    is_tolerant = Duels.is_tolerant
+    is_tolerant = TolerantDuels.is_tolerant
 
     def describe(self, answer: int | None, names: Sequence[str]) -> str:
         if answer is None:

@@ -3,30 +3,20 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from purex import limits
 from purex.arrays import Floats, IntTable, as_count
 from purex.compiled import ClosedForm, Projection, kernel, move
-from purex.errors import InputError
-from purex.families import Bernoulli, Family
-from purex.families.distributions import distribution_of, is_mixed
-from purex.native.kernels import inline
-from purex.structures._base import Builtin, cross_pairs, listed, top
+from purex.families import Family
+from purex.structure import name_items
+from purex.structures._base import cross_pairs, listed, top
+from purex.structures._duels import MOST_ITEMS, Duels, arm_of
 
 # In a row of the kernel, the answer's items begin at this column.
 _FIRST_ANSWER_COLUMN = 2
-
-
-@inline
-def _arm_of(a: Any, b: Any, n_items: int) -> Any:
-    """The index of the pair (a, b), where a < b, in lexicographic order. It also takes arrays."""
-    pairs_before_a = a * (2 * n_items - a - 1) // 2
-    return pairs_before_a + b - a - 1
 
 
 @kernel
@@ -55,14 +45,14 @@ def _project(p: Projection, piece: int) -> None:
             winner, loser = outsider, member
         else:
             winner, loser = outsider, item
-        arm = _arm_of(min(winner, loser), max(winner, loser), n_items)
+        arm = arm_of(min(winner, loser), max(winner, loser), n_items)
         # An arm's mean is above `even` if the item with the lower index wins.
         if (p.mu[arm] - even) * (loser - winner) < 0.0:
             move(p, arm, even)
     p.separable = True
 
 
-class DuelingTopM(Builtin):
+class DuelingTopM(Duels):
     """The first m items, given that "beats" is a total order.
 
     The arms are the pairs (a, b) with a < b, in lexicographic order; a reward of 1 means that a
@@ -93,18 +83,11 @@ class DuelingTopM(Builtin):
     (1, 2)
     """
 
-    arm_layout = "duels"
-
     def __init__(self, n_items: int, m: int, family: Family | None = None) -> None:
-        self.n_items = as_count("n_items", n_items, 2, math.isqrt(2 * limits.MAX_ARMS))
+        # These come first, since the order of the attributes is in a subclass's fingerprint.
+        self.n_items = as_count("n_items", n_items, 2, MOST_ITEMS)
         self.m = as_count("m", m, 1, self.n_items - 1)
-        super().__init__(math.comb(self.n_items, 2), family or Bernoulli())
-        if is_mixed(self.family) or not distribution_of(self.family).limits_variance:
-            raise InputError(
-                f"Duels need Bernoulli rewards, or one Bounded to allow draws; got {self.family!r}."
-            )
-        # A duel with this mean is level: neither item beats the other.
-        self.neutral_mean = self._even = (self.family.low + self.family.high) / 2
+        super().__init__(n_items, family)
 
     def answer(self, mu: Floats) -> tuple[int, ...]:
         # The share of wins decides, among the duels that are not level (or not yet played). The
@@ -137,9 +120,8 @@ class DuelingTopM(Builtin):
         duels = [(outsider, member)]
         for item in set(range(self.n_items)) - {member, outsider}:
             duels.append((item, member) if item in answer else (outsider, item))
-        winner, loser = np.array(duels).T
-        arms = _arm_of(np.minimum(winner, loser), np.maximum(winner, loser), self.n_items)
-        return [np.diag(np.sign(loser - winner)) @ (lam[arms] - self._even) >= 0]
+        winners, losers = np.array(duels).T
+        return self._wins(winners, losers, lam, 0.0)
 
     def is_model(self, mu: Floats) -> bool:
         # Removing the unbeaten items again and again leaves none just when there is no cycle.
@@ -157,7 +139,7 @@ class DuelingTopM(Builtin):
         return False
 
     def describe(self, answer: tuple[int, ...], names: Sequence[str]) -> str:
-        return f"the top {self.m}: {listed(answer, self.item_names(names))}"
+        return f"the top {self.m}: {listed(answer, name_items(self, names))}"
 
     def closed_form(self) -> ClosedForm:
         return ClosedForm(project=_project, rows=self._rows, constants=[self.n_items, self._even])
@@ -166,9 +148,3 @@ class DuelingTopM(Builtin):
         """The kernel's rows: (member, outsider, *answer) for each piece."""
         pairs = cross_pairs(answer, self.n_items)
         return np.hstack([pairs, np.tile(sorted(answer), (len(pairs), 1))])
-
-    def _margins(self, mu: Floats) -> Floats:
-        """An antisymmetric table whose entry (a, b) is positive if a beats b, and by how much."""
-        margins = np.zeros((self.n_items, self.n_items))
-        margins[np.triu_indices(self.n_items, 1)] = np.asarray(mu) - self._even
-        return margins - margins.T

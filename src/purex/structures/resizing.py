@@ -15,6 +15,7 @@ from purex.families.mixed import Mixed
 from purex.structure import DUELS, OBJECTIVES, Structure, count_items, layout_of
 
 _ADVICE = "Start a new experiment with the arms that you want."
+_NAMED = {inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY}
 
 
 def with_arm_added(structure: Structure) -> Structure:
@@ -51,9 +52,9 @@ def _rebuilt(structure: Structure, dropped: int | None) -> Structure:
 
     is_built_in = type(structure).__module__.startswith("purex.structures.")
     for key, value in arguments.items():
-        if key in (size, "family", "n_objectives", "control"):
+        is_whole = _is_whole(value)
+        if key in (size, "family", "n_objectives") or (key == "control" and is_whole):
             continue
-        is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
         if not (value is None or isinstance(value, numbers.Real | str | np.bool_)):
             # With objectives, a built-in structure's lists are about those.
             if not (is_built_in and has_items and np.size(value) == width):
@@ -64,7 +65,7 @@ def _rebuilt(structure: Structure, dropped: int | None) -> Structure:
             raise refuse(f"its argument {key} may be the index of an arm, which would move")
 
     changed: dict[str, Any] = {size: count + 1 if dropped is None else count - 1}
-    if "control" in arguments and dropped is not None:
+    if _is_whole(arguments.get("control")) and dropped is not None:
         if arguments["control"] == dropped:
             raise InputError("The control cannot be dropped, since the question is about it.")
         changed["control"] = arguments["control"] - (dropped < arguments["control"])
@@ -84,7 +85,8 @@ def _rebuilt(structure: Structure, dropped: int | None) -> Structure:
     return rebuilt
 
 
-_NAMED = {inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY}
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
 
 
 def _family_after(structure: Structure, width: int, dropped: int | None) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,7 +13,7 @@ from purex.errors import InputError
 from purex.evidence.candidates import first_is_nearly_cheapest
 from purex.families import Family
 from purex.families.mixed import Families, Mixed
-from purex.structures._base import Tolerant, listed
+from purex.structures._base import Tolerant, listed, with_sides_changed
 
 
 def as_level(threshold: float, family: Family) -> float:
@@ -58,13 +57,10 @@ class Passing(Tolerant):
     @first_is_nearly_cheapest
     def candidates(self, mu: Floats) -> Iterator[tuple[int, ...]]:
         excess = self._excess(np.asarray(mu))
-        passing = set(np.flatnonzero(excess > 0).tolist())
         # An arm within epsilon of the threshold may change sides. The nearest do so first.
         near = np.flatnonzero(abs(excess) <= self.epsilon)
         free = near[np.argsort(abs(excess[near]), kind="stable")].tolist()
-        for n_changed in range(len(free) + 1):
-            for changed in itertools.combinations(free, n_changed):
-                yield tuple(sorted(passing.symmetric_difference(changed)))
+        return with_sides_changed(np.flatnonzero(excess > 0).tolist(), free)
 
     # Said again here, since a subclass that defines `is_correct` does not inherit this promise.
     is_tolerant = Tolerant.is_tolerant

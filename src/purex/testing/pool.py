@@ -11,7 +11,7 @@ import numpy as np
 
 from purex.arrays import Floats, brief
 from purex.errors import PurexError
-from purex.structure import defines
+from purex.structure import defines_method
 from purex.testing.findings import Caveat, NoExample, Violation
 from purex.testing.sampler import Sampler
 from purex.testing.space import Space
@@ -53,7 +53,7 @@ class Pool:
     def __init__(self, space: Space) -> None:
         self.space = space
         structure = space.structure
-        self.sampler = Sampler(structure) if defines(structure, "sample_model") else None
+        self.sampler = Sampler(structure) if defines_method(structure, "sample_model") else None
 
     @functools.cached_property
     def models(self) -> list[Floats]:

@@ -3,35 +3,39 @@
 from __future__ import annotations
 
 import inspect
-import numbers
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from purex import limits
 from purex.arrays import Floats, Matrix, as_array, as_count, brief
 from purex.errors import InputError, StructureError
-from purex.families import Bernoulli, Family
-from purex.families.distributions import distribution_of, is_mixed
+from purex.families.distributions import distribution_of
 from purex.families.link import logistic_means
 from purex.families.mixed import Families, as_family
+from purex.structure.layouts import DUELS, JOINS, OBJECTIVES, count_items, layout_of, name_items
+from purex.structure.links import LOGISTIC, family_for_link, link_of
+from purex.structure.overrides import defines, defines_method, shortcut_applies
 
 if TYPE_CHECKING:
     import numpy as np
 
     from purex.projection.closed_form import ClosedForm
 
-
-#: These are the values of `Structure.arm_layout`.
-DUELS = "duels"
-OBJECTIVES = "objectives"
-#: What stands between the two parts of an arm's name, in each layout.
-JOINS = {DUELS: " vs ", OBJECTIVES: ": "}
-# These shortcuts compute divergences, so they may have been written for arms that are all alike.
-_SHORTCUTS_WITH_FORMULAS = ("project", "closed_form", "pieces_within")
-# Whatever uses these takes the means to be free, or linear in the features.
-_SHORTCUTS_WITHOUT_LINK = ("project", "pieces_within", "contest")
-#: This is the one value of `link`.
-LOGISTIC = "logistic"
+__all__ = [
+    "DUELS",
+    "JOINS",
+    "LOGISTIC",
+    "OBJECTIVES",
+    "Structure",
+    "check_structure_type",
+    "count_items",
+    "defines",
+    "defines_method",
+    "layout_of",
+    "link_of",
+    "name_items",
+    "shortcut_applies",
+]
 
 
 class _SignatureOfInit:
@@ -131,7 +135,7 @@ class Structure:
             n_items = getattr(self, "n_items", 1)
             family = list(family) * n_items if len(family) * n_items == self.n_arms else family
         if link is not None:
-            family = _family_for_link(link, family, features, self.n_arms)
+            family = family_for_link(link, family, features, self.n_arms)
         self.family = as_family(family, self.n_arms)
         # A family with a scale for each arm refuses here if it has the wrong number of them.
         self.family.scales(self.n_arms)
@@ -262,11 +266,13 @@ class Structure:
         Returns
         -------
         bool
-            By default, whether it is among the `candidates`, or else equals `self.answer(mu)`.
+            By default, whether it equals `self.answer(mu)`, or is with it among the `candidates`.
         """
-        if defines_method(self, "candidates"):
-            return any(answer == candidate for candidate in self.candidates(mu))
-        return bool(answer == self.answer(mu))
+        own = self.answer(mu)
+        if answer == own or not defines_method(self, "candidates"):
+            return bool(answer == own)
+        # A list that lacks the structure's own answer is not one of the right answers.
+        return all(any(each == other for other in self.candidates(mu)) for each in (own, answer))
 
     def candidates(self, mu: Floats) -> Iterable[Hashable]:
         """Every answer that is right if the truth is `mu`. Define it if there can be several.
@@ -578,23 +584,7 @@ class Structure:
         >>> Pairs(4).item_names(["red: gain", "red: risk", "blue: gain", "blue: risk"])
         ['red', 'blue']
         """
-        layout = layout_of(self)
-        if layout is None:
-            return list(names)
-        n_items = count_items(self)
-        if layout == DUELS:
-            # The first n − 1 arms are the duels of item 0 with each of the others.
-            duels = [name.partition(JOINS[DUELS]) for name in names[: n_items - 1]]
-            items = [duels[0][0], *(right for _, _, right in duels)]
-            agree = all(left == items[0] for left, _, _ in duels)
-        else:
-            d = self.n_arms // n_items
-            owners = [name.rpartition(JOINS[OBJECTIVES])[0] for name in names]
-            items = owners[::d]
-            agree = all(owner == items[arm // d] for arm, owner in enumerate(owners))
-        if agree and all(items) and len(set(items)) == n_items:
-            return items
-        return [f"item {item}" for item in range(n_items)]
+        return name_items(self, names)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(n_arms={self.n_arms}, family={self.family!r})"
@@ -602,103 +592,6 @@ class Structure:
     def _missing(self, method: str) -> StructureError:
         """The error for a hook that is needed but not defined."""
         return StructureError(f"{type(self).__name__} must define {method}.")
-
-
-def layout_of(structure: object) -> str | None:
-    """The `arm_layout` of a structure, or of what makes one."""
-    layout = getattr(structure, "arm_layout", None)
-    return layout if isinstance(layout, str) and layout in JOINS else None
-
-
-def link_of(structure: Structure) -> str | None:
-    """The `link` that a structure was given. Only a link lets features go with other rewards."""
-    is_linear = structure.features is None or distribution_of(structure.family).is_quadratic
-    return None if is_linear else LOGISTIC
-
-
-def _family_for_link(link: Any, family: Families, features: Any, n_arms: int) -> Family:
-    """The family of a structure with a link, if the two can go together."""
-    if not (isinstance(link, str) and link == LOGISTIC):
-        raise InputError(f"link must be {LOGISTIC!r} or None; got {brief(link)}.")
-    if features is None:
-        raise InputError("A link needs features: the log odds of the arms are features @ θ.")
-    made = as_family(Bernoulli() if family is None else family, n_arms)
-    is_bounded = not is_mixed(made) and distribution_of(made).limits_variance
-    if not is_bounded or (made.scales(n_arms) != 1).any():
-        raise InputError(f"A logistic link needs Bernoulli rewards, or one Bounded; got {made!r}.")
-    return made
-
-
-def count_items(structure: Structure) -> int:
-    """The number of items of a structure that has a layout, if its arms fit them."""
-    n = getattr(structure, "n_items", None)
-    n_arms, layout = structure.n_arms, layout_of(structure)
-    if isinstance(n, numbers.Integral) and (n_items := int(n)) > 0:
-        fits = n_items * (n_items - 1) == 2 * n_arms if layout == DUELS else n_arms % n_items == 0
-        if fits:
-            return n_items
-    raise StructureError(
-        f"{type(structure).__name__} has arm_layout = {layout!r}, so it must set an n_items that "
-        f"fits its {n_arms} arms; got {brief(n)}."
-    )
-
-
-def defines(structure: Structure, hook: str) -> bool:
-    """Whether the structure overrides an optional hook."""
-    return hook in vars(structure) or getattr(type(structure), hook) is not getattr(Structure, hook)
-
-
-def defines_method(structure: Structure, hook: str) -> bool:
-    """Whether the structure overrides a hook with a method that takes the hook's arguments.
-
-    Names such as `actions` are common words. A structure may use one for something else, such as an
-    array of features, and that is then no hook.
-    """
-    if not (defines(structure, hook) and callable(method := getattr(structure, hook))):
-        return False
-    n_arguments = getattr(Structure, hook).__code__.co_argcount - 1
-    try:
-        inspect.signature(method).bind(*range(n_arguments))
-    except (TypeError, ValueError):
-        return False
-    return True
-
-
-def shortcut_applies(structure: Structure, shortcut: str, *also_rests_on: str) -> bool:
-    """Whether a shortcut is defined no further up the class tree than the question it shortens.
-
-    A subclass that changes the pieces must not inherit a closed form written for its parent's.
-    """
-    if not defines(structure, shortcut):
-        return False
-    if shortcut in _SHORTCUTS_WITH_FORMULAS and not _suits_the_families(structure, shortcut):
-        return False
-    if shortcut in _SHORTCUTS_WITHOUT_LINK and link_of(structure):
-        return False
-    if shortcut == "contest" and is_mixed(structure.family):
-        return False  # The formulas for best arm pool two arms at their weighted average.
-    question = {"pieces", "constraints", "domain", *also_rests_on}
-    for owner in (structure, *type(structure).__mro__):
-        if shortcut in vars(owner):
-            return True
-        if question & vars(owner).keys():
-            return False
-    return False
-
-
-def _suits_the_families(structure: Structure, shortcut: str) -> bool:
-    """Whether the arms are alike, or `mixes_families` is promised where the shortcut is defined.
-
-    A subclass with a formula of its own must not inherit its parent's promise.
-    """
-    if not is_mixed(structure.family):
-        return True
-    for owner in (structure, *type(structure).__mro__):
-        if "mixes_families" in vars(owner):
-            return structure.mixes_families is True
-        if shortcut in vars(owner):
-            break
-    return False
 
 
 def check_structure_type(structure: object) -> None:
