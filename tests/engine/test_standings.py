@@ -1,6 +1,7 @@
 """The contenders and the smallest epsilon: sound on near ties, tight, and at one with verdicts."""
 
 import dataclasses
+import itertools
 import math
 import pickle
 
@@ -212,3 +213,44 @@ def test_shared_items_are_compared_item_by_item():
     assert pickle.loads(pickle.dumps(result)).smallest_epsilon == result.smallest_epsilon
     pooled = from_totals(structure, [300] * 3, table.mean(axis=0))
     assert pooled.contenders == (0, 1, 2)
+
+
+@pytest.mark.parametrize("family", [purex.Bounded(), purex.Gaussian()])
+def test_means_that_differ_only_by_rounding_are_level_in_every_claim(family):
+    # In floats, 0.1 + 0.2 is more than 0.3.
+    table = np.array([[0.0, 0.3, 0.1], [0.0, 0.0, 0.2]])
+    experiment = purex.Experiment(purex.BestArm(3, family), items=2, seed=0)
+    experiment.add_scores(table)
+    result = experiment.result(control=1)
+    assert result.tied
+    assert (result.contenders, result.smallest_epsilon) == ((1, 2), 0.0)
+    assert result.differences[1] == (2, 0.0, 0.0, 0.0)
+
+
+class BestPair(purex.Structure):
+    """The top two, with a piece for each other pair. So it has cells as well as a podium."""
+
+    def answers(self):
+        return list(itertools.combinations(range(self.n_arms), 2))
+
+    def answer(self, mu):
+        return tuple(sorted(np.argsort(mu)[-2:].tolist()))
+
+    def pieces(self, answer):
+        return [pair for pair in self.answers() if pair != answer]
+
+    def constraints(self, answer, piece, lam):
+        return [lam[piece[0]] + lam[piece[1]] >= lam[answer[0]] + lam[answer[1]]]
+
+    def podium(self):
+        return 1, 2, 0.0
+
+
+def test_a_rejected_set_does_not_rule_out_its_members():
+    table = np.random.default_rng(0).random((300, 4)) < [0.05, 0.5, 0.5, 0.95]
+    structure = BestPair(4, purex.Bernoulli())
+    result = purex.run(
+        structure, lambda arm, item: table[item, arm], seed=0, items=300, about="population"
+    )
+    assert not result.decided
+    assert {1, 2, 3} <= set(result.contenders)

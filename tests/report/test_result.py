@@ -147,8 +147,6 @@ def test_shared_items_say_what_the_verdict_is_about():
     assert "the means over these 128 items" in tied
     of_population = dataclasses.replace(result, about="population", n_items=128)
     assert "the population that these 128 items came from" in str(of_population)
-    # Totals are no evidence on shared items.
-    assert of_population.contenders is None
 
 
 def test_the_frame_has_a_row_for_each_arm(monkeypatch):

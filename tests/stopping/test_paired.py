@@ -13,6 +13,7 @@ from purex.engine.engine import Engine
 from purex.estimation.tally import new_tally
 from purex.projection.inputs import workspace_for
 from purex.stopping.paired import accounts, stakes
+from purex.stopping.paired.book import AccountBook
 from purex.stopping.paired.inequalities import InequalityReader
 from purex.stopping.paired.items import as_items
 from purex.stopping.paired.scores import keep, make_room, new_scores
@@ -23,7 +24,7 @@ def wealths(table, row, family, about):
     n_items, n_arms = table.shape
     scores = new_scores(new_tally(workspace_for(purex.BestArm(n_arms, family)).model), n_items)
     make_room(scores, n_items - 1, n_arms)
-    book = accounts.AccountBook(family, scores, as_items(n_items, about))
+    book = AccountBook(family, scores, as_items(n_items, about))
     book.indices([row])
     found = []
     for position, item in enumerate(table):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import pickle
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,11 +11,11 @@ import numpy as np
 
 from purex.arrays import Floats
 from purex.engine.diagnostics.drift import Timeline
-from purex.engine.standings.events import PairTest, rejected_answers, tests_within_verdict
+from purex.engine.standings.events import Grounds, grounds_of
+from purex.engine.standings.pairs import Leads
 from purex.estimation.periods import Period
 from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
-from purex.evidence.podium import Podium, indices_in, podium_of
 from purex.families import Family
 from purex.stopping.base import StoppingRule
 from purex.stopping.betting import Betting
@@ -50,10 +49,10 @@ class Basis:
     more_periods: float | None = None
     #: Whether no shared item is left whose score could bring a verdict.
     is_exhausted: bool = False
-    podium: Podium | None = None
-    #: The tests of two arms that share the verdict's δ, and the arms that it has itself ruled out.
-    pair_tests: tuple[PairTest, ...] = ()
-    rejected: tuple[int, ...] = ()
+    #: Where totals are no evidence, what bounds the arms' differences in their place.
+    leads: Leads | None = None
+    #: What the contenders and the smallest epsilon rest on, if there is a podium.
+    grounds: Grounds | None = None
 
     def rule_for_forecasts(self) -> StoppingRule:
         """The stopping rule. One that follows the spread is told the variances so far."""
@@ -108,7 +107,7 @@ def basis_of(monitor: Monitor, timeline: Timeline | None = None) -> Basis:
     if timeline is not None and structure.n_arms <= _MOST_ARMS_OVER_TIME:
         columns = timeline.counts, timeline.means, timeline.squares
         spans = Totals(*(column[: timeline.last_span + 1].copy() for column in columns))
-    basis = Basis(
+    return Basis(
         structure=structure,
         stopping=stopping,
         totals=monitor.totals(),
@@ -117,14 +116,5 @@ def basis_of(monitor: Monitor, timeline: Timeline | None = None) -> Basis:
         and (type(stopping) is Betting or not monitor.schedule.rules_observe),
         costs=costs,
         spans=spans,
+        grounds=grounds_of(monitor),
     )
-    if (podium := podium_of(structure)) is None:
-        return basis
-    n_needed = podium.size * (structure.n_arms - podium.size)
-    rejected = _arms_of(rejected_answers(monitor), structure.n_arms) if podium.size == 1 else ()
-    tests = tests_within_verdict(monitor, n_needed)
-    return dataclasses.replace(basis, podium=podium, pair_tests=tests, rejected=rejected)
-
-
-def _arms_of(answers: Sequence[Hashable], n_arms: int) -> tuple[int, ...]:
-    return tuple(arm for answer in answers for arm in indices_in(answer, n_arms) or ())

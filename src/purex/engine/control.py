@@ -14,15 +14,13 @@ import numpy as np
 from purex.arrays import as_count
 from purex.engine.intervals import intervals_of
 from purex.engine.result import Contrast
-from purex.engine.standings.events import PairTest
+from purex.engine.standings.events import own_test
 from purex.engine.standings.pairs import mixture_bounds
 from purex.evidence.item_monitor import ItemMonitor
 from purex.evidence.monitor import Monitor
 from purex.evidence.periods import PeriodMonitor
 from purex.families import Family
 from purex.stopping.betting.periods.averages import Average
-from purex.stopping.mixture import Mixture
-from purex.stopping.mixture.spread import MixtureWithSpread, can_follow_spread
 from purex.structure import OBJECTIVES, count_items, layout_of
 
 # The control's own mean has this share of δ, and the differences have the rest.
@@ -36,6 +34,7 @@ _BY_PERIODS = (
     " Each compares averages over the periods in which both arms ran, with weights that grow with "
     "the traffic of the two: n·m/(n + m) for n and m visitors."
 )
+_ON_ITEMS = " Each rests on the items that its arm shares with the control."
 
 # An estimate, and the two ends of its interval.
 _Range = tuple[float, float, float]
@@ -64,7 +63,7 @@ def compare_with_control(monitor: Monitor, control: int) -> ControlComparison:
     if isinstance(monitor, PeriodMonitor):
         ranges, meaning = _by_periods(monitor, pairs), meaning + _BY_PERIODS
     elif isinstance(monitor, ItemMonitor):
-        ranges = _on_shared_items(monitor, pairs)
+        ranges, meaning = _on_shared_items(monitor, pairs), meaning + _ON_ITEMS
     else:
         ranges = _from_totals(monitor, pairs)
     arms = [arm for arm, _ in pairs]
@@ -120,12 +119,15 @@ def _on_shared_items(
     found = []
     for arm, control in pairs:
         least, most = own[arm][0] - own[control][1], own[arm][1] - own[control][0]
+        mean, base = means[arm], means[control]
         if leads is not None:
-            least = max(least, -leads.most(control, arm, delta))
-            most = min(most, leads.most(arm, control, delta))
-        # The means may be over different items, and so outside what the shared ones allow.
-        estimate = float(np.clip(means[arm] - means[control], least, most))
-        found.append(((estimate, least, most), (means[control], own[control][0], own[control][1])))
+            mean, base = leads.shared_means(arm, control)
+            low, high = -leads.most(control, arm, delta), leads.most(arm, control, delta)
+            # Over a whole table these two are exact, and the arms' own means are only rounded.
+            least, most = (low, high) if low == high else (max(least, low), min(most, high))
+        # An arm's own interval rests on its other items too, and may leave out the estimate.
+        estimate = float(np.clip(mean - base, least, most))
+        found.append(((estimate, least, most), (base, own[control][0], own[control][1])))
     return found
 
 
@@ -137,8 +139,7 @@ def _from_totals(monitor: Monitor, pairs: list[tuple[int, int]]) -> list[tuple[_
     arms, controls = np.array(pairs, dtype=np.int64).T
     means = np.where(totals.counts > 0, totals.means, np.nan)
     lows, highs = intervals_of(monitor, _SHARE_OF_BASE * monitor.delta).T
-    rule = MixtureWithSpread if can_follow_spread(structure) else Mixture
-    test = PairTest(rule, False, 2 * len(pairs), None)
+    test = own_test(structure, 2 * len(pairs))
     # An arm of unknown variance has no interval while its rewards are too alike to be evidence.
     is_silent = (totals.counts == 0) | ~(np.isfinite(lows) & np.isfinite(highs))
     with mixture_bounds(structure, (test,), (1 - _SHARE_OF_BASE) * monitor.delta) as bounds:

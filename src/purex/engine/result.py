@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from purex import limits
-from purex.actions import Actions, count_actions
-from purex.arrays import Floats, Ints, Matrix, ints
+from purex.arrays import Floats, Ints, Matrix
+from purex.engine.assumptions import assumptions_of
 from purex.engine.basis import Basis, basis_of
 from purex.engine.diagnostics import Context, diagnose
 from purex.engine.diagnostics.sameness import alike_differences_warning
 from purex.engine.history import Moment, progress_of
 from purex.engine.intervals import intervals_of
+from purex.engine.spending import spending_of
 from purex.engine.standings.by_periods import PeriodLeads
 from purex.engine.standings.race import Race, race_of
 from purex.estimation.tally import withholds
@@ -27,13 +27,9 @@ from purex.evidence.item_monitor import ItemMonitor
 from purex.evidence.monitor import Monitor
 from purex.evidence.owner import Reading
 from purex.evidence.periods import PeriodMonitor
-from purex.stopping.base import StoppingRule
-from purex.structure import DUELS, Structure, defines, layout_of, link_of
 
 if TYPE_CHECKING:
     from purex.engine.standings.ratings import Ratings
-
-__all__ = ["Contrast", "Moment", "Result", "progress_of", "result_of"]
 
 
 class Contrast(NamedTuple):
@@ -114,8 +110,8 @@ class Result:
         A row (least, greatest) of each arm's rewards, or None if they were not kept.
     history
         Tuples (samples, progress, counts) from along the way, where any were kept.
-    leads, basis
-        They are internal: the snapshots from which the properties and the reports are worked out.
+    basis
+        It is internal: the snapshot from which the properties and the reports are worked out.
 
     Examples
     --------
@@ -167,8 +163,6 @@ class Result:
     notes: tuple[str, ...] = ()
     ranges: Matrix | None = None
     history: tuple[Moment, ...] = field(default=(), repr=False)
-    # Internal: bounds on the arms' differences, from evidence for which totals will not do.
-    leads: Any = field(default=None, repr=False)
     # Internal: the snapshot from which the dear parts are worked out.
     basis: Basis | None = field(default=None, repr=False)
 
@@ -231,6 +225,13 @@ class Result:
             A row for each arm, in their own order, with the columns `arm`, `count`, `mean`, `low`
             and `high`. Where they have a meaning it also has `leader` and `contender`; `least` and
             `greatest`; and `difference` and `lift`, each with its `_low` and `_high`.
+
+        Examples
+        --------
+        >>> import purex
+        >>> result = purex.run(purex.BestArm(2), lambda arm: 5.0 * arm, arms=["old", "new"])
+        >>> list(result.to_frame()["contender"])
+        [False, True]
         """
         from purex.report import showing
 
@@ -243,6 +244,11 @@ class Result:
         ----------
         path
             The file. It may replace an earlier report that has not been edited, and nothing else.
+
+        Examples
+        --------
+        >>> import purex
+        >>> purex.run(purex.BestArm(2), lambda arm: 5.0 * arm).report("result.html")
         """
         from purex.report import showing
 
@@ -278,7 +284,7 @@ def result_of(
         reading = _on_the_scale_of_the_test(reading, monitor.tests[0].evidence.level)
         if not reading.passed:
             withheld = tuple(arm for arm in range(structure.n_arms) if withholds(tally, arm))
-    samples, pulls, cost = _spending(monitor)
+    samples, pulls, cost = spending_of(monitor)
     result = Result(
         answer=reading.answer,
         decided=reading.passed,
@@ -290,7 +296,7 @@ def result_of(
         intervals=intervals_of(monitor, monitor.delta),
         delta=monitor.delta,
         guarantee=stopping.guarantee,
-        assumptions=_assumptions(structure, monitor.actions, stopping),
+        assumptions=assumptions_of(monitor),
         statistic=reading.statistic,
         threshold=reading.threshold,
         smallest_delta=reading.smallest_delta,
@@ -315,17 +321,17 @@ def _on_items(result: Result, monitor: ItemMonitor, reading: Reading) -> Result:
     items = monitor.items
     # Once no score is left that could help, there is nothing to forecast.
     more = None if reading.exhausted else monitor.remaining()
-    basis = dataclasses.replace(result.basis, more=more, is_exhausted=reading.exhausted)
+    basis = dataclasses.replace(
+        result.basis, more=more, is_exhausted=reading.exhausted, leads=monitor.leads()
+    )
     if not (reading.passed or result.withheld_arms) and (alike := monitor.arms_too_alike()):
         warnings = (*result.warnings, alike_differences_warning(alike, result.arms))
         result = dataclasses.replace(result, withheld_arms=tuple(alike), warnings=warnings)
     return dataclasses.replace(
         result,
-        assumptions=monitor.assumptions(),
         about=items.about,
         n_items=None if items.is_endless else int(items.count),
         tied=reading.tied,
-        leads=monitor.leads(),
         basis=basis,
     )
 
@@ -341,63 +347,14 @@ def _by_periods(result: Result, monitor: PeriodMonitor) -> Result:
         periods=tuple(monitor.periods),
         changes=monitor.accounts.changes,
         more_periods=remaining_periods(monitor),
+        leads=PeriodLeads(monitor),
     )
     return dataclasses.replace(
         result,
-        assumptions=(*monitor.assumptions(), *result.assumptions[1:]),
         warnings=tuple(dict.fromkeys((*result.warnings, *monitor.warnings()))),
         n_periods=len(monitor.periods),
-        leads=PeriodLeads(monitor),
         basis=basis,
     )
-
-
-def _spending(monitor: Monitor) -> tuple[int, Ints | None, float]:
-    """The samples, the pulls of each action, and the cost, of a monitor that awaits no outcome."""
-    actions, tally, ledger = monitor.actions, monitor.tally, monitor.schedule.observation.ledger
-    charged = ledger.rounded + ledger.lost
-    if actions.reveal_own_arm:
-        cost = charged if ledger.pulls else float(tally.counts @ actions.cost)
-        return round(tally.total), tally.counts.round().astype(np.int64), cost
-    if not ledger.pulls and tally.total:
-        # The rewards came as totals, which do not show the pulls.
-        return round(tally.total), None, float(tally.total)
-    n_actions = count_actions(monitor.structure)
-    # A pool that has been full may have given an action's place, and its count, to another.
-    is_full_pool = actions.is_pool and actions.count >= len(actions.ids) - 1
-    if is_full_pool or n_actions > limits.MAX_ACTIONS:
-        return ledger.pulls, None, charged
-    pulls = ints(n_actions)
-    pulls[actions.ids[: actions.count]] = monitor.pulls[: actions.count].round()
-    return ledger.pulls, pulls, charged
-
-
-def _assumptions(structure: Structure, actions: Actions, stopping: StoppingRule) -> tuple[str, ...]:
-    """What the guarantee rests on, in sentences."""
-    independent = "pulls" if actions.width > 1 else "rewards"
-    assumptions = [
-        f"Each arm's mean does not change over time, and {independent} are independent.",
-        structure.family.assumption(),
-    ]
-    if actions.are_dependent:
-        assumptions.append("The rewards of one pull may depend on each other in any way.")
-    elif actions.width > 1:
-        assumptions.append("The rewards of one pull are independent of each other.")
-    if actions.hide_rewards:
-        assumptions.append("Whether a reward is seen depends on neither it nor those after it.")
-    if link_of(structure):
-        parameters = "ratings" if layout_of(structure) == DUELS else "features"
-        assumptions.append(
-            f"The log odds of the means are exactly linear in the {parameters}, and their root "
-            "mean square is at most 100."
-        )
-    elif structure.features is not None:
-        assumptions.append("The means are exactly linear in the features.")
-    if defines(structure, "domain") or defines(structure, "is_model"):
-        assumptions.append(f"The true means obey the restrictions of {type(structure).__name__}.")
-    if stopping.needs_blocks:
-        assumptions.append("Whether a ticket fails has nothing to do with any reward.")
-    return (*assumptions, *stopping.caveats)
 
 
 def _on_the_scale_of_the_test(reading: Reading, level: float) -> Reading:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Hashable
 
@@ -12,11 +13,16 @@ from purex.arrays import Floats, Ints, brief
 from purex.errors import StructureError, blaming
 from purex.evidence.candidates import first_candidates, has_candidates
 from purex.evidence.leading_answer import select_answer
+from purex.evidence.owner import Reading
+from purex.families.distributions import is_mixed
 from purex.stopping.betting.terms import Terms
-from purex.stopping.paired.accounts import BOUND, AccountBook
+from purex.stopping.paired.accounts import BOUND, is_level
+from purex.stopping.paired.book import AccountBook
+from purex.stopping.paired.estimates import estimates
 from purex.stopping.paired.inequalities import InequalityReader
+from purex.stopping.paired.laws import neutral_means
 from purex.stopping.paired.pieces import Pieces, copy_of, new_pieces, price
-from purex.structure import Structure, defines
+from purex.structure import Structure, defines, layout_of
 
 # So many of the right answers are priced; but only one, if it has more inequalities than the next.
 _MOST_CANDIDATES = 3
@@ -26,6 +32,8 @@ _MOST_ROWS_KEPT = 1_000_000
 # The leading answer stays so until another is cheaper by this factor.
 _LOYALTY = 0.9
 _AUDIT_POINTS = 16
+# Certainty is reported as this many nats, which is about the logarithm of the largest float.
+_CERTAIN = 700.0
 
 
 class Answers:
@@ -43,6 +51,8 @@ class Answers:
         self._actions, self._n_items = actions, n_items
         self._reader = InequalityReader(structure)
         self._has_candidates = has_candidates(structure)
+        self._neutral = neutral_means(book.accounts.laws)
+        self._are_alike = layout_of(structure) is None and not is_mixed(structure.family)
         self._pieces: dict[Hashable, Pieces] = {}
         self._rows_kept = 0
 
@@ -74,14 +84,14 @@ class Answers:
         return np.insert(self.book.indices([rows[other][0] for other in others]), index, -1)
 
     def cheapest(
-        self, models: list[Floats], leader: list[Hashable], level: float, *, on_copies: bool
+        self, leader: list[Hashable], level: float, *, on_copies: bool
     ) -> tuple[Hashable, Pieces]:
         """The answer that is nearest to a verdict, and its priced pieces.
 
         The choice is among the leader, if one is listed, and the answers of some estimates. If all
         have a piece that no score can reject, it is that of the first estimate.
         """
-        structure = self.structure
+        structure, models = self.structure, self._estimates()
         tried = [select_answer(structure, model) for model in models]
         if self._has_candidates and len(self.pieces_of(tried[0]).account_of) <= MANY_ROWS:
             tried += first_candidates(structure, models[-1], _MOST_CANDIDATES)
@@ -94,7 +104,43 @@ class Answers:
             priced.append((rank, answer, pieces))
         return min(priced, key=lambda each: each[0])[1:]
 
-    def audit(self, answer: Hashable, estimate: Floats) -> None:
+    def reading(
+        self, answer: Hashable, peak: float, level: float, overhead: float, passed: bool
+    ) -> Reading:
+        """The reading of an answer whose weakest log wealth has this peak. A verdict is audited."""
+        threshold = min(level + overhead, _CERTAIN - 1.0)
+        statistic = max(min(peak, _CERTAIN if passed else threshold), 0.0)
+        smallest_delta = 0.0 if peak == math.inf else math.exp(min(overhead - peak, 0.0))
+        if passed:
+            self._audit(answer, self._estimates()[0])
+        return Reading(answer, passed, statistic, threshold, smallest_delta)
+
+    def reading_of_pieces(self, answer: Hashable, pieces: Pieces) -> Reading:
+        """The reading of an answer whose pieces have just been priced."""
+        level = pieces.level
+        if not len(pieces.peaks):
+            return self.reading(answer, math.inf, level, 0.0, True)
+        margins = np.subtract(
+            pieces.peaks, pieces.overheads, where=pieces.peaks < math.inf, out=pieces.peaks.copy()
+        )
+        peak, overhead = (
+            float(each[margins.argmin()]) for each in (pieces.peaks, pieces.overheads)
+        )
+        reading = self.reading(answer, peak, level, overhead, pieces.n_open == 0)
+        if reading.passed or pieces.n_stuck < pieces.n_open:
+            return reading
+        # Every open piece has played every item. The means are in it, and perhaps on its edge.
+        is_on_edge = [
+            any(is_level(self.book.accounts, row) for row in pieces.account_of[first:end])
+            for first, end, margin in zip(pieces.start, pieces.start[1:], margins, strict=False)
+            if margin <= level
+        ]
+        return dataclasses.replace(reading, exhausted=True, tied=all(is_on_edge))
+
+    def _estimates(self) -> list[Floats]:
+        return estimates(self.book.accounts.scores, self._neutral, self._are_alike)
+
+    def _audit(self, answer: Hashable, estimate: Floats) -> None:
         """Raise if a simple point shows that the pieces leave out models in which it is wrong."""
         structure, accounts = self.structure, self.book.accounts
         if defines(structure, "domain"):

@@ -15,6 +15,7 @@ from purex.arrays import Floats, Matrix
 from purex.errors import InputError, StructureError
 from purex.estimation.tally import new_tally
 from purex.evidence.item_answers import MANY_ROWS, Answers
+from purex.evidence.item_race import SHARE_OF_LEADS, AnswerRace
 from purex.evidence.monitor import Monitor
 from purex.evidence.owner import Reading
 from purex.stopping.base import StoppingRule
@@ -22,48 +23,38 @@ from purex.stopping.betting import Betting
 from purex.stopping.mixture import Mixture
 from purex.stopping.paired import cells
 from purex.stopping.paired.accounts import (
-    BOUNDED,
-    PEAK,
-    PLAYED,
-    UNKNOWN_SPREAD,
-    AccountBook,
-    is_level,
     is_too_alike,
     open_accounts,
-    play,
     play_all,
     reopen_those_behind,
 )
+from purex.stopping.paired.book import AccountBook
 from purex.stopping.paired.front import GO_ON, Front
 from purex.stopping.paired.intervals import Leads, intervals_over_items
 from purex.stopping.paired.items import ITEMS, POPULATION, Items, as_items
-from purex.stopping.paired.obstacles import neutral_model, require_suitable, terms_of, without_cells
+from purex.stopping.paired.laws import UNKNOWN_SPREAD
+from purex.stopping.paired.obstacles import require_suitable, terms_on_items
 from purex.stopping.paired.pieces import Pieces
 from purex.stopping.paired.scores import (
+    checked_cells,
     forget_scores,
     hold_table,
     keep_all,
     make_room,
     new_scores,
     tally_table,
-    walk_of,
 )
-from purex.structure import Structure, defines, layout_of
+from purex.structure import Structure
 
 # Endless items are kept in windows of this many cells, but of no fewer positions than the next.
 _CELLS_IN_WINDOW = 2**22
 _SHORTEST_WINDOW = 4096
 # This part of δ is for the accounts that are opened after the first window.
 _SHARE_OF_LATER_WINDOWS = 0.02
-# A race leaves this part of δ to the bounds on how far one arm leads another.
-_SHARE_OF_LEADS = 0.05
-_OVERHEAD_OF_RACE = -math.log(1 - _SHARE_OF_LEADS)
 # The leading answer is chosen again when the scores have grown by this much; or by the second
 # fraction, if its pieces are many.
 _REVIEW_GROWTH = 1 / 16
 _SLOW_REVIEW_GROWTH = 1 / 6
-# Certainty is reported as this many nats, which is about the logarithm of the largest float.
-_CERTAIN = 700.0
 
 
 def window_of(n_arms: int) -> int:
@@ -101,24 +92,20 @@ class ItemMonitor(Monitor):
         book = AccountBook(structure.family, self._scores, items)
         self._accounts = book.accounts
         self._accounts.keeps_peaks = not is_table or items.about == ITEMS
-        self._neutral = neutral_model(structure)
         self.front = Front(scores=self._scores)
 
-        terms = terms_of(structure, self.projector)
+        terms = terms_on_items(structure, self.projector)
         # A table that is a sample of the population can always be given more rows.
         n_items = math.inf if is_table and items.about == POPULATION else items.count
         self._answers = Answers(structure, book, self.actions, terms, n_items)
-        self._race: cells.Race | None = None
-        if terms.has_cells:
-            assert terms.answers is not None
-            can_race = not is_table and (self._accounts.laws.kinds == BOUNDED).all()
-            if can_race and (rows := self._answers.rows_against_cells(0)) is not None:
-                self.front.race = self._race = cells.new_race(self._accounts, len(terms.answers))
-                cells.add_rows(self._race, 0, rows)
-            else:
-                self._answers.terms = without_cells(terms)
         # A run may give up its race, and the next begins with it again.
-        self._first_race = self._race
+        self._first_race: AnswerRace | None = None
+        if terms.has_cells:
+            if not is_table and (race := AnswerRace(self._answers)).is_possible():
+                self._first_race, self.front.race = race, race.race
+            else:
+                n_parts = max(len(terms.answers or ()) - 1, 1)
+                self._answers.terms = dataclasses.replace(terms, n_parts=n_parts, has_cells=False)
         self._is_built = True
         self.restart()
 
@@ -132,14 +119,13 @@ class ItemMonitor(Monitor):
         self._answers.restart()
         self._leader: list[Hashable] = []  # It is empty until there is one.
         self._outcome: Reading | None = None
-        self._has_scores_in_hand = False
+        self._has_scores_put_first = False
         self.front.is_over = False
         self._race = self._first_race
         if self._race is not None:
-            self.front.has_race, self.front.wanted = True, self._race.wanted
-            self.front.horizons = self._race.horizons
-            cells.restart_race(self._race)
-            self._race.level = self._level + _OVERHEAD_OF_RACE
+            self.front.has_race, self.front.wanted = True, self._race.race.wanted
+            self.front.horizons = self._race.race.horizons
+            self._race.restart(self._level)
         if not self._is_table:
             self._take_stock()
 
@@ -160,20 +146,22 @@ class ItemMonitor(Monitor):
 
     def add_scores(self, arms: Any, positions: Any, scores: Any) -> bool:
         """Take in scores that were not asked for. True if there is a verdict."""
-        arms, positions, scores = self._checked(arms, positions, scores, self._scores.end)
-        done = 0
-        while (done := keep_all(self._scores, self.tally, arms, positions, scores, done)) < len(
-            arms
-        ):
+        given = checked_cells(self._scores, self.structure.family, arms, positions, scores)
+        positions, done = given[1], 0
+        while (done := keep_all(self._scores, self.tally, *given, done)) < len(positions):
             make_room(self._scores, int(positions[done:].max()), 1)
-        self._has_scores_in_hand = self._has_scores_in_hand or len(arms) > 0
+        # Scores that are scattered over the order have had no say in it.
+        if len(positions) and len(np.unique(positions)) > positions.max():
+            self._has_scores_put_first = True
         return self.test_now()
 
     def hold(self, arms: Any, items: Any, scores: Any) -> None:
         """Hold the cells of a finished table, and no others."""
         self.restart()
         n_items = self._window
-        arms, positions, scores = self._checked(arms, items, scores, n_items)
+        arms, positions, scores = checked_cells(
+            self._scores, self.structure.family, arms, items, scores
+        )
         if self.items.about == ITEMS:
             # For the population the last wealth is used, and that does not depend on the order.
             positions = np.random.default_rng(n_items).permutation(n_items)[positions]
@@ -185,41 +173,17 @@ class ItemMonitor(Monitor):
         tally_table(self._scores, self.tally)
         tally_table(self._scores, self._scores.walked)
 
-    def _checked(self, arms: Any, positions: Any, scores: Any, end: int) -> tuple[Any, Any, Any]:
-        arms, positions = (np.ascontiguousarray(each, np.int64) for each in (arms, positions))
-        scores = np.ascontiguousarray(scores, np.float64)
-        if not (arms.ndim == 1 and arms.shape == positions.shape == scores.shape):
-            raise InputError("Each score needs one arm and one item.")
-        if (
-            (arms < 0) | (arms >= self.structure.n_arms) | (positions < 0) | (positions >= end)
-        ).any():
-            raise InputError(
-                f"Scores must be of the arms 0 to {self.structure.n_arms - 1}, on the items 0 to "
-                f"{end - 1}."
-            )
-        family = self.tally.family
-        is_fit = (
-            np.isfinite(scores) & (family.lows[arms] <= scores) & (scores <= family.highs[arms])
-        )
-        if not is_fit.all():
-            arm, score = int(arms[is_fit.argmin()]), scores[is_fit.argmin()]
-            raise InputError(
-                f"Arm {arm} has the score {score:g}, which "
-                f"{self.structure.family.of_arm(arm)!r} does not allow."
-            )
-        return arms, positions, scores
-
     def _take_stock(self) -> None:
         """Choose what to test next; or else end the run, or move on to the next window."""
         while self._outcome is None:
             if self._race is not None:
-                if self._run_race(self._race) == cells.WAITING:
+                if self._race.is_waiting():
                     return
-                if self._is_refuted(self._race):
+                if self._race.is_refuted():
                     # A true cell was rejected, so δ is spent, and going on can only help.
                     self._race, self.front.has_race = None, False
                     continue
-                reading = self._reading_of_race(self._race, is_finished=True)
+                reading = self._race.reading(self._level, is_finished=True)
             else:
                 answer, pieces = self._cheapest(on_copies=False)
                 self._leader = [answer]
@@ -232,7 +196,7 @@ class ItemMonitor(Monitor):
                 self.front.pulls_to_review = max(n_wanted, int(growth * self.tally.total))
                 if (self._scores.depth[pieces.wanted > 0] < self._scores.end).any():
                     return
-                reading = self._reading_of_pieces(answer, pieces)
+                reading = self._answers.reading_of_pieces(answer, pieces)
             if reading.passed or not self.items.is_endless:
                 self._outcome, self.front.is_over = reading, True
             elif self._race is None and not pieces.wanted.any():
@@ -242,35 +206,6 @@ class ItemMonitor(Monitor):
                 )
             else:
                 self._next_window()
-
-    def _run_race(self, race: cells.Race) -> int:
-        while (state := cells.run(race)) >= 0:
-            if (rows := self._answers.rows_against_cells(state)) is None:
-                raise StructureError(
-                    f"{type(self.structure).__name__}: its first answer has one inequality against "
-                    "each other answer, but not every answer has. Label the pieces by something "
-                    "other than the answers."
-                )
-            cells.add_rows(race, state, rows)
-        return state
-
-    def _is_refuted(self, race: cells.Race) -> bool:
-        """Whether complete columns show that the leader does not beat an answer that is out."""
-        accounts = self._accounts
-        if self.items.about != ITEMS or self._scores.depth.max() < self._scores.end:
-            return False
-        if race.slot_of[race.leader] < 0:
-            rows = self._answers.rows_against_cells(race.leader)
-            if rows is None:
-                return False
-            cells.add_rows(race, race.leader, rows)
-        for account in np.delete(race.rows[race.slot_of[race.leader]], race.live[: race.n_live]):
-            if account >= 0:
-                play(accounts, account)
-                state = accounts.state[account]
-                if state[PLAYED] == accounts.n_items and state[PEAK] < math.inf:
-                    return True
-        return False
 
     def _next_window(self) -> None:
         """Drop the scores. An account that has played them all goes on; the rest start again."""
@@ -288,75 +223,14 @@ class ItemMonitor(Monitor):
         )
 
     def _cheapest(self, *, on_copies: bool) -> tuple[Hashable, Pieces]:
-        return self._answers.cheapest(
-            self._estimates(), self._leader, self._level, on_copies=on_copies
-        )
-
-    def _estimates(self) -> list[Floats]:
-        """The arms' means; and perhaps the same, allowing for how hard each arm's items were."""
-        scores, walked = self._scores, self._scores.walked
-        means = np.where(walked.counts > 0, walked.means, self._neutral)
-        is_alike = layout_of(self.structure) is None and not self.tally.family.is_mixed
-        if not is_alike or scores.first > 0 or walked.counts.min() == walked.counts.max():
-            return [means]
-        if scores.has_gaps:
-            arms = np.repeat(np.arange(len(means)), np.diff(scores.starts))
-            item = np.unique(scores.positions, return_inverse=True)[1]
-            fair = means
-            for _ in range(10):
-                ease = np.bincount(item, scores.values - fair[arms]) / np.bincount(item)
-                mean_ease = np.bincount(arms, ease[item], len(means)) / np.maximum(walked.counts, 1)
-                fair = means - mean_ease
-        else:
-            sums = np.cumsum(walk_of(scores, int(scores.depth.argmax())))
-            depth = np.where(scores.depth > 0, scores.depth, len(sums))
-            fair = means + sums[-1] / len(sums) - sums[depth - 1] / depth
-        return [means, np.clip(fair, self.tally.family.lows, self.tally.family.highs)]
-
-    def _reading(self, answer: Hashable, peak: float, overhead: float, passed: bool) -> Reading:
-        threshold = min(self._level + overhead, _CERTAIN - 1.0)
-        statistic = max(min(peak, _CERTAIN if passed else threshold), 0.0)
-        smallest_delta = 0.0 if peak == math.inf else math.exp(min(overhead - peak, 0.0))
-        if passed:
-            self._answers.audit(answer, self._estimates()[0])
-        return Reading(answer, passed, statistic, threshold, smallest_delta)
-
-    def _reading_of_pieces(self, answer: Hashable, pieces: Pieces) -> Reading:
-        if not len(pieces.peaks):
-            return self._reading(answer, math.inf, 0.0, True)
-        is_open = pieces.peaks < math.inf
-        margins = np.subtract(
-            pieces.peaks, pieces.overheads, where=is_open, out=pieces.peaks.copy()
-        )
-        worst = margins.argmin()
-        reading = self._reading(
-            answer, float(pieces.peaks[worst]), float(pieces.overheads[worst]), pieces.n_open == 0
-        )
-        if reading.passed or pieces.n_stuck < pieces.n_open:
-            return reading
-        # Every open piece has played every item. The means are in it, and perhaps on its edge.
-        is_on_edge = [
-            any(is_level(self._accounts, row) for row in pieces.account_of[first:end])
-            for first, end, margin in zip(pieces.start, pieces.start[1:], margins, strict=False)
-            if margin <= self._level
-        ]
-        return dataclasses.replace(reading, exhausted=True, tied=all(is_on_edge))
-
-    def _reading_of_race(self, race: cells.Race, *, is_finished: bool) -> Reading:
-        assert self._answers.terms.answers is not None
-        peak = float(np.delete(race.peak, race.leader).min(initial=math.inf))
-        answer = self._answers.terms.answers[race.leader]
-        reading = self._reading(answer, peak, _OVERHEAD_OF_RACE, race.n_live == 1)
-        if reading.passed or not is_finished:
-            return reading
-        return dataclasses.replace(reading, exhausted=True, tied=self.items.about == ITEMS)
+        return self._answers.cheapest(self._leader, self._level, on_copies=on_copies)
 
     def read(self) -> Reading:
         if self._outcome is not None:
             return self._outcome
         if self._race is not None:
-            return self._reading_of_race(self._race, is_finished=False)
-        return self._reading_of_pieces(*self._cheapest(on_copies=True))
+            return self._race.reading(self._level, is_finished=False)
+        return self._answers.reading_of_pieces(*self._cheapest(on_copies=True))
 
     def conclude(self) -> Reading:
         return self.read()
@@ -400,21 +274,26 @@ class ItemMonitor(Monitor):
         """Bounds on the differences of arms; None once endless items have been dropped."""
         if self._scores.first > 0:
             return None
-        race, promise = self._race, self.projector.comparisons
         keeps_peaks = bool(self._accounts.keeps_peaks)
-        leads = Leads(self.structure.family, self._scores, self.items, keeps_peaks=keeps_peaks)
-        if race is not None and (answers := self._answers.terms.answers) is not None:
-            dead = np.setdiff1d(np.arange(len(answers)), race.live[: race.n_live])
-            leads.ruled_out = tuple(answers[index] for index in dead)
-            leads.shares_delta, leads.share = True, _SHARE_OF_LEADS
-        elif promise is not None and promise.arms == 2:
-            # The verdict's account on a pair rejects a true claim only if the bound on it fails.
-            leads.shares_delta, leads.share = True, math.exp(self._accounts.opens_with)
-        return leads
+        return Leads(self.structure.family, self._scores, self.items, keeps_peaks=keeps_peaks)
+
+    def share_of_leads(self, n_comparisons: int) -> float | None:
+        """The part of the verdict's δ that also covers so many true `leads`; None if none does."""
+        if self._race is not None:
+            return SHARE_OF_LEADS
+        promise = self.projector.comparisons
+        if promise is None or promise.arms != 2 or promise.count < n_comparisons:
+            return None
+        # The verdict's account on a pair rejects a true claim only if the bound on it fails.
+        return math.exp(self._accounts.opens_with)
+
+    def rejected_answers(self) -> tuple[Hashable, ...]:
+        """The answers whose cells have been rejected; none unless the answers race."""
+        return () if self._race is None else self._race.rejected_answers()
 
     def contenders(self) -> list[int]:
         """The arms whose scores are still wanted."""
-        wanted = self._race.wanted if self._race else self._cheapest(on_copies=True)[1].wanted
+        wanted = self._race.race.wanted if self._race else self._cheapest(on_copies=True)[1].wanted
         return [int(arm) for arm in np.flatnonzero(wanted)]
 
     def arms_too_alike(self) -> list[int]:
@@ -433,14 +312,14 @@ class ItemMonitor(Monitor):
         """How many more scores each arm is expected to need, up to the end of the items."""
         if self.is_over:
             return np.zeros(self.structure.n_arms)
-        if (race := self._race) is None:
+        if self._race is None:
             return np.ceil(self._cheapest(on_copies=True)[1].needs)
         needs = np.zeros(self.structure.n_arms)
-        cells.forecast(race, self.items.count, needs)
+        cells.forecast(self._race.race, self.items.count, needs)
         return np.ceil(needs)
 
     def assumptions(self) -> tuple[str, ...]:
-        """What the guarantee rests on, in sentences. The first says what the verdict is about."""
+        """What is assumed of the items and their scores. The first says what a verdict is about."""
         structure, kinds = self.structure, self._accounts.laws.kinds
         if self.items.about == ITEMS:
             found = [f"The verdict is about the means over these {self.items.count:,} items."]
@@ -453,14 +332,12 @@ class ItemMonitor(Monitor):
         found.append(structure.family.assumption())
         if (kinds == UNKNOWN_SPREAD).any() or (self.items.about == ITEMS and kinds.any()):
             found.append("The Gaussian scores of an item are jointly normal, and items are alike.")
-        if defines(structure, "domain") or defines(structure, "is_model"):
-            found.append(f"The true means obey the restrictions of {type(structure).__name__}.")
         if self._is_table and self.tally.total < structure.n_arms * self.items.count:
             found.append("Which cells are empty has nothing to do with any score.")
-        if self._has_scores_in_hand:
+        if self._has_scores_put_first:
             found.append("The scores already in hand are of items as good as chosen at random.")
         if not self._is_table:
-            found.append("A cell's score does not depend on when it is asked for, or how often.")
+            found.append("A score does not depend on when it is asked for, or how often.")
         return tuple(found)
 
 

@@ -131,6 +131,16 @@ class PeriodMonitor(Monitor):
         """The log wealth that each piece of an answer must pass."""
         return self.accounts.overhead(answer) - math.log(self.delta)
 
+    def rejected_answers(self) -> tuple[Hashable, ...]:
+        """With cells, the answers against which the leader's pieces have passed."""
+        accounts, leader = self.accounts, self.read().answer
+        assert accounts.has_cells
+        accounts.count(leader)
+        labels, needed = list(accounts.faces.projector.labels()), self.needed(leader)
+        return tuple(
+            label for at, label in enumerate(labels) if accounts.of(leader, at).peak > needed
+        )
+
     def assumptions(self) -> tuple[str, ...]:
         """What the guarantee assumes of time and of the assignment, in sentences."""
         table, accounts = self.table, self.accounts

@@ -29,7 +29,7 @@ _DELTA_OF_A_GUESS = 0.5
 _EVIDENCE_DECIMALS = range(2, 12)
 
 # These fields of a result are for purex's own use, or are given under another name.
-_NOT_IN_JSON = ("history", "leads", "basis", "item_names")
+_NOT_IN_JSON = ("history", "basis", "item_names")
 
 
 def fields(finding: Finding) -> dict[str, Any]:

@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from purex.evidence.periods import PeriodMonitor
-from purex.evidence.podium import podium_of
 from purex.families.divergence import compile_family
-from purex.stopping.betting.periods.accounts import Changes
 from purex.stopping.betting.periods.averages import Average
 
 
@@ -19,27 +17,11 @@ class PeriodLeads:
     """A snapshot of a monitor's periods. A difference is an average over those that ran both."""
 
     def __init__(self, monitor: PeriodMonitor) -> None:
-        structure, accounts = monitor.structure, monitor.accounts
-        self._family = structure.family
+        self._family = monitor.structure.family
         # A table replaces its arrays as it grows, but appends to its lists.
         self._table = table = copy.copy(monitor.table)
         table.sizes, table.by_split = list(table.sizes), list(table.by_split)
         table.is_tested = list(table.is_tested)
-
-        podium = podium_of(structure)
-        #: Arms come and go in view of their rewards, so δ is then shared among all their pairs.
-        self.n_comparisons = (
-            None if accounts.changes == Changes() else math.comb(accounts.n_ever, 2)
-        )
-        #: The arms whose pieces the verdict's own accounts have rejected; None without cells.
-        self.ruled_out: tuple[Any, ...] | None = None
-        if podium is not None and podium.size == 1 and accounts.has_cells:
-            leader = monitor.read().answer
-            accounts.count(leader)
-            labels, needed = list(accounts.faces.projector.labels()), monitor.needed(leader)
-            self.ruled_out = tuple(
-                label for at, label in enumerate(labels) if accounts.of(leader, at).peak > needed
-            )
 
     def most(self, a: int, b: int, delta: float) -> float:
         """An upper bound on how far a's mean is above b's."""

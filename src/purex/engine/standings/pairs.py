@@ -43,10 +43,17 @@ class PairBounds(Protocol):
         """An upper bound on each difference; infinite if there is none."""
 
 
-class GivenBounds:
-    """The bounds of a stopping rule that makes its own, each at the same δ."""
+class Leads(Protocol):
+    """A snapshot of evidence for which totals will not do: periods, or shared items."""
 
-    def __init__(self, leads: Any, delta: float) -> None:
+    def most(self, a: int, b: int, delta: float) -> float:
+        """An upper bound on mean[a] − mean[b], which holds with probability 1 − δ."""
+
+
+class GivenBounds:
+    """The bounds of some leads, each at the same δ."""
+
+    def __init__(self, leads: Leads, delta: float) -> None:
         self._leads = leads
         self._delta = delta
         self._known: dict[tuple[int, int], float] = {}

@@ -12,13 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from purex.arrays import Floats, Ints, Matrix
-from purex.engine.standings.events import PairTest
+from purex.engine.standings.events import Grounds
 from purex.engine.standings.pairs import GivenBounds, PairBounds, mixture_bounds
-from purex.evidence.podium import Podium, indices_in
+from purex.evidence.podium import indices_in
 from purex.families.distributions import distribution_of
 from purex.families.mixed import members_of
-from purex.stopping.mixture import Mixture
-from purex.stopping.mixture.spread import MixtureWithSpread, can_follow_spread
 
 if TYPE_CHECKING:
     from purex.engine.basis import Basis
@@ -32,12 +30,12 @@ _SPARE_WITNESSES = 4
 def race_of(result: Result) -> Race | None:
     """The race behind a result; None unless its question is about the highest means."""
     basis = result.basis
-    if basis is None or basis.podium is None:
+    if basis is None or basis.grounds is None:
         return None
     leaders = indices_in(result.answer, len(result.means))
-    if leaders is None or len(set(leaders)) != basis.podium.size:
+    if leaders is None or len(set(leaders)) != basis.grounds.podium.size:
         return None
-    return Race(result, basis, basis.podium, leaders)
+    return Race(result, basis, basis.grounds, leaders)
 
 
 class Race:
@@ -46,40 +44,27 @@ class Race:
     The bounds rest on one event: none on how far a truly best arm leads another ever falls short.
     """
 
-    def __init__(self, result: Result, basis: Basis, podium: Podium, leaders: list[int]) -> None:
-        self.podium = podium
+    def __init__(self, result: Result, basis: Basis, grounds: Grounds, leaders: list[int]) -> None:
+        self.podium = grounds.podium
         self.leaders = leaders
         # The result keeps its race, so the race keeps only parts of the result.
-        self._basis = basis
-        self._delta = result.delta
-        self._leads = result.leads
-        n_arms = len(result.means)
-        self._scores = np.nan_to_num(podium.sign * result.means, nan=-math.inf)
-        self._lower_ends = (podium.sign * result.intervals).min(axis=1)
-        self._arms = np.arange(n_arms)
-        self._n_needed = podium.size * (n_arms - podium.size)
-
-        pools = result.about is None and not result.n_periods and basis.takes_totals
-        self._by_totals = pools and self._leads is None and len(basis.totals.counts) == n_arms
+        self._basis, self._grounds = basis, grounds
+        self._delta, self._is_decided = result.delta, result.decided
+        self._scores = np.nan_to_num(self.podium.sign * result.means, nan=-math.inf)
+        self._lower_ends = (self.podium.sign * result.intervals).min(axis=1)
+        self._arms = np.arange(len(result.means))
         # An arm of unknown variance has no interval while its rewards are too alike to be evidence.
         has_no_interval = np.asarray(~np.isfinite(result.intervals).all(axis=1))
         self._silent = has_no_interval & basis.structure.family.estimates_variance
+        leads = basis.leads
+        self._given = None if leads is None else GivenBounds(leads, grounds.delta_of_pair)
+
         #: Whether there is evidence on the differences, apart from the verdict itself.
-        self.has_bounds = self._by_totals or self._leads is not None
+        self.has_bounds = basis.takes_totals or self._given is not None
         #: Whether the bounds can be wrong only if the verdict can. If not, their δ is their own.
-        self.shares_delta = not self.has_bounds
-        if self._by_totals:
-            self.shares_delta = bool(basis.pair_tests)
-        elif self._leads is not None:
-            self.shares_delta = bool(getattr(self._leads, "shares_delta", False))
-        self._rejected = basis.rejected if self._by_totals else None
-        if self._leads is not None:
-            self._rejected = getattr(self._leads, "ruled_out", None)
+        self.shares_delta = grounds.shares_delta or not self.has_bounds
         #: Whether the contenders rest on the verdict's δ, although the bounds may not.
-        self.verdict_rules_out = self.shares_delta or (
-            self._leads is not None and self._rejected is not None
-        )
-        self._is_decided = result.decided
+        self.verdict_rules_out = self.shares_delta or grounds.rejected is not None
 
     @functools.cached_property
     def contenders(self) -> tuple[int, ...] | None:
@@ -90,7 +75,7 @@ class Race:
             return None
         arms: Ints = self._arms
         if self.verdict_rules_out:
-            arms = np.setdiff1d(arms, np.array(self._rejected or (), dtype=np.int64))
+            arms = np.setdiff1d(arms, np.array(self._grounds.rejected or (), dtype=np.int64))
             if not self.shares_delta:
                 return tuple(np.union1d(arms, self.leaders).tolist())
         losses = np.zeros(len(arms), dtype=np.int64)
@@ -170,20 +155,9 @@ class Race:
 
     @contextlib.contextmanager
     def _bounds(self) -> Iterator[PairBounds]:
-        if not self._by_totals:
+        if self._given is not None:
             yield self._given
             return
-        basis = self._basis
-        tests = basis.pair_tests
-        if not self.shares_delta:
-            rule = MixtureWithSpread if can_follow_spread(basis.structure) else Mixture
-            tests = (PairTest(rule, False, self._n_needed, None),)
-        with mixture_bounds(basis.structure, tests, self._delta) as bounds:
-            bounds.load(basis.totals, self._silent)
+        with mixture_bounds(self._basis.structure, self._grounds.tests, self._delta) as bounds:
+            bounds.load(self._basis.totals, self._silent)
             yield bounds
-
-    @functools.cached_property
-    def _given(self) -> GivenBounds:
-        share = getattr(self._leads, "share", 1.0)
-        n_comparisons = getattr(self._leads, "n_comparisons", None) or self._n_needed
-        return GivenBounds(self._leads, share * self._delta / n_comparisons)

@@ -9,31 +9,18 @@ from __future__ import annotations
 import math
 import sys
 
-import numpy as np
-
-from purex.arrays import Floats, Ints, Matrix, ints
-from purex.errors import InputError
+from purex.arrays import Floats, Ints, Matrix
 from purex.estimation.repeats import ENOUGH_DIFFERENT, ROUNDING, is_withheld
-from purex.families import Family
-from purex.families.mixed import members_of
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
-from purex.stopping.paired.affine import Row
-from purex.stopping.paired.items import ITEMS, Items
+from purex.stopping.paired.laws import BOUNDED, KNOWN_SPREAD, UNKNOWN_SPREAD, Laws
 from purex.stopping.paired.scores import Scores, score_at
 from purex.stopping.paired.stakes import (
     N_STAKES,
     bet,
-    first_parts,
     log_wealth_if_known,
     log_wealth_if_unknown,
-    stake_odds,
 )
-
-#: These are the kinds of bet, by what is known of the excess.
-BOUNDED = 0
-KNOWN_SPREAD = 1
-UNKNOWN_SPREAD = 2
 
 #: These are the columns of `Accounts.state`. The first five describe the inequality.
 BOUND = 0
@@ -55,39 +42,17 @@ WEALTH = 15
 PEAK = 16  # It is infinite once the inequality is certainly broken.
 EQUAL = 17  # With unknown variances, the most excesses that are equal but for rounding.
 PARTS = 18  # From here on is each stake's part of the wealth.
+WIDTH = PARTS + N_STAKES
 # With unknown variances, the first distinct excesses follow, and then how often each has come.
-_VALUES = PARTS + N_STAKES
+_VALUES = WIDTH
 _TIMES = _VALUES + ENOUGH_DIFFERENT
+WIDTH_WITH_REPEATS = _TIMES + ENOUGH_DIFFERENT
 
 _EPSILON = sys.float_info.epsilon
-_TINY = sys.float_info.min
 # If the items that are left must all be this near their lowest, a bet could only lose by rounding.
 _LEAST_ROOM = 1e-13
 # With fewer items, rewards that only look alike by chance would pass for a very small variance.
 _FEWEST_FOR_UNKNOWN_SPREAD = 10
-
-
-class Laws(Struct):
-    """What is known of each arm's scores."""
-
-    kinds: Ints
-    lows: Floats  # These two are zero for a Gaussian arm.
-    highs: Floats
-    spreads: Floats
-
-
-def new_laws(families: Family, n_arms: int) -> Laws:
-    kinds, lows, highs = ints(n_arms), np.zeros(n_arms), np.zeros(n_arms)
-    spreads = families.scales(n_arms) ** -0.5
-    for family, arms in members_of(families, n_arms):
-        if family.divergence_name == "bernoulli":
-            lows[arms], highs[arms] = family.low, family.high
-            spreads[arms] = (family.high - family.low) / 2
-        elif family.estimates_variance:
-            kinds[arms], spreads[arms] = UNKNOWN_SPREAD, 0.0
-        else:
-            kinds[arms] = KNOWN_SPREAD
-    return Laws(kinds=kinds, lows=lows, highs=highs, spreads=spreads)
 
 
 class Accounts(Struct):
@@ -108,74 +73,6 @@ class Accounts(Struct):
     weights: Floats
     state: Matrix
     cursors: Ints  # Scratch, with an entry for each arm.
-
-
-class AccountBook:
-    """Opens each inequality's account once, whichever answers it serves."""
-
-    def __init__(self, family: Family, scores: Scores, items: Items) -> None:
-        laws = new_laws(family, len(scores.depth))
-        counts_repeats = (laws.kinds == UNKNOWN_SPREAD).any()
-        self.accounts = Accounts(
-            scores=scores,
-            laws=laws,
-            n_items=items.count if items.about == ITEMS else math.inf,
-            odds=stake_odds(),
-            # For the population they must not depend on the count, since a table may grow.
-            first_parts=first_parts(items.count if items.about == ITEMS else math.inf),
-            keeps_peaks=True,
-            start=ints(1),
-            state=np.zeros((0, _TIMES + ENOUGH_DIFFERENT if counts_repeats else _VALUES)),
-            cursors=ints(len(scores.depth)),
-        )
-        self._index: dict[Row, int] = {}
-        self._mixes_kinds = len(np.unique(self.accounts.laws.kinds)) > 1
-
-    def indices(self, rows: list[Row]) -> Ints:
-        """The account of each of these inequalities."""
-        if fresh := list(dict.fromkeys(row for row in rows if row not in self._index)):
-            self._open(fresh)
-        return np.array([self._index[row] for row in rows], dtype=np.int64)
-
-    def _open(self, rows: list[Row]) -> None:
-        if self._mixes_kinds:
-            self._require_one_law(rows)
-        accounts = self.accounts
-        first, end = accounts.count, accounts.count + len(rows)
-        used = accounts.start[first]
-        ends = used + np.cumsum([len(arms) for arms, _, _ in rows])
-        accounts.start = _with_room(accounts.start, end + 1)
-        accounts.state = _with_room(accounts.state, end)
-        accounts.arms = _with_room(accounts.arms, ends[-1])
-        accounts.weights = _with_room(accounts.weights, ends[-1])
-        accounts.start[first + 1 : end + 1] = ends
-        accounts.arms[used : ends[-1]] = [arm for arms, _, _ in rows for arm in arms]
-        accounts.weights[used : ends[-1]] = [each for _, weights, _ in rows for each in weights]
-        accounts.state[first:end, BOUND] = [bound for _, _, bound in rows]
-        open_accounts(accounts, first, end)
-        accounts.count = end
-        self._index.update(zip(rows, range(first, end), strict=True))
-
-    def _require_one_law(self, rows: list[Row]) -> None:
-        """Only bets on a known spread, about the population, serve a sum that is not normal."""
-        accounts = self.accounts
-        for arms, _, _ in rows:
-            kinds = set(accounts.laws.kinds[list(arms)].tolist())
-            needs_normal = UNKNOWN_SPREAD in kinds or accounts.n_items < math.inf
-            if BOUNDED in kinds and len(kinds) > 1 and needs_normal:
-                raise InputError(
-                    "On shared items, a bounded arm can be compared with a Gaussian one only for "
-                    f"about='population' and known variances; see the arms {list(arms)}. Give "
-                    "them all Bounded families if they have limits."
-                )
-
-
-def _with_room(array: np.ndarray, length: int) -> np.ndarray:
-    if len(array) >= length:
-        return array
-    larger = np.zeros((length + len(array) // 2, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
 
 
 @inline
@@ -391,28 +288,3 @@ def is_level(accounts: Accounts, account: int) -> bool:
     state = accounts.state[account]
     rounding = precision_of(accounts, account) * state[MAGNITUDE]
     return bool(state[PLAYED] == accounts.n_items and abs(state[SUM] + state[LOST]) <= rounding)
-
-
-@kernel
-def items_to_pass(accounts: Accounts, account: int, nats: float) -> float:
-    """How many more items the account is expected to need, to gain so many nats."""
-    state = accounts.state[account]
-    played, total = state[PLAYED], state[SUM]
-    gap = total / max(played, 1.0)
-    if state[KIND] == KNOWN_SPREAD:
-        variance = state[SPREAD] ** 2
-    else:
-        # It is as if one more item had been as spread out as any can be.
-        observed = max(state[SQUARES] - total * gap, 0.0)
-        variance = (observed + state[SPREAD] ** 2) / (played + 1.0) + _TINY
-    # A gap that is seen to be small or negative may yet be positive, by part of a standard error.
-    gap = (gap + math.sqrt(gap * gap + variance / (played + 1.0))) / 2.0
-    rate = gap * gap / (2.0 * variance)
-    if state[KIND] == BOUNDED and state[LOWEST] < 0.0:
-        rate = min(rate, math.log1p(-gap / state[LOWEST]))
-    # Each further item counts for more, as fewer are left.
-    left = accounts.n_items - played
-    steady = max(nats, 0.5) / max(
-        rate * boldness_after(accounts, min(played, accounts.n_items - 1.0)) ** 2, 1e-18
-    )
-    return float(steady / (1.0 + steady / left) if left > 0.0 else 0.0)

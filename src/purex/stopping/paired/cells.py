@@ -23,11 +23,11 @@ from purex.stopping.paired.accounts import (
     boldness_after,
     highest_mean,
     is_certainly_broken,
-    items_to_pass,
     play,
     precision_of,
     terms_of,
 )
+from purex.stopping.paired.horizon import items_to_pass
 from purex.stopping.paired.scores import score_at
 from purex.stopping.paired.stakes import N_STAKES, bet
 
@@ -67,9 +67,7 @@ class Race(Struct):
     odds: Floats
     n_contenders: int
     wanted: Ints  # For each arm, whether a bet needs it.
-    horizons: (
-        Floats  # For each arm, roughly for how many more positions. It serves only the planner.
-    )
+    horizons: Floats  # And roughly for how many more positions. That serves only the planner.
     awaited: int  # Each wanted arm before this one has its score.
 
 

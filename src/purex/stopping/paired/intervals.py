@@ -15,20 +15,22 @@ from purex.families import Family
 from purex.native.kernels import kernel
 from purex.stopping.paired.accounts import (
     BOUND,
-    BOUNDED,
     KIND,
+    LOST,
     LOWEST,
     PEAK,
     PLAYED,
     SPREAD,
     SQUARES,
     SUM,
-    AccountBook,
     Accounts,
+    is_level,
     open_accounts,
     play,
 )
+from purex.stopping.paired.book import AccountBook
 from purex.stopping.paired.items import Items
+from purex.stopping.paired.laws import BOUNDED
 from purex.stopping.paired.scores import Scores, cells_of, hold_table
 
 _BISECTIONS = 14
@@ -56,20 +58,16 @@ class Leads:
     """A copy of the scores, which bounds the difference of any two arms. It can be pickled."""
 
     def __init__(self, family: Family, scores: Scores, items: Items, *, keeps_peaks: bool) -> None:
-        self._family, self._items, self._keeps_peaks = family, items, keeps_peaks
+        self._family, self.items, self._keeps_peaks = family, items, keeps_peaks
         self._n_arms, self._end = len(scores.depth), scores.end
-        self._cells = cells_of(scores)
+        #: The arm, position and score of each cell, sorted by arm and then by position.
+        self.cells = cells_of(scores)
         walked = scores.walked
         arms = range(self._n_arms if walked.estimates_variance else 0)
         self._withheld = {arm for arm in arms if withholds(walked, arm)}
         self._repetitive = {
             arm for arm in arms if is_repetitive(walked.counts[arm], equal_rewards(walked, arm))
         }
-        #: Whether the verdict's δ also covers the bounds, when they are given `share` of it.
-        self.shares_delta = False
-        self.share = 1.0
-        #: The answers whose cells have been rejected; None if the answers do not race.
-        self.ruled_out: tuple[Any, ...] | None = None
 
     def most(self, a: int, b: int, delta: float) -> float:
         """An upper bound on mean[a] − mean[b], which holds with probability 1 − δ."""
@@ -84,11 +82,20 @@ class Leads:
         is_exact = accounts.state[0, PLAYED] == accounts.n_items
         return bound if is_exact or self._withheld.isdisjoint((a, b)) else math.inf
 
+    def shared_means(self, a: int, b: int) -> tuple[float, float]:
+        """The means of two arms over the items that both have; NaN if there are none."""
+        arms, positions, values = self.cells
+        of_a, of_b = (slice(*np.searchsorted(arms, [arm, arm + 1])) for arm in (a, b))
+        shared, in_a, in_b = np.intersect1d(positions[of_a], positions[of_b], True, True)
+        if not len(shared):
+            return math.nan, math.nan
+        return float(values[of_a][in_a].mean()), float(values[of_b][in_b].mean())
+
     @functools.cached_property
     def _accounts(self) -> Accounts:
         scores = Scores(depth=np.zeros(self._n_arms, dtype=np.int64), end=self._end)
-        hold_table(scores, *self._cells)
-        book = AccountBook(self._family, scores, self._items)
+        hold_table(scores, *self.cells)
+        book = AccountBook(self._family, scores, self.items)
         book.indices([((0, 0), (1.0, -1.0), 0.0)])
         return book.accounts
 
@@ -105,9 +112,10 @@ def _lower_bound(accounts: Accounts, level: float) -> float:
     n = state[PLAYED]
     if n == 0.0:
         return float(floor)
-    kept = state[SUM] / n
+    kept = (state[SUM] + state[LOST]) / n
     if n == accounts.n_items:
-        return float(kept)
+        # Means that differ only by rounding are level, as they are for the verdict.
+        return 0.0 if is_level(accounts, 0) else float(kept)
     step = (math.sqrt(max(state[SQUARES] - n * kept * kept, 0.0)) + state[SPREAD]) * 4.0 / n
     rejected = floor
     for _ in range(_MOST_DOUBLINGS):

@@ -5,16 +5,14 @@ from __future__ import annotations
 import copy
 import dataclasses
 
-import numpy as np
-
 from purex.actions import hides_rewards
 from purex.errors import InputError, blaming
 from purex.families import Gaussian
 from purex.families.mixed import members_of
 from purex.projection.projector import Projector
 from purex.stopping.betting.terms import Terms, required_terms
-from purex.stopping.paired.accounts import new_laws
 from purex.stopping.paired.inequalities import InequalityReader, refusal
+from purex.stopping.paired.laws import neutral_means, new_laws
 from purex.structure import Structure, defines
 
 
@@ -22,8 +20,9 @@ def obstacle(structure: Structure) -> str:
     """Why the structure cannot be asked on shared items; or an empty text."""
     try:
         require_suitable(structure)
+        means = neutral_means(new_laws(structure.family, structure.n_arms))
         with blaming(f"{type(structure).__name__}.answer"):
-            answer = structure.answer(neutral_model(structure))
+            answer = structure.answer(means)
         InequalityReader(structure).pieces_of(answer)
     except InputError as error:
         return str(error)
@@ -46,13 +45,7 @@ def require_suitable(structure: Structure) -> None:
             )
 
 
-def neutral_model(structure: Structure) -> np.ndarray:
-    """A mean for each arm before it has a score: the middle of its range, or else zero."""
-    laws = new_laws(structure.family, structure.n_arms)
-    return np.asarray(laws.lows / 2 + laws.highs / 2)
-
-
-def terms_of(structure: Structure, projector: Projector) -> Terms:
+def terms_on_items(structure: Structure, projector: Projector) -> Terms:
     """How δ is shared. There is no backstop, so the bets have all of it."""
     if structure.family.estimates_variance:
         # The promises are about the pieces, and do not depend on the variances.
@@ -60,9 +53,3 @@ def terms_of(structure: Structure, projector: Projector) -> Terms:
         structure.family = Gaussian()
         projector = Projector(structure, projector.method)
     return dataclasses.replace(required_terms(projector), share=1.0)
-
-
-def without_cells(terms: Terms) -> Terms:
-    """Terms for the same answers, when each piece has its own account."""
-    assert terms.answers is not None
-    return dataclasses.replace(terms, n_parts=max(len(terms.answers) - 1, 1), has_cells=False)

@@ -19,13 +19,13 @@ from purex.stopping.paired.accounts import (
     PLAYED,
     SUM,
     WEALTH,
-    AccountBook,
     Accounts,
-    items_to_pass,
     play,
     terms_of,
 )
 from purex.stopping.paired.affine import Row
+from purex.stopping.paired.book import AccountBook
+from purex.stopping.paired.horizon import items_to_pass
 
 # A row stays the chosen one of its piece until another is cheaper by this factor.
 _LOYALTY = 0.8

@@ -7,11 +7,14 @@ one sorted list for each arm. Either way, memory goes with the scores and not wi
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from purex.arrays import Floats, Ints, IntTable, Matrix, ints
+from purex.errors import InputError
 from purex.estimation.tally import Tally, clear_tally, record
+from purex.families import Family
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 
@@ -53,6 +56,29 @@ def forget_scores(scores: Scores, first: int, end: int) -> None:
     scores.has_gaps = False
     if first == 0:
         clear_tally(scores.walked)
+
+
+def checked_cells(
+    scores: Scores, family: Family, arms: Any, positions: Any, values: Any
+) -> tuple[Ints, Ints, Floats]:
+    """Some cells as arrays. Kernels do not check their indices, so these are checked here."""
+    arms, positions = (np.ascontiguousarray(each, np.int64) for each in (arms, positions))
+    values = np.ascontiguousarray(values, np.float64)
+    if not (arms.ndim == 1 and arms.shape == positions.shape == values.shape):
+        raise InputError("Each score needs one arm and one item.")
+    n_arms, end = len(scores.depth), scores.end
+    if ((arms < 0) | (arms >= n_arms) | (positions < 0) | (positions >= end)).any():
+        raise InputError(
+            f"Scores must be of the arms 0 to {n_arms - 1}, on the items 0 to {end - 1}."
+        )
+    lows, highs = scores.walked.family.lows, scores.walked.family.highs
+    is_fit = np.isfinite(values) & (lows[arms] <= values) & (values <= highs[arms])
+    if not is_fit.all():
+        arm, score = int(arms[is_fit.argmin()]), values[is_fit.argmin()]
+        raise InputError(
+            f"Arm {arm} has the score {score:g}, which {family.of_arm(arm)!r} does not allow."
+        )
+    return arms, positions, values
 
 
 def make_room(scores: Scores, position: int, n_new_pages: int) -> None:
