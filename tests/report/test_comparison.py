@@ -6,7 +6,7 @@ import pytest
 from problems import GAUSSIAN
 
 import purex
-from purex.report.panels import PANELS
+from purex.report.comparison.panels import PANELS
 from purex.simulation.jobs import Runner
 from purex.simulation.traces import trace_evidence, trace_steps
 

@@ -18,7 +18,7 @@ import purex
 from purex.cli.main import main
 from purex.engine.replay import moments_of
 from purex.engine.result import Contrast
-from purex.report.charts import Axis
+from purex.report.page.svg import Axis
 from purex.report.showing import finding_of
 from purex.report.verdict import fields
 
@@ -89,7 +89,7 @@ def test_a_tolerance_is_not_called_a_win():
     structure = purex.BestArm(2, purex.Bernoulli(), epsilon=0.002)
     result = from_totals(structure, 10**6, [0.05, 0.05003], ["control", "green"])
     assert "no arm beats green by more than 0.002" in str(result).lower()
-    assert "Not ruled out, within that margin: control." in str(result)
+    assert "These may still be as good, or better by up to that margin: control." in str(result)
 
 
 def test_the_lowest_comes_first_when_minimizing():
@@ -144,6 +144,10 @@ def test_shared_items_say_what_the_verdict_is_about():
     tied = str(dataclasses.replace(result, about="items", n_items=128, tied=True))
     assert tied.startswith("Tied: every item is scored")
     assert "These are level: b, c." in tied
+    dropped_early = dataclasses.replace(
+        result, n_items=128, tied=True, counts=np.array([10, 128, 128]), means=np.full(3, 0.5)
+    )
+    assert "These are level: b, c." in str(dropped_early)
     assert "the means over these 128 items" in tied
     of_population = dataclasses.replace(result, about="population", n_items=128)
     assert "the population that these 128 items came from" in str(of_population)
@@ -197,6 +201,62 @@ def test_periods_have_a_forecast_and_their_evidence_over_time(tmp_path):
     assert progress[-1] > 0
     assert re.search(r"roughly \d+ more periods", str(result))
     assert "<polyline" in page_of(result, tmp_path)
+
+
+@pytest.mark.parametrize("structure", ["best-arm", "top-m"])
+def test_shared_items_have_their_evidence_over_time(structure, tmp_path):
+    table = np.random.default_rng(0).random((400, 3)) < [0.3, 0.5, 0.7]
+    question = purex.make(structure, 3, "bernoulli", **({"m": 2} if structure == "top-m" else {}))
+    experiment, seen = purex.Experiment(question, items=400, seed=0), {}
+    while not experiment.decided:
+        [ticket] = experiment.ask(1)
+        experiment.tell(ticket, float(table[ticket.item, ticket.arm]))
+        result = experiment.result()
+        seen[tuple(result.counts)] = result.progress
+    replayed = {tuple(moment.counts): moment.progress for moment in moments_of(result)[0]}
+    in_both = replayed.keys() & seen.keys()
+    assert sum(0 < seen[counts] < 1 for counts in in_both) > 10
+    assert all(replayed[counts] == pytest.approx(seen[counts]) for counts in in_both)
+    assert "<polyline" in page_of(result, tmp_path)
+
+
+def test_the_page_of_the_run_command_has_its_evidence_and_changes_nothing(tmp_path, capsys):
+    problem, page = tmp_path / "p.toml", tmp_path / "p.html"
+    problem.write_text('structure = "best-arm"\nmeans = [0.0, 0.3, 0.1]\n')
+    main(["run", str(problem), "--seed", "1", "--json"])
+    without = capsys.readouterr().out
+    main(["run", str(problem), "--seed", "1", "--json", "--report", str(page)])
+    assert capsys.readouterr().out == without
+    assert re.search('<polyline[^>]* points="([^"]*)', page.read_text())[1].count(",") > 10
+
+
+def test_a_verdict_is_not_contradicted_by_the_line_on_the_control():
+    for mean in np.arange(0.1, 0.3, 0.005):
+        experiment = purex.Experiment(purex.BestArm(2), 0.05, arms=["old", "new"])
+        experiment.add_summary("old", n=1000, mean=0.0)
+        experiment.add_summary("new", n=1000, mean=mean)
+        if (result := experiment.result(control="old")).decided:
+            break
+    assert result.differences[0].low < 0
+    assert "Each interval of a difference from old still holds zero." in str(result)
+
+
+def test_a_delta_is_rounded_so_that_it_stays_true(tmp_path, capsys):
+    rows = "".join(f"{test},a,1000,100\n{test},b,1000,{140 + test}\n" for test in range(6))
+    (tmp_path / "t.csv").write_text(f"test,arm,trials,successes\n{rows}")
+    main(["analyze", str(tmp_path / "t.csv"), "--by", "test"])
+    text = capsys.readouterr().out
+    assert "delta of 0.0016." in " ".join(text.split())
+    shown = [float(line.split()[-1]) for line in text.splitlines()[1:7]]
+    exact = [each.smallest_delta for each in purex.analyze(tmp_path / "t.csv", by="test").values()]
+    assert all(low <= high < 1.1 * low for low, high in zip(exact, shown, strict=True))
+
+
+def test_many_tests_say_when_their_small_print_differs(tmp_path, capsys):
+    rows = [f"{test},{arm},{day},500,50" for test, day in ("a1", "b1", "b2") for arm in "xy"]
+    (tmp_path / "t.csv").write_text("\n".join(["test,arm,day,trials,successes", *rows]))
+    main(["analyze", str(tmp_path / "t.csv"), "--by", "test"])
+    assert "Those of 1 more differ" in " ".join(capsys.readouterr().out.split())
 
 
 def test_a_pareto_set_has_its_scatter(tmp_path):

@@ -13,7 +13,7 @@ from with_actions import Cascade, Listed, PooledCascade
 
 import purex
 from purex.engine.engine import Engine
-from purex.report.panels import PANELS
+from purex.report.comparison.panels import PANELS
 from purex.report.recognition import is_own_output
 from purex.simulation.jobs import Runner
 from purex.simulation.replication import Replicator

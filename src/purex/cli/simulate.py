@@ -114,7 +114,8 @@ def _check_outputs(options: argparse.Namespace) -> None:
         if Path(file).suffix.lower() not in _TABLE_SUFFIXES:
             raise InputError(f"--export {file}: the name must end in {', '.join(_TABLE_SUFFIXES)}.")
     if options.plot is not None:
-        from purex.report import panels, plots
+        from purex.report import plots
+        from purex.report.comparison import panels
 
         plots.check_can_plot(options.plot)
         panels.check_panels(panels.PANELS if options.panels is None else options.panels)

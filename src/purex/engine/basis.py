@@ -11,6 +11,7 @@ import numpy as np
 
 from purex.arrays import Floats
 from purex.engine.diagnostics.drift import Timeline
+from purex.engine.history import Moment
 from purex.engine.standings.events import Grounds, grounds_of
 from purex.engine.standings.pairs import Leads
 from purex.estimation.periods import Period
@@ -41,6 +42,8 @@ class Basis:
     costs: Floats | None = None
     #: The totals of consecutive spans of time, with a row for each span, if the order is known.
     spans: Totals | None = None
+    #: Moments that were recorded along the way, in place of `spans`.
+    history: tuple[Moment, ...] = ()
     #: The periods, if the arms were compared within them, and how the arms changed meanwhile.
     periods: tuple[Period, ...] = ()
     changes: Changes | None = None
@@ -53,6 +56,11 @@ class Basis:
     leads: Leads | None = None
     #: What the contenders and the smallest epsilon rest on, if there is a podium.
     grounds: Grounds | None = None
+
+    @property
+    def knows_question(self) -> bool:
+        """False in a copy whose structure could not be pickled."""
+        return not isinstance(self.structure, _Unnamed)
 
     def rule_for_forecasts(self) -> StoppingRule:
         """The stopping rule. One that follows the spread is told the variances so far."""

@@ -16,7 +16,7 @@ from purex.engine.assumptions import assumptions_of
 from purex.engine.basis import Basis, basis_of
 from purex.engine.diagnostics import Context, diagnose
 from purex.engine.diagnostics.sameness import alike_differences_warning
-from purex.engine.history import Moment, progress_of
+from purex.engine.history import progress_of
 from purex.engine.intervals import intervals_of
 from purex.engine.spending import spending_of
 from purex.engine.standings.by_periods import PeriodLeads
@@ -108,8 +108,6 @@ class Result:
         How the data were read, in one line; and remarks, in sentences.
     ranges
         A row (least, greatest) of each arm's rewards, or None if they were not kept.
-    history
-        Tuples (samples, progress, counts) from along the way, where any were kept.
     basis
         It is internal: the snapshot from which the properties and the reports are worked out.
 
@@ -162,7 +160,6 @@ class Result:
     source: str = ""
     notes: tuple[str, ...] = ()
     ranges: Matrix | None = None
-    history: tuple[Moment, ...] = field(default=(), repr=False)
     # Internal: the snapshot from which the dear parts are worked out.
     basis: Basis | None = field(default=None, repr=False)
 

@@ -30,7 +30,7 @@ from purex.stopping.paired.accounts import (
 )
 from purex.stopping.paired.book import AccountBook
 from purex.stopping.paired.front import GO_ON, Front
-from purex.stopping.paired.intervals import Leads, intervals_over_items
+from purex.stopping.paired.intervals import ItemLeads, intervals_over_items
 from purex.stopping.paired.items import ITEMS, POPULATION, Items, as_items
 from purex.stopping.paired.laws import UNKNOWN_SPREAD
 from purex.stopping.paired.obstacles import require_suitable, terms_on_items
@@ -270,12 +270,12 @@ class ItemMonitor(Monitor):
 
         return intervals(walked.family, walked.counts, walked.means, delta)
 
-    def leads(self) -> Leads | None:
+    def leads(self) -> ItemLeads | None:
         """Bounds on the differences of arms; None once endless items have been dropped."""
         if self._scores.first > 0:
             return None
         keeps_peaks = bool(self._accounts.keeps_peaks)
-        return Leads(self.structure.family, self._scores, self.items, keeps_peaks=keeps_peaks)
+        return ItemLeads(self.structure.family, self._scores, self.items, keeps_peaks=keeps_peaks)
 
     def share_of_leads(self, n_comparisons: int) -> float | None:
         """The part of the verdict's δ that also covers so many true `leads`; None if none does."""

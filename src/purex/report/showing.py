@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import math
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,20 +13,17 @@ from purex.arrays import brief
 from purex.engine.outlook import remaining_samples
 from purex.engine.result import Result
 from purex.errors import InputError, PluginError
-from purex.report.finding import Finding
 from purex.report.page import fragment, verdict_page
 from purex.report.recognition import sealed
 from purex.report.targets import check_place, save_output
 from purex.report.text_tables import for_stdout
 from purex.report.verdict import as_text
+from purex.report.verdict.finding import Finding
 from purex.structure import Structure, layout_of
 
 
 class _Withheld(Structure):
-    """Stands in for the question of a result without a basis, whose leader would mislead."""
-
-    def describe(self, answer: Any, names: Sequence[str]) -> str:
-        return "no answer can be given"
+    """Stands in for the question of a result without a basis."""
 
 
 def finding_of(result: Result) -> Finding:
@@ -63,8 +59,8 @@ def frame_of(result: Result) -> Any:
     arms = np.arange(len(result.means))
     columns: dict[str, Any] = {"arm": list(_names(result)), "count": result.counts}
     columns |= {"mean": result.means, "low": result.intervals[:, 0], "high": result.intervals[:, 1]}
-    if result._race is not None:
-        columns["leader"] = np.isin(arms, result._race.leaders)
+    if (race := result._race) is not None:
+        columns["leader"] = np.isin(arms, race.leaders) & (result.counts.any() and not result.tied)
     if result.contenders is not None:
         columns["contender"] = np.isin(arms, result.contenders)
     if result.ranges is not None:

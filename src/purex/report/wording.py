@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import math
 import textwrap
 
@@ -37,6 +38,12 @@ def counted(count: int, noun: str) -> str:
 def amount(cost: float) -> str:
     """A cost, with all the figures that a person would have typed."""
     return f"{cost:,.12g}"
+
+
+def rounded_up(value: float | decimal.Decimal, figures: int) -> float:
+    """A bound at so many significant figures. It is rounded up, so that it stays true."""
+    context = decimal.Context(prec=figures, rounding=decimal.ROUND_CEILING)
+    return float(context.plus(decimal.Decimal(str(value))))
 
 
 def roughly(count: float) -> str:

@@ -54,7 +54,7 @@ def intervals_over_items(family: Family, scores: Scores, items: Items, delta: fl
     return ends
 
 
-class Leads:
+class ItemLeads:
     """A copy of the scores, which bounds the difference of any two arms. It can be pickled."""
 
     def __init__(self, family: Family, scores: Scores, items: Items, *, keeps_peaks: bool) -> None:

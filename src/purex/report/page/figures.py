@@ -9,11 +9,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from purex.engine.replay import moments_of
-from purex.report import charts, item_tables
-from purex.report import finding as statuses
-from purex.report.charts import Axis, Interval
-from purex.report.finding import Finding, spoken
-from purex.report.markup import tag
+from purex.report.page import svg
+from purex.report.page.markup import tag
+from purex.report.page.svg import Axis, Interval
+from purex.report.verdict import finding as statuses
+from purex.report.verdict import item_tables
+from purex.report.verdict.finding import Finding, spoken
+from purex.stopping.betting import Betting
 
 #: A plot of intervals has at most this many rows.
 MOST_ROWS = 24
@@ -44,7 +46,7 @@ def intervals(finding: Finding) -> list[str]:
     lines = []
     for title, shown in itertools.islice(groups.items(), _MOST_SCATTERS):
         rows = [_row(finding, arm, result.means[arm], *result.intervals[arm]) for arm in shown]
-        lines += charts.interval_chart(rows, title, *_scale(finding, shown[0]))
+        lines += svg.interval_chart(rows, title, *_scale(finding, shown[0]))
     return [*lines, _key(finding, finding.first_arms(MOST_ROWS))]
 
 
@@ -58,10 +60,10 @@ def all_by_rank(finding: Finding) -> list[str]:
     means, (lows, highs) = result.means[order[ranks]], result.intervals[order[ranks]].T
     x, y = Axis([1, len(order)], fit=True), Axis([means, lows, highs], *_scale(finding, 0))
     marks = [
-        charts.band(x, y, ranks + 1, lows, highs, "faint"),
-        charts.curve(x, y, ranks + 1, means),
+        svg.band(x, y, ranks + 1, lows, highs, "faint"),
+        svg.curve(x, y, ranks + 1, means),
     ]
-    return charts.frame(x, y, "rank", f"The means and intervals of all {len(order):,} arms", marks)
+    return svg.frame(x, y, "rank", f"The means and intervals of all {len(order):,} arms", marks)
 
 
 def against_control(finding: Finding) -> list[str]:
@@ -95,7 +97,7 @@ def against_leader(finding: Finding) -> list[str]:
         caption += " Other evidence has ruled out the grey arms whose bars still reach zero."
     return [
         tag("h2", f"Difference from {leader}"),
-        *charts.interval_chart(rows, *_difference_axis(finding), zero=True),
+        *svg.interval_chart(rows, *_difference_axis(finding), zero=True),
         tag("p", caption, "soft"),
     ]
 
@@ -127,10 +129,10 @@ def scatters(finding: Finding) -> list[str]:
                 Interval(name, result.means[arm], lows[arm], highs[arm], css_class)
                 for arm in arms[item, list(pair)]
             )
-            marks.append(charts.point(x, y, across, up, item in labelled))
-        lines += charts.frame(x, y, titles[pair[0]], titles[pair[1]], marks, tall=True)
+            marks.append(svg.point(x, y, across, up, item in labelled))
+        lines += svg.frame(x, y, titles[pair[0]], titles[pair[1]], marks, tall=True)
     mark = "in the answer" if result.decided else "in the leading answer"
-    return [*lines, charts.legend([(mark, "lead"), ("the other items", "out")])]
+    return [*lines, svg.legend([(mark, "lead"), ("the other items", "out")])]
 
 
 def over_time(finding: Finding) -> list[str]:
@@ -144,10 +146,15 @@ def over_time(finding: Finding) -> list[str]:
     is_table = not (finding.result.sampling or finding.result.n_periods)
     lines = [tag("h2", "In the order of the rows" if is_table else "Over time")]
     if (is_known := np.isfinite(progress)).sum() > 1:
-        mark = charts.curve(x, share, [0, *samples[is_known]], [0.0, *progress[is_known]])
-        lines += charts.frame(x, share, "samples", "Evidence, as a share of what is needed", [mark])
+        mark = svg.curve(x, share, [0, *samples[is_known]], [0.0, *progress[is_known]])
+        lines += svg.frame(x, share, "samples", "Evidence, as a share of what is needed", [mark])
         if are_estimates:
             lines.append(tag("p", "Earlier evidence is estimated from the totals then.", "soft"))
+        elif finding.result.stopping == Betting.name:
+            caption = (
+                "Bets count at the most that they have won, so the line is level while they lose."
+            )
+            lines.append(tag("p", caption, "soft"))
 
     counts = np.array([moment.counts for moment in moments], dtype=np.float64)
     follows = ~np.isin(np.arange(counts.shape[1]), finding.leaders)
@@ -159,11 +166,11 @@ def over_time(finding: Finding) -> list[str]:
         edges.append(np.ones(len(samples)))
         entries.append((f"the other {n_others:,}", "out"))
     marks = [
-        charts.band(x, share, [0, *samples], [low[0], *low], [high[0], *high], css_class)
+        svg.band(x, share, [0, *samples], [low[0], *low], [high[0], *high], css_class)
         for (low, high), (_, css_class) in zip(itertools.pairwise(edges), entries, strict=True)
     ]
     title = f"Each arm's share of the {finding.counted_by_arm} so far"
-    return [*lines, *charts.frame(x, share, "samples", title, marks), charts.legend(entries)]
+    return [*lines, *svg.frame(x, share, "samples", title, marks), svg.legend(entries)]
 
 
 def _contrasts(
@@ -178,7 +185,7 @@ def _contrasts(
     rows = [_row(finding, arm, *ends[arm]) for arm in shown if arm in ends]
     if not any(math.isfinite(row.estimate) for row in rows):
         return []
-    return charts.interval_chart(rows, title, factor, unit, zero=True)
+    return svg.interval_chart(rows, title, factor, unit, zero=True)
 
 
 def _row(finding: Finding, arm: int, estimate: float, low: float, high: float) -> Interval:
@@ -189,7 +196,7 @@ def _row(finding: Finding, arm: int, estimate: float, low: float, high: float) -
 def _key(finding: Finding, shown: list[int]) -> str:
     """What the colours of these arms' rows mean."""
     present = dict.fromkeys(finding.statuses[arm] for arm in shown) if finding.statuses else {}
-    return charts.legend((status, _CLASSES.get(status, "mark")) for status in present if status)
+    return svg.legend((status, _CLASSES.get(status, "mark")) for status in present if status)
 
 
 def _scale(finding: Finding, arm: int) -> tuple[float, str]:

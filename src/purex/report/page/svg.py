@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from purex.report.markup import escaped, tag
+from purex.report.page.markup import escaped, tag
 
 # An axis has about this many steps. A narrow screen labels every other tick.
 _STEPS = 5

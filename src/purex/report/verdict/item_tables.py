@@ -9,8 +9,8 @@ import numpy as np
 from purex.arrays import Floats, IntTable
 from purex.engine.standings.ratings import Ratings
 from purex.evidence.podium import indices_in
-from purex.report.finding import CHOSEN, LEADER, Finding
 from purex.report.text_tables import TextTable
+from purex.report.verdict.finding import CHOSEN, LEADER, Finding
 from purex.structure import JOINS, OBJECTIVES, link_of
 
 WIN_RATES_CAPTION = (

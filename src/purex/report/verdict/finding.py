@@ -14,7 +14,7 @@ from purex.engine.diagnostics.misfit import MISFIT, RATINGS_MISFIT
 from purex.engine.result import Result
 from purex.errors import blaming
 from purex.evidence.podium import Podium, indices_in
-from purex.report.numbers import Numbers
+from purex.report.verdict.numbers import Numbers
 from purex.structure import DUELS, OBJECTIVES, Structure, defines_method, layout_of, link_of
 
 CHOSEN = "chosen"
@@ -65,6 +65,9 @@ class Finding:
 
     @property
     def answer_in_words(self) -> str:
+        if self.result.basis is None:
+            # The comparison is unsound, so even its leader would mislead.
+            return "no answer can be given"
         return in_words(self.structure, self.result.answer, self.arms)
 
     @property

@@ -9,9 +9,9 @@ import numpy as np
 
 from purex.actions import arms_of
 from purex.report.columns import largest_rows
-from purex.report.finding import Finding, spoken
-from purex.report.numbers import lift
 from purex.report.text_tables import TextTable
+from purex.report.verdict.finding import Finding, spoken
+from purex.report.verdict.numbers import lift
 from purex.report.wording import roughly
 from purex.storage.tickets import action_name
 
@@ -45,7 +45,10 @@ def arms_caption(finding: Finding, n_shown: int, where_else: str) -> str:
     if result.n_periods:
         cut += "Each mean is an average over the periods. "
     elif result.about and np.ptp(result.counts):
-        cut += "The means are not all over the same items, so the verdict does not rest on them. "
+        cut += (
+            "Each mean is over the items that its arm was scored on. The verdict compares arms "
+            "only on items that they share. "
+        )
     holds = "The intervals hold"
     if result.failed_assumptions:
         holds = "If the assumptions were true, the intervals would hold"

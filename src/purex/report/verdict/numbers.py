@@ -10,6 +10,7 @@ import numpy as np
 from purex.engine.result import Result
 from purex.families import Bernoulli, Family
 from purex.families.distributions import is_mixed
+from purex.report.wording import rounded_up
 
 # Means that need this many decimals, or end this many places before the point, get an exponent.
 _MOST_FIXED_PLACES = 9
@@ -55,8 +56,7 @@ class Numbers:
     def at_most(self, value: float) -> str:
         """A bound on a difference, for a sentence. It is rounded up, so that it stays true."""
         scaled = decimal.Decimal(repr(float(value))).scaleb(2 if self.are_rates else 0)
-        rounded = decimal.Context(prec=2, rounding=decimal.ROUND_CEILING).plus(scaled)
-        text = f"{float(rounded):,.12g}"
+        text = f"{rounded_up(scaled, 2):,.12g}"
         if not self.are_rates:
             return text
         return f"{text} percentage point{'' if text == '1' else 's'}"

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from purex.report import arm_tables, figures, item_tables, opening, verdict
-from purex.report.charts import share_bar
 from purex.report.columns import MOST_ROWS_IN_TERMINAL
-from purex.report.finding import Finding, spoken
 from purex.report.groups import Verdicts
-from purex.report.markup import folded, page, table, tag
+from purex.report.page import figures
+from purex.report.page.markup import folded, page, table, tag
+from purex.report.page.svg import share_bar
+from purex.report.verdict import arm_tables, item_tables, opening, small_print
+from purex.report.verdict.finding import Finding, spoken
 
 # A table is cut to this many rows, so that a browser opens the page at once.
 _MOST_ARMS_SHOWN = 2000
@@ -37,7 +38,7 @@ def verdict_page(finding: Finding) -> Iterator[str]:
         body += figures.against_leader(finding)
     body += _actions_section(finding)
     body += figures.over_time(finding)
-    body += _small_print(finding, verdict.details(result))
+    body += _small_print(finding, small_print.details(result))
     return page(headline, body)
 
 
@@ -50,7 +51,7 @@ def group_page(verdicts: Verdicts) -> Iterator[str]:
         (tag("p", line, "soft") for line in opening.how_it_was_read(verdicts.first)),
         (tag("p", warning, "warning") for warning in verdicts.warnings),
         table(verdicts.table(), {"share of evidence needed": bars}),
-        _small_print(verdicts.first, "", verdicts.guarantee()),
+        _small_print(verdicts.first, verdicts.caveat(), verdicts.guarantee()),
     )
     return page(title, body)
 
@@ -81,7 +82,7 @@ def _opening(finding: Finding) -> list[str]:
     progress = opening.progress_in_words(result)
     if progress and not (result.decided or result.withheld_arms):
         lines.append(f'<progress value="{result.progress:.3f}" aria-label="evidence"></progress>')
-    outlook = [progress, opening.needed(finding), *verdict.bookkeeping(finding)]
+    outlook = [progress, opening.needed(finding), *opening.bookkeeping(finding)]
     lines += [tag("p", line) for line in outlook if line]
     return lines + [tag("p", line, "soft") for line in opening.how_it_was_read(finding)]
 
@@ -137,8 +138,8 @@ def _actions_section(finding: Finding) -> list[str]:
 def _guarantee(finding: Finding, lead: str | None = None) -> list[str]:
     """The guarantee, or `lead` in its place, and the assumptions."""
     result = finding.result
-    listed = "".join(tag("li", sentence) for sentence in verdict.assumptions(result))
-    return [tag("p", lead or verdict.guarantee(result)), f"<ul>{listed}</ul>"]
+    listed = "".join(tag("li", sentence) for sentence in small_print.assumptions(result))
+    return [tag("p", lead or small_print.guarantee(result)), f"<ul>{listed}</ul>"]
 
 
 def _small_print(finding: Finding, details: str, lead: str | None = None) -> list[str]:

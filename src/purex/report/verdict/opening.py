@@ -9,12 +9,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from purex.arrays import Floats
 from purex.engine.result import Result
-from purex.report import finding as statuses
-from purex.report.arm_tables import control_name
-from purex.report.finding import Finding, spoken
-from purex.report.item_tables import top_rating, unmet_favourite
-from purex.report.wording import counted, roughly
+from purex.report.verdict import finding as statuses
+from purex.report.verdict.arm_tables import control_name
+from purex.report.verdict.finding import Finding, spoken
+from purex.report.verdict.item_tables import arms_by_item, top_rating, unmet_favourite
+from purex.report.wording import amount, counted, roughly
 from purex.structure import Structure
 
 # A sentence names at most this many arms, in about this many characters, and counts the rest.
@@ -111,19 +112,31 @@ def needed(finding: Finding) -> str:
         return _ON_A_TIE + advice
     if total == 0:
         return "The rewards already in look like enough."
-    neediest = [
-        arm
-        for arm in np.argsort(-more, kind="stable")[:_MOST_ARMS_NAMED].tolist()
-        if more[arm] >= _LEAST_SHARE_NAMED * total
-    ]
-    where = f", above all on {_listed(finding, neediest)}" if neediest else ", over many arms"
-    where = "" if len(neediest) == len(more) else where
+    how_many = f"{roughly(total)} more {finding.counted_by_arm}"
+    if result.about and (deepest := roughly(more.max())) != roughly(total):
+        how_many += f" ({deepest} more item{'' if deepest == '1' else 's'})"
     is_near_tie = total > _NEAR_TIE_FACTOR * result.counts.sum()
     return (
-        f"If the estimates are right, roughly {roughly(total)} more {finding.counted_by_arm} will "
-        f"decide{where}. Expect that figure to move as the estimates do."
+        f"If the estimates are right, roughly {how_many} will decide{_where(finding, more)}. "
+        f"Expect that figure to move as the estimates do."
         f"{advice if is_near_tie else ''}"
     )
+
+
+def _where(finding: Finding, more: Floats) -> str:
+    """A phrase to append, on the arms or items that most of the samples to come are for."""
+    names = finding.arms
+    if finding.has_objectives and finding.items:
+        names, more = finding.items, more[arms_by_item(finding)].sum(axis=1)
+    neediest = [
+        at
+        for at in np.argsort(-more, kind="stable")[:_MOST_ARMS_NAMED].tolist()
+        if more[at] >= _LEAST_SHARE_NAMED * more.sum()
+    ]
+    if len(neediest) == len(more):
+        return ""
+    listed = ", ".join(spoken(names[at]) for at in neediest)
+    return f", above all on {listed}" if neediest else ", over many arms"
 
 
 def _periods_needed(result: Result, advice: str) -> str:
@@ -137,6 +150,11 @@ def _periods_needed(result: Result, advice: str) -> str:
         f"period{'' if periods == 1 else 's'} like the recent ones will decide. Expect that figure "
         f"to move as the estimates do.{advice * (periods > _NEAR_TIE_FACTOR * result.n_periods)}"
     )
+
+
+def bookkeeping(finding: Finding) -> list[str]:
+    """Paragraphs on what the samples cost, and on the tickets."""
+    return [text for text in (_spent(finding), _tickets(finding)) if text]
 
 
 def how_it_was_read(finding: Finding) -> list[str]:
@@ -160,6 +178,36 @@ def _takes(structure: Structure, argument: str) -> bool:
     return argument in inspect.signature(type(structure)).parameters
 
 
+def _spent(finding: Finding) -> str:
+    """What the samples were and what they cost, unless each is one reward at the cost of one."""
+    result = finding.result
+    sentences = []
+    if (n_rewards := int(result.counts.sum())) != result.samples:
+        sentences.append(f"A sample is one pull. In all there are {counted(n_rewards, 'reward')}.")
+    n_pulls = result.cost if result.pulls is None else result.pulls.sum()
+    if math.isfinite(result.cost) and (finding.has_costs or result.cost != n_pulls):
+        sentences.append(f"The pulls have cost {amount(result.cost)}.")
+    return " ".join(sentences)
+
+
+def _tickets(finding: Finding) -> str:
+    """The open and failed tickets, and any rewards that the evidence leaves out."""
+    result = finding.result
+    noun = "pull" if finding.has_actions else "reward"
+    unused = counted(result.samples - result.samples_used, noun)
+    sentences = []
+    if result.open_tickets or result.failed:
+        sentences.append(f"Tickets: {len(result.open_tickets):,} open, {result.failed:,} failed.")
+    if result.blocking_ticket is not None:
+        sentences.append(
+            f"Ticket {result.blocking_ticket} is holding the verdict back: the evidence leaves out "
+            f"{unused} asked for after it, until it is told or failed."
+        )
+    elif result.samples > result.samples_used:
+        sentences.append(f"The table also counts {unused} beyond the verdict, which stands.")
+    return " ".join(sentences)
+
+
 def _race(finding: Finding) -> str:
     """The contenders, and the most that acting on the leading answer can lose."""
     result = finding.result
@@ -170,11 +218,14 @@ def _race(finding: Finding) -> str:
         has_tolerance = finding.podium is not None and finding.podium.epsilon > 0
         if not (others and has_tolerance):
             return ""
-        return f"Not ruled out, within that margin: {_listed(finding, others)}."
+        listed = _listed(finding, others)
+        return f"These may still be as good, or better by up to that margin: {listed}."
     racing = finding.arms_that_are(statuses.LEADER, statuses.IN_THE_RACE)
     text = f"Still in the race: {_listed(finding, racing)}."
     loss = result.smallest_epsilon
-    if loss is None or loss == math.inf or not finding.numbers.have_one_unit:
+    family = finding.structure.family
+    # A loss of the whole range goes without saying.
+    if loss is None or not finding.numbers.have_one_unit or loss >= family.high - family.low:
         return text
     most = finding.numbers.at_most(loss)
     if len(finding.leaders) > 1:
@@ -202,7 +253,12 @@ def _against_control(finding: Finding) -> str:
     sentences = [
         f"{side} than {control}: {_listed(finding, arms)}." for side, arms in sides.items() if arms
     ]
-    return " ".join(sentences) or f"No arm is shown to differ from {control}."
+    if sentences:
+        return " ".join(sentences)
+    if result.decided or finding.arms_that_are(statuses.RULED_OUT):
+        # These intervals ask for more evidence, and must not seem to contradict the lines above.
+        return f"Each interval of a difference from {control} still holds zero."
+    return f"No arm is shown to differ from {control}."
 
 
 def _about(result: Result) -> str:
@@ -218,10 +274,12 @@ def _about(result: Result) -> str:
 
 def _level_arms(finding: Finding) -> str:
     """A sentence to append, on the arms that tie for the last place of the podium."""
-    race, means = finding.result._race, finding.result.means
+    result, race = finding.result, finding.result._race
     if race is None:
         return ""
-    level = np.flatnonzero(np.isclose(means, means[race.benchmark], rtol=1e-12, atol=0.0)).tolist()
+    is_level = np.isclose(result.means, result.means[race.benchmark], rtol=1e-12, atol=0.0)
+    # An arm that was dropped early may have the same mean by chance.
+    level = np.flatnonzero(is_level & (result.counts == result.n_items)).tolist()
     return f" These are level: {_listed(finding, level)}." if len(level) > 1 else ""
 
 
