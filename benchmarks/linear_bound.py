@@ -5,6 +5,7 @@ import time
 import numpy as np
 
 import purex
+from purex.native.pacing import expect_a_large_job
 
 N_ARMS, DIMENSION, SEEDS = 1000, 20, 3
 
@@ -37,6 +38,7 @@ QUESTIONS = {
 SHAPES = ("normal", "on a sphere", "positive", "zeros and ones", "in clusters", "of rank 10")
 
 # These compile the kernels.
+expect_a_large_job()
 seconds(purex.BestArm(3), [0, 1, 2])
 for ask in QUESTIONS.values():
     seconds(ask(np.eye(40)), np.arange(40))

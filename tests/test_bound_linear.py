@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import purex
-from purex.bound import half_spaces, search
+from purex.bound import search
 
 N_ARMS, DIMENSION = 70, 5
 
@@ -145,7 +145,7 @@ def test_matches_the_search_by_cuts_alone(name, monkeypatch):
         "tolerant": purex.LinearBestArm(features, epsilon=0.1),
     }[name]
     bound = purex.lower_bound(structure, theta)
-    monkeypatch.setattr(half_spaces, "_FEW_ARMS", N_ARMS)
+    monkeypatch.setattr(search, "_FEW_ARMS", N_ARMS)
     by_cuts = purex.lower_bound(structure, theta)
     assert bound.characteristic_time == pytest.approx(by_cuts.characteristic_time, rel=2e-6)
     assert (bound.answer, bound.n_answers) == (by_cuts.answer, by_cuts.n_answers)

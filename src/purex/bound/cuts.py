@@ -12,6 +12,7 @@ from purex.arrays import Floats
 from purex.evidence.active_pieces import ActivePieces, new_active_pieces
 from purex.native.callbacks import Callback
 from purex.native.kernels import kernel
+from purex.native.pacing import expect_a_large_job
 from purex.projection.calls import project
 from purex.projection.projector import Projector
 from purex.projection.workspace import Projection, list_arms
@@ -22,6 +23,8 @@ _BLOCK_ENTRIES = 1_000_000
 # One iteration's cuts have at most this many entries, and this many more for each arm.
 _MOST_NEW_ENTRIES = 20_000
 _MOST_NEW_ENTRIES_PER_ARM = 8
+# With features, a gradient takes a product for each of them. More than this in all need compiling.
+_MOST_PRODUCTS_TO_INTERPRET = 200_000
 
 
 @kernel
@@ -104,4 +107,6 @@ class Cuts:
         projector = self._projector
         projector.set_inputs(weights, self._mu)
         count = projector.load(projector.answer)
+        if count * projector.p.model.features.size > _MOST_PRODUCTS_TO_INTERPRET:
+            expect_a_large_job()
         return projector.generate(projector.in_domain) if projector.on_demand else count

@@ -21,10 +21,7 @@ from purex.bound.cuts import Cuts
 from purex.bound.design import optimal_design
 from purex.bound.menu import Menu
 from purex.projection.projector import Projector
-from purex.projection.workspace import has_features, has_link
 
-# With no more arms than this, cuts alone are fast.
-_FEW_ARMS = 30
 # A design's memory grows with the square of its arms and pieces, so there are at most this many.
 _MOST_IN_DESIGN = 6000
 _MOST_ROUNDS = 200
@@ -39,14 +36,8 @@ _IDLE_FRACTION = 0.8
 _MOST_IDLE = 3
 
 
-def suits_half_spaces(projector: Projector, menu: Menu) -> bool:
-    """Whether the problem is a large linear model, in which a pull reveals one arm."""
-    is_linear = has_features(projector.p) and not has_link(projector.p)
-    return is_linear and menu.is_one_for_each_arm and len(menu) > _FEW_ARMS
-
-
 def narrow_by_half_spaces(projector: Projector, cuts: Cuts, menu: Menu, bracket: Bracket) -> None:
-    """Narrow the bracket until it is closed, or the rounds stall."""
+    """Narrow the bracket until it is closed, or the rounds stall. Action k must be arm k."""
     features, to_basis = _orthonormal_features(projector, menu)
     # These arms determine θ. None ever leaves, and a design gives some weight to each of its arms.
     arms = linalg.qr(features.T, mode="r", pivoting=True)[1][: features.shape[1]]

@@ -15,7 +15,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import rel_entr
 
 from purex.arrays import Floats
 
@@ -52,6 +51,7 @@ def _likeliest(information: Floats, delta: float) -> Floats:
     low, high = np.full(len(information), delta), np.ones(len(information))
     for _ in range(_BISECTIONS):
         p = (low + high) / 2
-        is_too_high = rel_entr(p, delta) + rel_entr(1 - p, 1 - delta) > information
+        divergence = p * (np.log(p) - math.log(delta)) + (1 - p) * np.log((1 - p) / (1 - delta))
+        is_too_high = divergence > information
         low, high = np.where(is_too_high, low, p), np.where(is_too_high, p, high)
     return high

@@ -18,16 +18,18 @@ import numpy as np
 from purex.arrays import Floats, Ints
 from purex.bound.bracket import Bracket
 from purex.bound.cuts import Cuts
-from purex.bound.half_spaces import narrow_by_half_spaces, suits_half_spaces
 from purex.bound.menu import Menu
 from purex.bound.program import Program
 from purex.errors import SolverError
 from purex.projection.projector import Projector
+from purex.projection.workspace import has_features, has_link
 
 # The search aims at the first relative gap between the two bounds, and fails above the second.
 AIMED_GAP = 1e-9
 PROMISED_GAP = 1e-6
 _MOST_ITERATIONS = 5000
+# In a linear model with no more arms than this, cuts alone are fast.
+_FEW_ARMS = 30
 # An iteration is idle if it leaves more than this fraction of the gap. The search ends after a few
 # idle iterations in a row once it has kept its promise, and after many in any case.
 _IDLE_FRACTION = 0.9
@@ -114,7 +116,11 @@ def _search(
     if value in (0, math.inf):
         return _optimum(projector.answer, math.inf if value == 0 else 0.0, 0.0, menu, even)
     bracket = Bracket(best=even, value=value, aim=aim, tolerance=tolerance, to_beat=to_beat)
-    if suits_half_spaces(projector, menu):
+    is_linear = has_features(projector.p) and not has_link(projector.p)
+    if is_linear and menu.is_one_for_each_arm and len(menu) > _FEW_ARMS:
+        # This is imported here so that small commands do not wait for scipy's linear algebra.
+        from purex.bound.half_spaces import narrow_by_half_spaces
+
         narrow_by_half_spaces(projector, cuts, menu, bracket)
     if not (bracket.gap < tolerance or bracket.is_closed):
         _narrow_by_cuts(cuts, menu, bracket, unit=value)
