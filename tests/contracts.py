@@ -356,12 +356,12 @@ class ForgetsAnAnswer(purex.MonotoneThreshold):
 
 
 class PodiumUpsideDown(purex.BestArm):
-    def podium(self):
+    def declared_podium(self):
         return -1, 1, 0.0
 
 
 class PodiumWithoutTolerance(purex.BestArm):
-    def podium(self):
+    def declared_podium(self):
         return 1, 1, 0.0
 
 

@@ -154,7 +154,7 @@ class Lowest(purex.Structure):
 
 
 class DeclaredLowest(Lowest):
-    def podium(self):
+    def declared_podium(self):
         return -1, 1, 0.0
 
 
@@ -174,7 +174,7 @@ def test_the_race_is_found_through_the_hook_alone():
 
 def test_a_malformed_podium_is_blamed_on_the_structure():
     structure = DeclaredLowest(3)
-    structure.podium = lambda: (1, 3, 0.0)
+    structure.declared_podium = lambda: (1, 3, 0.0)
     with pytest.raises(purex.StructureError, match="podium must return"):
         from_totals(structure, [5] * 3, [0.0] * 3)
 

@@ -21,12 +21,12 @@ NAMES = (
     "best_action",
     "candidates",
     "chances_seen",
+    "declared_podium",
     "independent",
     "item_names",
     "mixes_families",
     "objective_names",
     "pieces_are_few",
-    "podium",
     "sample_model",
 )
 
@@ -109,6 +109,33 @@ def test_every_kind_of_method_is_a_hook():
 def test_the_candidates_of_an_answer_are_no_hook(expected):
     older = type("Unhooked", (Unhooked,), {"candidates": lambda self, answer: never()})
     assert outcome(older(3)) == expected
+
+
+def test_a_method_called_podium_is_no_hook(expected):
+    older = type("Unhooked", (Unhooked,), {"podium": lambda self: (1, 2, 3)})
+    assert outcome(older(3)) == expected
+
+
+def test_a_list_without_the_answer_holds_no_right_answers():
+    class AnyHigh(purex.Structure):
+        """Whether some mean is above 1. Its `candidates` are the arms that may be."""
+
+        def candidates(self, mu):
+            return np.flatnonzero(mu > 1).tolist() or [0]
+
+        def answer(self, mu):
+            return "yes" if mu.max() > 1 else "no"
+
+        def pieces(self, answer):
+            return range(3) if answer == "no" else ["all low"] * (answer == "yes")
+
+        def constraints(self, answer, piece, lam):
+            return [lam[piece] >= 1] if answer == "no" else [lam <= 1]
+
+    structure, rng = AnyHigh(3), np.random.default_rng(0)
+    assert not structure.is_correct(1, np.array(MEANS))
+    assert purex.lower_bound(structure, MEANS).answer == "yes"
+    assert purex.run(structure, lambda arm: rng.normal(MEANS[arm]), seed=0).answer == "yes"
 
 
 def test_a_shortlist_does_not_overrule_is_correct():

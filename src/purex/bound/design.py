@@ -65,10 +65,14 @@ def optimal_design(features: Matrix, normals: Matrix, aim: float) -> Design:
     return best
 
 
+def root_of_design(features: Matrix, spent: Floats) -> Matrix:
+    """The triangular R with RᵀR = V. An optimal V is often singular, so forming it loses digits."""
+    return np.asarray(np.linalg.qr(np.sqrt(spent)[:, None] * features, mode="r"))
+
+
 def _at(features: Matrix, normals: Matrix, spent: Floats) -> tuple[Matrix, Matrix, Floats]:
     """The features and the unit normals, in coordinates where V is the identity; and each q_j."""
-    # V itself is never formed. An optimal design is often singular, and that would lose digits.
-    root = np.linalg.qr(np.sqrt(spent)[:, None] * features, mode="r")
+    root = root_of_design(features, spent)
     both = linalg.solve_triangular(root, np.vstack([features, normals]).T, trans="T").T
     white, directions = both[: len(features)], both[len(features) :]
     variances = (directions**2).sum(axis=1)

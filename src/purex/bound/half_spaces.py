@@ -18,7 +18,7 @@ from scipy import linalg
 from purex.arrays import Floats, Ints, Matrix
 from purex.bound.bracket import Bracket
 from purex.bound.cuts import Cuts
-from purex.bound.design import optimal_design
+from purex.bound.design import optimal_design, root_of_design
 from purex.bound.menu import Menu
 from purex.projection.projector import Projector
 
@@ -104,7 +104,7 @@ def _project(projector: Projector, pieces: Ints, mixture: Floats) -> tuple[Matri
 def _normals(features: Matrix, shares: Floats, shifts: Matrix) -> Matrix:
     """For each shift, the n for which it is the closest point of {s: n·s ≥ 1} at these shares."""
     used = np.flatnonzero(shares)
-    root = np.linalg.qr(np.sqrt(shares[used])[:, None] * features[used], mode="r")
+    root = root_of_design(features[used], shares[used])
     changes = shifts @ root.T
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(changes @ root / (changes**2).sum(axis=1)[:, None])

@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 
 from purex.arrays import Floats
 from purex.errors import StructureError, blaming
-from purex.evidence.leading_answer import require_usable
+from purex.evidence.leading_answer import require_usable, select_answer
 from purex.structure import Structure, defines_method
 
 # These hooks say which answers are right. A domain does not: it only rules models out.
 _QUESTION = ("answer", "is_correct", "pieces", "constraints")
+# A longer list of candidates is presumed to hold the structure's own answer somewhere.
+_MOST_SEARCHED = 10_000
 
 Hook = TypeVar("Hook", bound=Callable[..., Any])
 
@@ -54,18 +56,27 @@ def has_candidates(structure: Structure) -> bool:
 
 
 def first_candidates(structure: Structure, model: Floats, most: int) -> list[Hashable]:
-    """The distinct answers among the first `most` that are right under the model."""
+    """The distinct answers among the first `most` that are right under the model.
+
+    A list that lacks the structure's own answer is not one of the right answers, and is ignored.
+    """
     where = f"{type(structure).__name__}.candidates"
     with blaming(where):
         answers = list(itertools.islice(structure.candidates(model.copy()), most))
     if not answers:
         raise StructureError(
             f"{where} gave no answer. Some answer is always right: if there is no such arm, it "
-            "may be None."
+            "may be None. If this method is not meant to list the right answers, rename it."
         )
     for answer in answers:
         require_usable(structure, "candidates", answer)
-    return list(dict.fromkeys(answers))
+    own, distinct = select_answer(structure, model), dict.fromkeys(answers)
+    if own not in distinct:
+        with blaming(where):
+            more = list(itertools.islice(structure.candidates(model.copy()), _MOST_SEARCHED))
+            if len(more) < _MOST_SEARCHED and own not in set(more):
+                return [own]
+    return list(distinct)
 
 
 def is_candidate(structure: Structure, model: Floats, answer: Hashable, most: int) -> bool:

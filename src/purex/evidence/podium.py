@@ -20,11 +20,11 @@ class Podium(NamedTuple):
 
 
 def podium_of(structure: Structure) -> Podium | None:
-    """What the structure declares by `podium`, or else by `contest`."""
+    """What the structure declares by `declared_podium`, or else by `contest`."""
     name = type(structure).__name__
-    if _declares(structure, "podium"):
-        with blaming(f"{name}.podium"):
-            declared = structure.podium()
+    if _declares(structure, "declared_podium"):
+        with blaming(f"{name}.declared_podium"):
+            declared = structure.declared_podium()
     elif _declares(structure, "contest"):
         with blaming(f"{name}.contest"):
             sign, items = structure.contest() or (None, None)
@@ -35,8 +35,9 @@ def podium_of(structure: Structure) -> Podium | None:
         return None
     if not _is_valid(declared, structure.n_arms):
         raise StructureError(
-            f"{name}.podium must return None or (sign, m, epsilon), with a sign of 1 or -1, m from "
-            f"1 to {structure.n_arms - 1} and an epsilon of at least 0; got {brief(declared)}."
+            f"{name}.declared_podium must return None or (sign, m, epsilon), with a sign of 1 or "
+            f"-1, m from 1 to {structure.n_arms - 1} and an epsilon of at least 0; got "
+            f"{brief(declared)}."
         )
     return Podium(int(declared[0]), int(declared[1]), float(declared[2]))
 

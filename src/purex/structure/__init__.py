@@ -519,7 +519,7 @@ class Structure:
         """
         return None
 
-    def podium(self) -> tuple[int, int, float] | None:
+    def declared_podium(self) -> tuple[int, int, float] | None:
         """Declare that the answer is the m arms with the largest sign·mean, to within epsilon.
 
         A result then has `contenders` and `smallest_epsilon`. An answer must be an arm's index or a
@@ -534,7 +534,7 @@ class Structure:
         Examples
         --------
         >>> import purex
-        >>> purex.TopM(5, 2, minimize=True).podium()
+        >>> purex.TopM(5, 2, minimize=True).declared_podium()
         (-1, 2, 0.0)
         """
         return None

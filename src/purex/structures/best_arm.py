@@ -51,7 +51,7 @@ class Best(Tolerant):
     def describe(self, answer: int, names: Sequence[str]) -> str:
         return self._in_words(names[answer], "arm")
 
-    def podium(self) -> tuple[int, int, float] | None:
+    def declared_podium(self) -> tuple[int, int, float] | None:
         return self.sign, 1, self.epsilon
 
     def _in_words(self, name: str, noun: str) -> str:

@@ -75,8 +75,8 @@ class LinearBestArm(Best):
             return self._in_words(f"item {answer}", "item")
         return super().describe(answer, names)
 
-    def podium(self) -> tuple[int, int, float] | None:
-        return None if self.transductive else super().podium()
+    def declared_podium(self) -> tuple[int, int, float] | None:
+        return None if self.transductive else super().declared_podium()
 
     def contest(self) -> tuple[int, Matrix] | None:
         return None if self.epsilon else (self.sign, self.items)

@@ -63,7 +63,7 @@ class LinearTopM(Top):
         )
 
     # Said again here, since a subclass that defines `scores` does not inherit this promise.
-    podium = Top.podium
+    declared_podium = Top.declared_podium
 
     def relaxation(self) -> TopM:
         return TopM(self.n_arms, self.m, self.family, epsilon=self.epsilon, minimize=self.minimize)

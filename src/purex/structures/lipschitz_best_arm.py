@@ -216,7 +216,7 @@ class LipschitzBestArm(Best):
         )
 
     # Said again here, since a subclass that defines `domain` does not inherit this promise.
-    podium = Best.podium
+    declared_podium = Best.declared_podium
 
     def relaxation(self) -> BestArm:
         return BestArm(self.n_arms, self.family)

@@ -61,8 +61,8 @@ class LogisticBestArm(Best):
     def describe(self, answer: int, names: Sequence[str]) -> str:
         return super().describe(answer, names) + (" in log odds" if self.epsilon else "")
 
-    def podium(self) -> tuple[int, int, float] | None:
-        return None if self.epsilon else super().podium()
+    def declared_podium(self) -> tuple[int, int, float] | None:
+        return None if self.epsilon else super().declared_podium()
 
     def closed_form(self) -> ClosedForm:
         return ClosedForm(

@@ -65,7 +65,7 @@ class Top(Tolerant):
         which = "lowest" if self.minimize else "top"
         return f"the {which} {self.m}: {listed(answer, names)}{self._tolerance_in_words()}"
 
-    def podium(self) -> tuple[int, int, float] | None:
+    def declared_podium(self) -> tuple[int, int, float] | None:
         return self.sign, self.m, self.epsilon
 
     def _pairs(self, answer: tuple[int, ...]) -> IntTable:

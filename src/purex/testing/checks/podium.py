@@ -1,4 +1,4 @@
-"""That `podium` keeps the promise by which a verdict also settles a result's contenders."""
+"""That `declared_podium` keeps the promise by which a verdict also settles the contenders."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ _ROUNDING = 1e-9
 
 
 def podium_matches_answers(subject: Subject) -> str:
-    """An answer that is right has the m arms that podium declares, to within its epsilon."""
+    """An answer that is right has the m arms of declared_podium, to within its epsilon."""
     structure, space = subject.structure, subject.space
     podium = podium_of(structure)
     if podium is None:
-        raise NotApplicable("there is no podium")
+        raise NotApplicable("there is no declared_podium")
 
     def holds(mu: Floats, other: Floats) -> bool:
         scores = podium.sign * np.asarray(structure.arm_means(mu))
@@ -27,7 +27,7 @@ def podium_matches_answers(subject: Subject) -> str:
             if members is None or len(set(members)) != podium.size:
                 raise Violation(
                     f"The answer {brief(answer)} is not the indices of {podium.size} of the arms.",
-                    "podium is declared for a question that is not about the highest means.",
+                    "a podium is declared for a question that is not about the highest means.",
                     mu=mu,
                 )
             loss = np.delete(scores, members).max() - scores[members].min()
@@ -35,7 +35,7 @@ def podium_matches_answers(subject: Subject) -> str:
             if is_beaten and space.is_correct(answer, mu):
                 raise Violation(
                     f"The answer {brief(answer)} is right, but another arm beats it by {loss:.6g}.",
-                    "podium has the wrong sign, or an epsilon that is too small.",
+                    "declared_podium has the wrong sign, or an epsilon that is too small.",
                     answer=answer,
                     mu=mu,
                 )
