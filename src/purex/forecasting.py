@@ -15,7 +15,6 @@ import numpy as np
 from purex import registry
 from purex.actions import Actions, actions_of, set_means
 from purex.arrays import Floats, as_array
-from purex.bound import optimum_of
 from purex.errors import InputError, SolverError
 from purex.estimation.totals import Totals
 from purex.evidence.monitor import Monitor
@@ -155,6 +154,9 @@ def forecast(
 
 def _optimal_mixes(monitor: Monitor, truth: Floats, means: Floats) -> list[_Mix]:
     """The optimal allocation for the main test, and for the relaxed one if that can be found."""
+    # This is imported here so that a run that needs no forecast does not wait for the solvers.
+    from purex.bound import optimum_of
+
     mixes = []
     for projector in monitor.projectors:
         # A relaxation has no features, so its model is the arm means and not θ.

@@ -15,6 +15,7 @@ import purex
 from purex import limits
 from purex.arrays import as_count, as_flag, as_number, brief
 from purex.errors import InputError, PurexError, suggestion
+from purex.native.pacing import expect_a_large_job
 from purex.projection.projector import Projector
 from purex.structure import Structure, check_structure_type
 from purex.testing.checks import CHECKS, Check
@@ -175,6 +176,8 @@ def run_checks(
     samples_are_models not applicable
     """
     session = _Session(structure, seed, effort, around, expected_failed_checks)
+    if checks is None:
+        expect_a_large_job()
     return map(session.run, _select(checks, slow))
 
 
@@ -228,6 +231,7 @@ def parametrize_with_checks(
         return pytest.param(structure, run, id=name)
 
     sessions = [_Session(each, seed, effort, (), expected_failed_checks) for each in structures]
+    expect_a_large_job()
     cases = [case(session, check) for session in sessions for check in _select(None, slow)]
     return pytest.mark.parametrize(("structure", "check"), cases)
 
