@@ -242,7 +242,7 @@ class BestPair(purex.Structure):
     def constraints(self, answer, piece, lam):
         return [lam[piece[0]] + lam[piece[1]] >= lam[answer[0]] + lam[answer[1]]]
 
-    def podium(self):
+    def declared_podium(self):
         return 1, 2, 0.0
 
 
