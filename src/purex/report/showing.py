@@ -19,7 +19,7 @@ from purex.report.targets import check_place, save_output
 from purex.report.text_tables import for_stdout
 from purex.report.verdict import as_text
 from purex.report.verdict.finding import Finding
-from purex.structure import Structure, layout_of
+from purex.structure import Structure, layout_of, name_items
 
 
 class _Withheld(Structure):
@@ -33,7 +33,7 @@ def finding_of(result: Result) -> Finding:
     arms = _names(result)
     items = result.item_names
     if items is None and layout_of(structure) is not None:
-        items = tuple(structure.item_names(arms))
+        items = tuple(name_items(structure, arms))
     more = None
     if basis is not None and basis.takes_totals:
         more = remaining_samples(structure, result, basis.rule_for_forecasts(), basis.costs)

@@ -10,26 +10,15 @@ import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from purex.evidence.item_monitor import ItemMonitor
 from purex.evidence.monitor import Monitor
 from purex.evidence.periods import PeriodMonitor
 from purex.evidence.podium import Podium, indices_in, podium_of
-from purex.projection.projector import Projector
-from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
-from purex.stopping.betting import Betting, CompiledBetting, backstop
+from purex.stopping.base import StoppingRule
 from purex.stopping.betting.periods.accounts import Changes
 from purex.stopping.mixture import Mixture, tilts
 from purex.stopping.mixture.spread import MixtureWithSpread, can_follow_spread
 from purex.structure import Structure, link_of
-
-
-class Backstop(Mixture):
-    """The mixture that "betting" tests beside its bets, as a rule of its own."""
-
-    def compile(self, projector: Projector, evidence: Evidence) -> CompiledStoppingRule:
-        return CompiledStoppingRule(backstop.new_backstop(projector, evidence).first)
 
 
 class PairTest(NamedTuple):
@@ -83,7 +72,7 @@ def grounds_of(monitor: Monitor) -> Grounds | None:
         rejected = arms_of(monitor.rejected_answers())
         return Grounds(podium, True, rejected, delta_of_pair=share * delta / n_needed)
     if tests := _tests_within_verdict(monitor, n_needed):
-        return Grounds(podium, True, arms_of(rejected_answers(monitor)), tests)
+        return Grounds(podium, True, arms_of(monitor.rule.rejected_answers()), tests)
     return Grounds(podium, False, tests=(own_test(structure, n_needed),))
 
 
@@ -106,26 +95,8 @@ def _tests_within_verdict(monitor: Monitor, n_needed: int) -> tuple[PairTest, ..
         unpromised = math.ceil(n_arms * (n_arms - 1) / tilts.OPPOSED_PAIRS_WEIGHT)
         count = promise.count if promise else unpromised
         uses_features = projector.structure.features is not None
-        level = test.evidence.level
-        if type(stopping) in (Mixture, MixtureWithSpread):
-            found.append(PairTest(type(stopping), uses_features, count, level))
-        elif type(stopping) is Betting:
-            level -= math.log(backstop.SHARE)
-            found.append(PairTest(Backstop, uses_features, count, level))
-            if can_follow_spread(projector.structure):
-                # The backstop's prior is everywhere at least this fraction of the usual one.
-                least_ratio = tilts.MEDIAN_TILT_SIZE / backstop.LARGE_TILT
-                level -= math.log(least_ratio)
-                found.append(PairTest(MixtureWithSpread, uses_features, count, level))
+        for rule, share in stopping.pair_rules(projector.structure):
+            found.append(
+                PairTest(rule, uses_features, count, test.evidence.level - math.log(share))
+            )
     return tuple(found)
-
-
-def rejected_answers(monitor: Monitor) -> tuple[Hashable, ...]:
-    """The answers whose cells the bets have rejected for good; none unless there are cells."""
-    rule = monitor.rule
-    if not (isinstance(rule, CompiledBetting) and rule.keeper.book.has_cells):
-        return ()
-    terms = rule.keeper._terms
-    enough = monitor.tests[0].evidence.level + terms.overhead(None)
-    answers = terms.answers or []
-    return tuple(answers[cell] for cell in np.flatnonzero(rule.keeper.book.cells.peak > enough))

@@ -21,7 +21,15 @@ from purex.projection.likelihood import fit, measure, precision_for, take_reward
 from purex.projection.linked import Linked, least_loss, new_linked, quadratic_workspace
 from purex.projection.workspace import Projection, half_space, new_projection
 from purex.stopping.mixture.logistic import new_spreads, regret_of_mixture
-from purex.structure import DUELS, Structure, count_items, defines_method, layout_of, link_of
+from purex.structure import (
+    DUELS,
+    Structure,
+    count_items,
+    defines_method,
+    layout_of,
+    link_of,
+    name_items,
+)
 
 #: One unit of log odds is this many Elo points, and the average item has the second number.
 ELO_PER_UNIT = 400 / math.log(10)
@@ -134,7 +142,7 @@ def ratings_of(
     blank = np.where(has_played, 0.0, math.nan)
     aside = "" if link_of(structure) else " The verdict does not rest on them."
     misfits = rating_misfit_warnings(family, totals.counts, means, delta, names)
-    items = structure.item_names(names)
+    items = name_items(structure, names)
     gaps = rating_connection_warnings(groups, has_played, totals.counts.sum(), items)
     warnings = (*(misfit + aside for misfit in misfits), *gaps)
     values = contrasts @ theta + blank

@@ -152,7 +152,8 @@ def over_time(finding: Finding) -> list[str]:
             lines.append(tag("p", "Earlier evidence is estimated from the totals then.", "soft"))
         elif finding.result.stopping == Betting.name:
             caption = (
-                "Bets count at the most that they have won, so the line is level while they lose."
+                "Bets count at the most that they have won, so the line is level while they lose. "
+                "It can fall when the leading answer changes."
             )
             lines.append(tag("p", caption, "soft"))
 

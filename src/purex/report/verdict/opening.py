@@ -241,7 +241,7 @@ def _ruled_out(finding: Finding) -> str:
 def _against_control(finding: Finding) -> str:
     """The arms whose intervals lie wholly on one side of the control."""
     result = finding.result
-    if result.control is None or not result.differences:
+    if result.control is None or not (result.differences and result.samples):
         return ""
     control = spoken(control_name(finding))
     rank = np.argsort(finding.order)
