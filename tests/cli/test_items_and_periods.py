@@ -114,6 +114,16 @@ def test_conversions_are_not_taken_for_the_revenue_beside_them(shell):
     assert periods()[0].counts["=B"][:2] == (100, 4.0)
 
 
+def test_a_rate_that_may_be_a_percentage_is_refused(shell):
+    shell("start p.toml t.db")
+    text = "arm,users,rate\nA,20000,0.52\n=B,20000,0.61\n"
+    for unsure in (text, text.replace("rate", "rate (%)").replace("20000", "100")):
+        assert "may be percentages" in tell(shell, unsure, "", 2)
+    tell(shell, text.replace("2\n", "2%\n").replace("1\n", "1%\n"))
+    tell(shell, text, "--columns mean=rate --period next")
+    assert [period.counts["A"][1] for period in periods()] == pytest.approx([0.0052, 0.52])
+
+
 def test_running_totals_are_refused(shell):
     shell("start p.toml t.db")
     rows = "".join(f"{d},{arm},{100 * d},{9 * d}\n" for d in (1, 2, 3) for arm in ("A", "=B"))

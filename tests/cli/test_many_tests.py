@@ -82,8 +82,7 @@ def test_names_that_are_nearly_the_same_are_refused(analyze, name, nearly):
     assert "line 4" in err and f"is nearly {name!r} on line 2" in err
 
 
-def test_spellings_of_one_name_are_one_test(analyze, monkeypatch):
-    monkeypatch.setattr(spooling, "_REMEMBERED_CELLS", 1)
+def test_spellings_of_one_name_are_one_test(analyze):
     names = ["é1", "é10", "e\u03011", " é10", "é1"]
     lines = [f"{name},{arm},1\n" for name in names for arm in "ab"]
     rows = json.loads(analyze(["test,arm,reward\n", *lines], "--json")[1])

@@ -132,6 +132,16 @@ DOUBTFUL = [
     ("item,a,b,average\n1,1,0,0.5\n2,1,0,0.5\n", "", [1, 0]),
     (table("item,length,x,other", lambda i, x, y, z: f"{i},{900 * x:.0f},{y},{z}"), "", None),
     ("arm,value,ms\na,low,1\na,high,3\nb,low,5\n", "--family gaussian", [2, 5]),
+    ("variant,visitors,rate\na,20000,0.52\nb,20000,0.61\n", "", [0.52, 0.61]),
+    ("arm,count,mean\na,100,0.52\nb,100,0.61\n", "", [0.52, 0.61]),
+    ("model,passed,failed,timeouts\na,30,10,60\nb,20,20,60\n", "", [0.3, 0.2]),
+    ("model,games,wins,losses\na,100,30,10\nb,50,20,20\n", "", [0.3, 0.4]),
+    (table("group,mouse,score", lambda i, *x: f"g{i % 2},m{i % 6},{i % 2}"), "", [0, 1]),
+    (
+        table("arm,sex,outcome,Freq", lambda i, *x: f"a{i % 2},{'mf'[i // 4]},{i // 2 % 2},9", 8),
+        "",
+        [0.5, 0.5],
+    ),
 ]
 
 
@@ -179,10 +189,142 @@ def test_a_learning_rate_is_no_share_of_successes(read):
         read("model,n,learning_rate,f1\na,500,0.3,0.5\nb,500,0.1,0.9\n")
 
 
-@pytest.mark.parametrize(("mice", "is_noted"), [(6, True), (5, False)])
-def test_units_within_arms_are_pointed_out_under_any_name(read, mice, is_noted):
-    text = table("group,mouse,score", lambda i, x, *_: f"{'ab'[i % 2]},m{i % mice},{x}")
-    assert any("id=mouse" in note for note in read(text).notes) == is_noted
+def test_units_within_arms_count_once_or_are_asked_about(read):
+    def log(name, size, header="group,{},score"):
+        return table(header.format(name), lambda i, x, *_: f"{'ab'[i % 2]},m{i % size},{x}")
+
+    assert read(log("cage_id", 6)).one_for_each_unit().counts.tolist() == [3, 3]
+    with pytest.raises(InputError, match=r"(?s)--columns id=mouse.*--columns ignore=mouse"):
+        read(log("mouse", 6))
+    pupils = table("student,school,group,score", lambda i, x, *_: f"{i},{i % 6},g{i % 2},{x}")
+    with pytest.raises(InputError, match="--columns id=school"):
+        read(pupils)
+    # Values that all the arms share, or one value for each arm, are no such units.
+    assert read(log("mouse", 5)).row_units is read(log("cage_id", 2)).row_units is None
+    assert "id=country_id" in " ".join(read(log("country_id", 5)).notes)
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "successes"),
+    [
+        ("visitors,rate", "20000,0.52 20000,0.61", None),
+        ("views,ctr", "198731,0.08 201144,0.09", None),
+        ("visitors,rate", '"20.000","0,52" "20.000","0,61"', None),
+        # No whole number is 0.52% of 1,000.
+        ("visitors,rate", "1000,0.52 1000,0.61", [520, 610]),
+        ("visitors,rate", "20000,0.05 20000,0.06", [1000, 1200]),
+        ("visitors,rate", "20000,0.52% 20000,0.61%", [104, 122]),
+        ("n,accuracy", "20000,0.52 20000,0.61", [10400, 12200]),
+        ("visitors,leads,rate", "19873,103,0.52 20110,123,0.61", [103, 123]),
+        ("visitors,leads,rate", "19873,10340,0.52 20110,12300,0.61", [10340, 12300]),
+    ],
+)
+def test_a_rate_is_not_taken_for_a_hundred_times_itself(read, header, rows, successes):
+    text = "variant,{}\na,{}\nb,{}\n".format(header, *rows.split())
+    if successes:
+        assert read(text).sums.tolist() == successes
+        return
+    with pytest.raises(InputError, match=r"(?s)--columns rate=.*--columns percent="):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("header", "variance"),
+    [
+        ("mean,other,latency_std", None),
+        ("quality,other,latency_std", None),
+        ("mean_score,latency,latency_sd", None),
+        ("mean,stderr,latency_std", 16 * 3**2),
+        ("mean,latency_std,score_std", 5**2),
+        ("latency_ms,other,std_latency", 5**2),
+    ],
+)
+def test_a_mean_goes_only_with_its_own_spread(read, header, variance):
+    text = f"model,n,{header}\na,16,7.5,3,5\n"
+    if variance:
+        data = read(text)
+        assert (data.means[0], data.squares[0]) == (7.5, 15 * variance)
+        return
+    with pytest.raises(InputError):
+        read(text)
+
+
+def test_a_chosen_mean_finds_its_spread(read):
+    text = "model,n,mean,std,latency,latency_std\na,16,7.5,3,20,5\n"
+    assert read(text, columns={"mean": "latency"}).squares.tolist() == [15 * 5**2]
+
+
+def test_a_draw_is_half_a_win():
+    table = {"bot": ["a", "b"], "wins": [30, 300], "losses": [10, 200], "draws": [960, 500]}
+    result = purex.analyze(table)
+    assert result.counts.tolist() == [1000, 1000] and result.means == pytest.approx([0.51, 0.55])
+    assert "between 0 and 1" in " ".join(result.assumptions)
+
+
+@pytest.mark.parametrize(
+    ("header", "outcomes"),
+    [
+        ("arm,outcome,Freq", [0, 1]),
+        ("arm,reward,count", [0, 1]),
+        ("variant,converted,users", [0, 1]),
+        ("Var1,Var2,Freq", [0, 1]),
+        ("shop,stars,n", [-1, 2.5, 5]),
+    ],
+)
+def test_a_frequency_table_is_its_log(read, header, outcomes):
+    sizes = iter([90, 80, 13, 20, 7, 41])
+    rows = [(arm, x, next(sizes)) for x in outcomes for arm in "ab"]
+    tally = read(header + "".join(f"\n{arm},{x},{size}" for arm, x, size in rows))
+    log = read("arm,reward" + "".join(f"\n{arm},{x}" * size for arm, x, size in rows))
+    for field in ("counts", "means", "squares", "binary", "integral", "low", "high"):
+        assert getattr(tally, field) == pytest.approx(getattr(log, field))
+
+
+def test_frequencies_by_date_and_beyond_a_range(read):
+    rows = "1,a,0,9 1,a,1,1 1,b,0,5 1,b,1,5 2,a,0,3 2,a,1,1 2,b,0,8 2,b,1,0"
+    counts, means, _ = read("day,arm,outcome,count\n" + rows.replace(" ", "\n")).period_totals()
+    assert counts.tolist() == [[10, 10], [4, 8]]
+    np.testing.assert_allclose(means, [[0.1, 0.5], [0.25, 0]])
+    tally = {"arm": list("aabb"), "reward": [0, 5, 0, 5], "count": [90, 3, 90, 9]}
+    for options in ({"family": "bounded"}, {"family": "bounded", "cap": 2}):
+        with pytest.raises(InputError):
+            purex.analyze(tally, **options)
+
+
+def test_a_log_with_a_column_called_frequency_is_a_log(read):
+    text = table("arm,reward,frequency", lambda i, x, *_: f"{'ab'[i % 2]},{x:.0f},{i % 7}")
+    assert read(text).counts.tolist() == [30, 30]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "command,mean,stddev,min,max\nx,0.5,0.1,0.4,0.7\ny,0.2,0.1,0.1,0.3\n",
+        "variant,shown,clicks\na,1000,50\nb,1000,60\n",
+        "arm,users,revenue\na,10,200\nb,10,300\n",
+        "arm,count,mean,cost\na,100,5.2,3\nb,100,6.1,4\n",
+    ],
+)
+def test_totals_are_not_offered_as_wide_tables(read, text):
+    with pytest.raises(InputError) as raised:
+        read(text)
+    assert "wide" not in str(raised.value) and "successes=cost" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "arms"),
+    [
+        ("control_group,test_group\n0,1\n1,1\n0,1\n0,0\n1,0\n", "control_group test_group"),
+        ("claude,gemini\n0,1\n1,1\n0,1\n0,0\n", "claude gemini"),
+        ("city,red,green\nOslo,0.2,0.4\nLima,0.5,0.7\n", "red green"),
+        ("nginx_latency,caddy_latency\n12,14\n11,19\n", "nginx_latency caddy_latency"),
+        ("heapsort,bubblesort\n1.5,140.2\n1.7,150.9\n", "heapsort bubblesort"),
+        (table("tea,coffee", lambda i, x, y, _: f"{1 + 4 * x:.0f},{1 + 4 * y:.0f}"), "tea coffee"),
+    ],
+    ids=range(6),
+)
+def test_small_wide_tables_need_no_options(read, text, arms):
+    assert read(text).arms == tuple(arms.split())
 
 
 def test_rewards_in_several_units_are_refused(read):

@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from purex.errors import InputError
 from purex.families import Bernoulli, Family
 from purex.files.tables import Table, find_names
 from purex.files.tables.cells import hint, keyword, listed
-from purex.files.tables.vocabulary import usual_names
+from purex.files.tables.doubts import may_be_percent
+from purex.files.tables.survey import Headings
+from purex.files.tables.vocabulary import TIERS
 from purex.structure import JOINS, OBJECTIVES
 
 _JOIN = JOINS[OBJECTIVES]
 # Some roles go by the names that other tables use for a like role, and by a few more.
 _LIKE = {"period": "batch", "n": "trials"}
 _MORE_NAMES = {
-    "period": "eventdate reportdate ds dt hour",
-    "n": "uniquevisitors uniqueusers totalvisitors totalusers",
-    "successes": "converters orders purchases signups totalconversions",
-    "mean": "rate conversionrate",
-    "total": "sum totalrevenue revenuetotal",
+    "period": "eventdate|reportdate|ds|dt|hour",
+    "n": "totalvisitors|totalusers",
+    "successes": "converters|orders|purchases|signups|totalconversions",
+    "mean": "rate|conversionrate",
+    "total": "sum|totalrevenue|revenuetotal",
     "share": "share",
 }
 _ROLES = ("period", "arm", "n", "successes", "mean", "total", "sd", "share")
@@ -68,7 +71,8 @@ class CountColumns:
 def has_counts(header: list[str]) -> bool:
     """Whether a row names a column of arms and one of visitors, and none of tickets."""
     words = {keyword(name) for name in header}
-    has_both = all(any(words & tier for tier in _tiers(role)) for role in ("arm", "n"))
+    roles = (TIERS["arm"], [*TIERS["trials"], re.compile(_MORE_NAMES["n"])])
+    has_both = all(any(tier.fullmatch(w) for tier in tiers for w in words) for tiers in roles)
     return has_both and "ticket" not in words
 
 
@@ -83,7 +87,12 @@ def find_count_columns(
     first = next(iter(variants.values()))
     outcomes = [arms[arm].rpartition(_JOIN)[2] for arm in first] if len(first) > 1 else []
     of_outcomes = [f"{name} {role}".strip() for name in outcomes for role in ("", *_AFFIXES)]
-    finder = _Finder(table, named, [*_ROLES, *of_outcomes])
+    for role, name in named.items():
+        if role not in (roles := [*_ROLES, *of_outcomes]):
+            raise InputError(f"Counts have no column role {role!r}. {hint(role, roles)}")
+        if not isinstance(name, str):
+            raise InputError(f"The role {role!r} takes the name of one column, not {name!r}.")
+    finder = _Finder(table, {role: [name] for role, name in named.items()})
     arm = finder.required("arm")
     has_row_an_arm = not outcomes or _names_an_arm(table, arm, arms)
     if has_row_an_arm:
@@ -92,14 +101,10 @@ def find_count_columns(
         are_binary = [isinstance(families[index], Bernoulli) for index in first]
         measures = list(map(finder.measure_of, outcomes, are_binary))
     n = finder.required("n")
+    for measure in measures:
+        finder.question_rate(measure, n)
     period, share = finder.find("period"), finder.find("share")
     return CountColumns(period, arm, n, share, tuple(measures), has_row_an_arm, "period" in named)
-
-
-def _tiers(role: str) -> list[frozenset[str]]:
-    """The usual names for a role. A later tier counts only if no column has an earlier name."""
-    shared = [] if role in ("total", "share") else usual_names(_LIKE.get(role, role))
-    return [*shared, frozenset(_MORE_NAMES.get(role, "").split())]
 
 
 def _names_an_arm(table: Table, column: int, arms: Sequence[str]) -> bool:
@@ -110,35 +115,23 @@ def _names_an_arm(table: Table, column: int, arms: Sequence[str]) -> bool:
         return False
 
 
-class _Finder:
+class _Finder(Headings):
     """Gives each column at most one role."""
 
-    def __init__(self, table: Table, named: Mapping[str, str], roles: Sequence[str]) -> None:
-        for role, name in named.items():
-            if role not in roles:
-                raise InputError(f"Counts have no column role {role!r}. {hint(role, roles)}")
-            if not isinstance(name, str):
-                raise InputError(f"The role {role!r} takes the name of one column, not {name!r}.")
-        self._table = table
-        self._named = {role: table.column(name) for role, name in named.items()}
-        if len(set(self._named.values())) < len(named):
-            raise InputError("--columns gives one column two roles.")
-        taken = self._named.values()
-        self._free = {i: keyword(name) for i, name in enumerate(table.header) if i not in taken}
-
-    def find(self, role: str, tiers: Iterable[frozenset[str]] | None = None) -> int | None:
-        """The column that was given this role, or else the one with its likeliest name."""
-        if role in self._named:
-            return self._named[role]
-        for tier in _tiers(role) if tiers is None else tiers:
-            found = [column for column, word in self._free.items() if word in tier]
-            if len(found) > 1:
-                names = listed(self._table.header[column] for column in found)
-                raise self._refusal(f"each of {names} could be the {role!r} column", role)
-            if found:
-                del self._free[found[0]]
-                return found[0]
-        return None
+    def find(self, role: str, names: str | None = None) -> int | None:
+        """The column that was given this role, or has one of `names`, or has a usual name."""
+        if role in self.given:
+            return self.given[role][0]
+        like = _LIKE.get(role, role)
+        found = self.named(like) if names is None and like in TIERS else []
+        if pattern := names or _MORE_NAMES.get(role):
+            found = found or self.matching(pattern)
+        if len(found) > 1:
+            headings = listed(self.table.header[column] for column in found)
+            raise self._refusal(f"each of {headings} could be the {role!r} column", role)
+        for column in found:
+            del self.free[column]
+        return found[0] if found else None
 
     def required(self, role: str) -> int:
         if (column := self.find(role)) is None:
@@ -148,47 +141,62 @@ class _Finder:
 
     def measure(self, is_binary: bool) -> Measure:
         """The columns of a row's only outcome."""
-        sd = self.find("sd")
-        named = [kind for kind in _KINDS if kind in self._named]
+        named = [kind for kind in _KINDS if kind in self.given]
         # Conversions may stand beside the revenue that is meant.
         for kind in named or (_KINDS if is_binary else ("mean", "total")):
             if (column := self.find(kind)) is not None:
-                return Measure(kind, column, sd)
-        rewards = frozenset[str]().union(*usual_names("reward")).difference(*_tiers("successes"))
-        for column, word in self._free.items():
-            if word in rewards:
-                cause = f"{self._table.header[column]!r} could be a mean or a total"
-                raise self._refusal(cause, "mean=NAME or total")
+                return self._with_spread(kind, column)
+        rewards = set[int]().union(*self.tiers("reward")).difference(*self.tiers("successes"))
+        if rewards:
+            cause = f"{self.table.header[min(rewards)]!r} could be a mean or a total"
+            raise self._refusal(cause, "mean=NAME or total")
         if (column := self.find("successes")) is not None:
-            return Measure("successes", column, sd)
+            return self._with_spread("successes", column)
         cause = f"none of {self._headings()} is recognised as the successes, a mean or a total"
         raise self._refusal(cause, "successes=NAME, mean=NAME or total")
+
+    def _with_spread(self, kind: str, column: int) -> Measure:
+        own = self.given.get("sd") or [i for i in self.named("sd") if i in self.spreads_of(column)]
+        return Measure(kind, column, self.find("sd") if own else None)
+
+    def question_rate(self, measure: Measure, n: int) -> None:
+        """Raise if a rate's numbers have no sign of percent, but may be percentages."""
+        column = measure.column
+        if "%" in self.table.header[column]:
+            is_unsure = "%" not in "".join(self.profile(column).distinct)
+        else:
+            is_unsure = "rate" in keyword(self.table.header[column])
+            is_unsure = is_unsure and may_be_percent(self, column, self.numbers(n))
+        if is_unsure and measure.kind == "mean" and [column] not in self.given.values():
+            cause = "these may be percentages. If so, write % after each. If they are rates from "
+            cause += "0 to 1, name the column with --columns."
+            raise self.table.error(self.table.header_line, cause, column)
 
     def measure_of(self, outcome: str, is_binary: bool) -> Measure:
         """The columns of one of several outcomes."""
 
         def find(role: str) -> int | None:
             word = keyword(outcome)
-            names = {name for affix in _AFFIXES[role] for name in (word + affix, affix + word)}
-            return self.find(f"{outcome} {role}", [frozenset(names)])
+            affix = "|".join(_AFFIXES[role])
+            return self.find(f"{outcome} {role}", f"{word}({affix})|({affix}){word}")
 
         sd = find("sd")
-        named = [kind for kind in _KINDS if f"{outcome} {kind}" in self._named]
-        bare = None if named else self.find(outcome, [frozenset({keyword(outcome)})])
+        named = [kind for kind in _KINDS if f"{outcome} {kind}" in self.given]
+        bare = None if named else self.find(outcome, f"({keyword(outcome)})")
         if is_binary and bare is not None:
             return Measure("successes", bare, sd)
         for kind in named or _KINDS:
             if (column := find(kind)) is not None:
                 return Measure(kind, column, sd)
         if bare is not None:
-            cause = f"{self._table.header[bare]!r} could be a mean or a total"
+            cause = f"{self.table.header[bare]!r} could be a mean or a total"
             raise self._refusal(cause, f"'{outcome} mean'=NAME or '{outcome} total'")
         cause = f"none of {self._headings()} is recognised as the outcome {outcome!r}"
         raise self._refusal(cause, repr(outcome if is_binary else f"{outcome} mean"))
 
     def _headings(self) -> str:
-        return listed(self._table.header)
+        return listed(self.table.header)
 
     def _refusal(self, cause: str, role: str) -> InputError:
         advice = f"Name the column with --columns {role}=NAME."
-        return self._table.error(self._table.header_line, f"{cause}. {advice}")
+        return self.table.error(self.table.header_line, f"{cause}. {advice}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -196,6 +197,8 @@ def _in_family(problem: Problem, data: Dataset) -> Dataset:
     elif data.layout == "summaries" and getattr(family, "cap", None) is not None:
         note = "Summaries cannot be capped, so they must be of rewards that already were."
         data = dataclasses.replace(data, notes=(*data.notes, note))
+    elif data.layout == "ratings" and data.high > (getattr(family, "cap", None) or math.inf):
+        raise InputError("Rewards that are counted cannot be capped. Lower them in the table.")
     _check_family(problem, data)
     return data
 
@@ -218,5 +221,5 @@ def _check_family(problem: Problem, data: Dataset) -> None:
                 own.check_reward(reward, name)
         else:
             checked_summary(own, name, count, mean, 0.0)
-            for rating in data.scale or ():
+            for rating in (data.low, data.high) if data.layout == "ratings" else ():
                 own.check_reward(float(rating), name)

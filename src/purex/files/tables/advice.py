@@ -2,79 +2,85 @@
 
 from __future__ import annotations
 
-import itertools
 import shlex
 from collections.abc import Iterator, Sequence
 
+from purex.files.tables.doubts import unlike
 from purex.files.tables.names import is_total
-from purex.files.tables.survey import Survey
+from purex.files.tables.request import Roles
+from purex.files.tables.roles import readings, tallies
+from purex.files.tables.survey import SPREADS, Survey
 from purex.files.tables.table import Options
 from purex.files.tables.vocabulary import LIKE_ARMS
 
-# No role is proposed for more than this many columns.
-_MOST_CANDIDATES = 4
+# Counts under unfamiliar names are proposed only among this many columns of numbers.
+_FEW_MEASURES = 4
 # The number that is proposed for `--n`, for the user to correct.
 _EXAMPLE_N = 10
 
 
 def proposals(survey: Survey) -> Iterator[Options]:
     """Options for each reading that the names and values leave open, the likeliest first."""
-    request, option = survey.request, survey.table.option
+    request = survey.request
 
-    def options(layout: str, **roles: Sequence[int]) -> Options:
-        named = {
-            role: [*map(option, own)] for role, own in roles.items() if role not in survey.given
-        }
-        columns = {role: own if own[1:] else own[0] for role, own in named.items() if own}
-        return ({} if request.layout else {"layout": layout}) | {"columns": columns}
+    def options(layout: str, roles: Roles) -> Options:
+        columns = {"columns": survey.as_options(roles)}
+        return columns if request.layout else {"layout": layout, **columns}
 
-    def readings(layout: str, roles: Sequence[str]) -> Iterator[Options]:
-        candidates = [survey.named(role) or survey.fitting(role, layout) for role in roles]
-        if layout == "log" and "reward" not in survey.given:
-            varied = [i for i in survey.measures() if survey.profile(i).distinct[1:]]
-            candidates[1] = varied or survey.measures()
-        for columns in itertools.product(*(own[:_MOST_CANDIDATES] for own in candidates)):
-            # A log with one row for each arm could never be decided.
-            is_log = layout != "log" or survey.profile(columns[0]).recurs or survey.named("reward")
-            if len(set(columns)) == len(columns) and is_log:
-                yield options(layout, **{role: [i] for role, i in zip(roles, columns, strict=True)})
-
-    measures = sorted(i for i in survey.measures() if not is_total(survey.table.header[i]))
-    others = [i for i in survey.free if i not in measures and survey.profile(i).size]
+    if found := tallies(survey):
+        yield from (options("counts", roles) for roles in found)
+        return
+    measures = sorted(i for i in survey.measures if not is_total(survey.table.header[i]))
     if request.allows("pulls"):
         for arm in survey.named("arm") or survey.fitting("arm", "log"):
-            yield options("pulls", arm=[arm], outcomes=[i for i in measures if i != arm])
-    # Counts under unfamiliar names are proposed only for a few columns, and not for numbered rows.
-    is_small = len(measures) <= _MOST_CANDIDATES and not any(
-        survey.profile(i).is_index for i in others
-    )
+            yield options("pulls", {"arm": [arm], "outcomes": [i for i in measures if i != arm]})
+    is_numbered = any(survey.profile(i).is_index for i in survey.free if i not in measures)
+    may_be_counts = len(measures) <= _FEW_MEASURES and not is_numbered
     has_one_row_each = not any(survey.profile(i).recurs for i in survey.named("arm")[:1])
-    for layout, roles in sorted(
+    for layout, needed in sorted(
         request.forms(), key=lambda form: form[0] == ("log" if has_one_row_each else "")
     ):
-        unnamed = {role for role in roles[1:] if not survey.named(role)}
-        if unnamed <= {"reward", "mean", "trials", "successes", "right", "winner"} and (
-            unnamed != {"trials", "successes"} or is_small
-        ):
-            yield from readings(layout, roles)
+        unnamed = {role for role in needed[1:] if not survey.named(role)}
+        if unnamed <= {"reward", "mean", "trials", "successes", "right", "winner"}:
+            if may_be_counts or unnamed != {"trials", "successes"}:
+                found = readings(survey, layout, needed, unsure="reward")
+                yield from (options(layout, roles) for roles in found)
         elif layout == "summaries" and unnamed <= {"n", "mean"}:
-            for found in readings(layout, [role for role in roles if role != "n"]):
-                yield found | {"n": _EXAMPLE_N}
-    if not request.allows("wide"):
-        return
-    wide = []
-    if measures[1:] and has_one_row_each:
-        unique = [i for i in others if not survey.profile(i).recurs]
-        ids = survey.ids(measures) or unique[:1]
-        wide.append(options("wide", id=ids, arms=measures))
-        if unsure := [i for i in others if survey.profile(i).is_numeric and i not in ids]:
-            wide.append(options("wide", id=ids, arms=sorted(measures + unsure)))
-        for arm in [i for i in unique if survey.profile(i).is_text][:1]:
-            word = survey.free[arm]
-            is_likely = survey.named("arm") or LIKE_ARMS.fullmatch(word) or not word
-            by_row = options("wide", arm=[arm], ignore=[i for i in others if i != arm])
-            wide.insert(0 if is_likely else len(wide), by_row)
-    yield from wide or [options("wide", arms=list(survey.free))] * has_one_row_each
+            for roles in readings(survey, layout, [role for role in needed if role != "n"]):
+                yield options(layout, roles) | {"n": _EXAMPLE_N}
+        elif unnamed == {"rate"} and (means := survey.named("mean")[:1]):
+            # A mean of yes and no needs no spread.
+            for roles in readings(survey, layout, needed[:-1]):
+                if not (survey.numbers(means[0], min) > 1).any():
+                    yield options(layout, roles | {"rate": means})
+    if request.allows("wide") and has_one_row_each and not any(map(survey.named, SPREADS)):
+        yield from (options("wide", roles) for roles in _wide_readings(survey, measures))
+
+
+def _wide_readings(survey: Survey, measures: list[int]) -> list[Roles]:
+    """The readings with a column for each arm, and with a row for each."""
+    totals = survey.named("trials") + survey.named("successes")
+    scores = [i for i in measures if i not in totals]
+    others = [i for i in survey.free if i not in scores and survey.profile(i).size]
+    texts = [i for i in others if survey.profile(i).is_text]
+    if len(scores) < 2 and (totals or texts):
+        return []
+    if len(scores) < 2:
+        return [{"arms": list(survey.free)}]
+    are_alike = not unlike(survey, scores, has_items=True)
+    has_arms = survey.named("arm") or any(survey.profile(i).recurs for i in texts)
+    if has_arms and (totals or not are_alike):
+        return []
+    unique = [i for i in others if not survey.profile(i).recurs]
+    ids = survey.ids(scores) or unique[:1]
+    found = [{"id": ids, "arms": scores}]
+    if unsure := [i for i in others if survey.profile(i).is_numeric and i not in ids]:
+        found.append({"id": ids, "arms": sorted(scores + unsure)})
+    for arm in [i for i in unique if i in texts][:1] * are_alike:
+        is_likely = survey.named("arm") or arm in survey.matching(f"{LIKE_ARMS.pattern}|")
+        by_row = {"arm": [arm], "ignore": [i for i in others if i != arm]}
+        found.insert(0 if is_likely else len(found), by_row)
+    return found
 
 
 def for_shell(options: Options) -> str:

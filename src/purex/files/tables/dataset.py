@@ -205,12 +205,12 @@ def _places(own: Sequence[str], names: Sequence[str], kind: str) -> NDArray[np.i
 
 def by_first_appearance(keys: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
     """Where each different key first appears, in that order; and each key's number among them."""
-    ordered = np.sort(keys)
-    if (ordered[1:] != ordered[:-1]).all():
-        return np.arange(len(keys)), np.arange(len(keys), dtype=np.int32)
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    return first[order], np.argsort(order).astype(np.int32)[inverse]
+    order = np.argsort(keys).astype(np.int32)
+    starts = np.flatnonzero(np.r_[True, np.diff(keys[order]) != 0])
+    firsts = np.empty_like(order)
+    firsts[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=len(keys)))
+    is_first = firsts == np.arange(len(keys), dtype=np.int32)
+    return np.flatnonzero(is_first), is_first.cumsum(dtype=np.int32)[firsts] - 1
 
 
 def _moments(

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from purex.files.tables.cells import folded, text_of
 
@@ -17,6 +21,7 @@ _TIME_OF_DAY = re.compile(r"(?<=\d)(,? |t)\d\d?:\d\d.*")
 # A moment may be given in seconds since 1970, or in thousandths or less of them.
 _UNIX_TIME = re.compile(r"(1\d{9})(?:\d{3})*(?:\.\d*)?")
 _SECONDS_IN_DAY = 86_400
+_REMEMBERED_MOMENTS = 1 << 16
 _TWELVE_HOURS = re.compile(r"\d ?[ap]m\b")
 
 
@@ -31,6 +36,28 @@ def period_of(cell: str, is_daily: bool) -> str:
 def is_date(cell: str) -> bool:
     """Whether a cell is a date, perhaps with a time of day."""
     return bool(_DATE.fullmatch(period_of(cell, is_daily=True)))
+
+
+class Days:
+    """Numbers the periods in a log's cells as they come. A moment stands for its day."""
+
+    def __init__(self) -> None:
+        #: The number of each period, by its name.
+        self.places: dict[str, int] = {}
+        self._place = functools.lru_cache(_REMEMBERED_MOMENTS)(self._look_up)
+
+    def numbers(self, cells: Sequence[str]) -> NDArray[np.int32]:
+        """The number of each cell's period."""
+        # Cut to its hour, or to hundreds of seconds, a moment is soon met again.
+        if ":" in cells[0] and is_date(cells[0]):
+            cells = [cell[: cell.find(":") + 1] or cell for cell in cells]
+        elif _UNIX_TIME.fullmatch(min(cells, key=len)):
+            cells = [f"{cell[:8]}00" for cell in cells]
+        return np.fromiter(map(self._place, cells), np.int32, len(cells))
+
+    def _look_up(self, cell: str) -> int:
+        name = period_of(f"{cell}00" if cell.endswith(":") else cell, is_daily=True)
+        return self.places.setdefault(name, len(self.places))
 
 
 def in_order(periods: Sequence[str]) -> list[str] | None:

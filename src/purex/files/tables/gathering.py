@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from purex.files.tables.cells import quoted, text_of
 from purex.files.tables.dataset import Dataset, by_first_appearance
-from purex.files.tables.dates import in_fixed_order, period_of
+from purex.files.tables.dates import Days, in_fixed_order
 from purex.files.tables.numbers import Numbers
-from purex.files.tables.request import Request
-from purex.files.tables.roles import Roles
+from purex.files.tables.request import Request, Roles
+from purex.files.tables.survey import SPREADS
 from purex.files.tables.table import Block, Table, TableError
 
 # The ids themselves are kept only if there are no more than this many. Their hashes always are.
@@ -26,17 +26,8 @@ _PLACEHOLDERS = frozenset(
     | {"not set", "<null>", "__multiple__"}
 )
 _NO_IDS = frozenset({"", "NA", "N/A", "NULL", "NaN", "None", "\\N"} | _PLACEHOLDERS)
-_VALUE_ROLES: tuple[str, ...] = (
-    "reward",
-    "arms",
-    "outcomes",
-    "score",
-    "left_points",
-    "right_points",
-    "mean",
-)
-_VALUE_ROLES += ("sd", "se", "variance", "rate", "percent")
-_COUNT_ROLES = ("trials", "successes", "failures", "n", "ratings")
+_COUNT_ROLES = ("trials", "successes", "draws", "failures", "n", "ratings", "frequency")
+_VALUE_ROLES = ("reward", "arms", "outcomes", "score", "left_points", "right_points", "mean")
 
 
 class Builder:
@@ -48,7 +39,7 @@ class Builder:
         self.roles = roles
         self.value_columns, counts = (
             [column for role in kind for column in roles.get(role, ())]
-            for kind in (_VALUE_ROLES, _COUNT_ROLES)
+            for kind in ((*_VALUE_ROLES, *SPREADS, "rate", "percent"), _COUNT_ROLES)
         )
         self.numbers = Numbers(table, self.value_columns, counts, request.decimal)
         #: The columns that `build` reads.
@@ -86,12 +77,12 @@ class Builder:
     ) -> tuple[list[NDArray[Any]], dict[str, Any]]:
         """What each reader makes of the blocks, flat; and a dataset's fields for ids and dates."""
         ids: dict[str, None] = {}
-        days: dict[str, int] = {}
+        days = Days()
         everyone = [*readers]
         if "id" in self.roles:
             everyone.append(lambda block: self._hashed_ids(block, ids))
         if "batch" in self.roles:
-            everyone.append(lambda block: self._days(block, days))
+            everyone.append(lambda block: days.numbers(block.columns[self.roles["batch"][0]]))
         buffers = [bytearray() for _ in everyone]
         types = {}
         for block in blocks:
@@ -112,8 +103,8 @@ class Builder:
 
         about: dict[str, Any] = {}
         if "batch" in self.roles:
-            about["periods"] = periods = tuple(in_fixed_order(list(days)))
-            ranks = np.argsort([days[day] for day in periods]).astype(np.int32)
+            about["periods"] = periods = tuple(in_fixed_order(list(days.places)))
+            ranks = np.argsort([days.places[day] for day in periods]).astype(np.int32)
             about["row_periods"] = ranks[arrays.pop()]
         if "id" in self.roles:
             about["row_units"] = by_first_appearance(arrays.pop())[1]
@@ -130,10 +121,3 @@ class Builder:
         if len(kept) <= _MOST_IDS_KEPT:
             kept.update(dict.fromkeys(ids))
         return np.fromiter(map(hash, ids), np.int64, len(ids))
-
-    def _days(self, block: Block, days: dict[str, int]) -> NDArray[np.int32]:
-        # Without its minutes and seconds, a moment in the ISO form is soon met again.
-        moments = block.columns[self.roles["batch"][0]]
-        cells = [f"{cell[:14]}00" if cell[13:14] == ":" else cell for cell in moments]
-        found = {cell: days.setdefault(period_of(cell, True), len(days)) for cell in set(cells)}
-        return np.fromiter(map(found.__getitem__, cells), np.int32, len(cells))

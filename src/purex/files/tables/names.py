@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 from collections import Counter
@@ -18,6 +19,8 @@ from purex.files.tables.table import Block, Table
 #: A name of up to this many digits may be a whole number, since it fits in 64 bits.
 MAX_NUMBER_DIGITS = 18
 
+# The tests of one file tend to repeat the names of their arms.
+_REMEMBERED_NAMES = 1024
 # People call a row or a column that sums up the others by these words.
 _TOTALS = re.compile(
     r"(grand|sub)?totals?|sum|overall|average|avg|mean|median|gesamt|summe|mittelwert|moyenne"
@@ -58,12 +61,17 @@ class Names:
         self._by_name: dict[str, int] = {}
         self._by_likeness: dict[str, int] = {}
 
-    def indices(self, block: Block, column: int) -> NDArray[np.int32]:
-        """The number of each name in a column of a block."""
+    def checked(self, block: Block, column: int) -> Block:
+        """The block, once each name in one of its columns has a number."""
         cells = block.columns[column]
         if not self._by_cell.keys() >= set(cells):
             for cell, line in zip(cells, block.lines, strict=True):
                 self.index(cell, line, column)
+        return block
+
+    def indices(self, block: Block, column: int) -> NDArray[np.int32]:
+        """The number of each name in a column of a block."""
+        cells = self.checked(block, column).columns[column]
         return np.fromiter(map(self._by_cell.__getitem__, cells), np.int32, len(cells))
 
     def index(self, cell: str, line: int, column: int) -> int:
@@ -91,7 +99,7 @@ class Names:
             raise self._table.error(
                 line, f"there are more than {self._limit:,} different names, the limit.", column
             )
-        alike = self._by_likeness.setdefault(_likeness(_DEBRIS.sub("", name)), index)
+        alike = self._by_likeness.setdefault(likeness_of(name), index)
         if alike != index and not (name in self._distinct and self.names[alike] in self._distinct):
             raise self._table.error(
                 line,
@@ -103,6 +111,12 @@ class Names:
         self.names.append(name)
         self.lines.append(line)
         return index
+
+
+@functools.lru_cache(_REMEMBERED_NAMES)
+def likeness_of(cell: str) -> str:
+    """A key that is the same for cells that `Names` takes for one name, or for nearly one."""
+    return _likeness(_DEBRIS.sub("", text_of(cell)))
 
 
 def _likeness(name: str) -> str:

@@ -9,13 +9,13 @@ from typing import Any
 
 from purex.errors import InputError
 from purex.files.tables.advice import for_shell, proposals, with_choices
-from purex.files.tables.cells import listed
 from purex.files.tables.dataset import Dataset
+from purex.files.tables.doubts import Doubt
 from purex.files.tables.duels import Duels
 from purex.files.tables.readers import open_logs, open_table
-from purex.files.tables.request import Columns, Outcomes, Request
+from purex.files.tables.request import Columns, Outcomes, Request, Roles
 from purex.files.tables.rewards import Log, Pulls, Wide
-from purex.files.tables.roles import Doubt, Roles, assign_roles
+from purex.files.tables.roles import assign_roles
 from purex.files.tables.spooling import SpooledTests
 from purex.files.tables.survey import Survey
 from purex.files.tables.table import Options, Table, TableError
@@ -25,8 +25,8 @@ _BUILDERS = {"log": Log, "wide": Wide, "duels": Duels, "pulls": Pulls}
 # A sentence calls a layout or a role by its own name, unless it is here.
 _WORDS = {"log": "a log", "wide": "a wide table", "arm": "arms", "reward": "rewards", "id": "ids"}
 _WORDS |= {"batch": "periods", "se": "standard error", "left": "one side", "right": "the other"}
-# A column with one of these names gives the unit of each row's numbers.
-_UNITS = ("timeunit", "currency", "currencycode")
+_WORDS |= {"rate": "rates", "percent": "percentages", "draws": "draws (half a win)"}
+_WORDS |= {"left_points": "the first side's points", "right_points": "the other's"}
 # An error lists at most this many readings, out of this many that are tried.
 _MOST_CHOICES = 6
 _MOST_TRIED = 40
@@ -102,41 +102,27 @@ def _read(table: Table, request: Request, is_trial: bool) -> Mapping[str | None,
     survey = Survey(table, request)
     layout, roles = assign_roles(survey)
     builder = _BUILDERS.get(layout, Totals)(table, request, roles)
-    by = [] if request.by is None else [table.column(request.by)]
+    by = survey.given["by"]
     blocks = [sample] if is_trial else table.blocks(sorted({*builder.columns, *by}))
-    datasets: Mapping[str | None, Dataset]
-    if by:
-        datasets = SpooledTests(table, blocks, by[0], builder.columns, builder.build)
-    else:
-        datasets = {None: builder.build(blocks)}
+    built = SpooledTests(builder, blocks, by[0]) if by else builder.build(blocks)
 
     if labels := [i for i in roles.pop("labels", ()) if i not in roles.get("id", ())]:
         table.notes["labels"] = (
             f"Taken as labels of the rows, not as arms: {_named(table, labels)}."
         )
-    used = {*builder.columns, *by, *map(table.column, request.named("ignore"))}
+    used = {*builder.columns, *by, *survey.given.get("ignore", ())}
     if unused := [i for i, name in enumerate(table.header) if name and i not in used]:
         table.notes["unused"] = f"Columns not used: {_named(table, unused)}."
-    for column in (i for i in unused if not by and survey.free.get(i) in _UNITS):
-        if len(units := survey.profile(column).distinct) > 1:
-            cause = f"{table.called(column)} shows several units: {listed(units)}. Convert the "
-            cause += "rewards to one, unless it says nothing of them."
-            ignored = [*request.named("ignore"), table.option(column)]
-            raise table.error(table.header_line, cause, None, [{"columns": {"ignore": ignored}}])
-    for column in unused if layout == "log" else ():
-        if survey.may_be_units(column, roles["arm"][0]):
-            advice = for_shell({"columns": {"id": table.option(column)}})
-            table.notes["ids"] = (
-                f"Values of {table.called(column)} recur. If the rows that share one are related, "
-                f"add {advice}."
-            )
     measure = roles.get("successes", builder.value_columns if layout != "wide" else [])
-    return _Described(
-        datasets,
-        notes=tuple(table.notes.values()),
-        reading=_sentence(table, layout, roles),
-        measure=table.header[measure[0]] if measure and layout != "pulls" else "",
-    )
+    about: dict[str, Any] = {
+        "notes": tuple(table.notes.values()),
+        "reading": _sentence(table, layout, roles),
+        "measure": table.header[measure[0]] if measure and layout != "pulls" else "",
+    }
+    if isinstance(built, Dataset):
+        return {None: dataclasses.replace(built, **about)}
+    built.about = about
+    return built
 
 
 def _sentence(table: Table, layout: str, roles: Roles) -> str:
@@ -186,20 +172,3 @@ def _meaning(options: Options, data: Dataset) -> str:
     }
     said = [words.format(options[name]) for name, words in extras.items() if name in options]
     return "; ".join([data.reading.removesuffix("."), *said])
-
-
-class _Described(Mapping[str | None, Dataset]):
-    """Datasets, each with what is said of the whole table, which is known once all are read."""
-
-    def __init__(self, datasets: Mapping[str | None, Dataset], **fields: Any) -> None:
-        self._datasets = datasets
-        self._fields = fields
-
-    def __len__(self) -> int:
-        return len(self._datasets)
-
-    def __iter__(self) -> Iterator[str | None]:
-        return iter(self._datasets)
-
-    def __getitem__(self, name: str | None) -> Dataset:
-        return dataclasses.replace(self._datasets[name], **self._fields)

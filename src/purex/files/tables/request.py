@@ -22,6 +22,9 @@ JOIN = ": "
 #: The heading that the caller gives for a role; or several, for some roles.
 Columns = Mapping[str, str | Sequence[str]]
 
+#: The columns of each role. "labels" are those that describe the rows of a wide table.
+Roles = dict[str, list[int]]
+
 #: A form is a layout with the roles that it needs. The forms are tried in this order.
 FORMS = (
     ("duels", ("left", "right", "winner")),
@@ -31,12 +34,15 @@ FORMS = (
     ("counts", ("arm", "trials", "successes")),
     ("summaries", ("arm", "n", "mean", "sd")),
     ("log", ("arm", "reward")),
+    ("counts", ("arm", "successes", "draws", "failures")),
     ("counts", ("arm", "successes", "failures")),
     ("summaries", ("arm", "n", "mean", "se")),
     ("summaries", ("arm", "n", "mean", "variance")),
     ("counts", ("arm", "trials", "rate")),
     ("counts", ("arm", "trials", "percent")),
 )
+#: A frequency table is told by its values, so its form is among the others only if it is asked for.
+TALLY = ("counts", ("arm", "reward", "frequency"))
 #: The roles that each layout may have beside those of its form.
 OPTIONAL_ROLES = {
     "log": ("id", "batch"),
@@ -47,7 +53,7 @@ OPTIONAL_ROLES = {
     "pulls": ("arm", "outcomes"),
     "ratings": ("arm", "ratings", "batch"),
 }
-_PLURAL_ROLES = ("id", "arms", "outcomes", "ratings", "ignore")
+_PLURAL_ROLES = ("id", "arms", "outcomes", "ratings", "failures", "ignore")
 
 
 @dataclass(frozen=True)
@@ -110,7 +116,7 @@ class Request:
         """The forms that the request allows, without the role that `n` stands for."""
         return [
             (layout, tuple(role for role in roles if not (self.n and role in ("n", "trials"))))
-            for layout, roles in FORMS
+            for layout, roles in ([TALLY] if "frequency" in self.columns else FORMS)
             if self.allows(layout, roles)
         ]
 

@@ -6,16 +6,26 @@ import functools
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+import numpy as np
+
+from purex.arrays import Floats
 from purex.errors import InputError
 from purex.files.tables.cells import keyword, quoted, text_of
 from purex.files.tables.dates import is_date
 from purex.files.tables.notation import GRADES, TRUTH_VALUES, are_grades, parse_cell
 from purex.files.tables.numbers import is_missing
-from purex.files.tables.request import Request
+from purex.files.tables.request import Request, Roles
 from purex.files.tables.table import Table
-from purex.files.tables.vocabulary import ID_ENDING, LIKE_ARMS, LIKE_MEASURES, TIERS, is_label_name
+from purex.files.tables.vocabulary import (
+    AMOUNTS,
+    LIKE_ARMS,
+    LIKE_MEASURES,
+    TIERS,
+    is_label_name,
+    subject_of,
+)
 
 # A column is judged by this many of its different cells.
 _MOST_CELLS_PARSED = 100
@@ -29,6 +39,8 @@ _MOST_CODES = 12
 _MOST_IMBALANCE = 10
 _ROLES_OF_NAMES = ("arm", "left", "right", "winner", "loser", "id", "batch")
 _ROLES_OF_COUNTS = ("trials", "successes", "failures", "n")
+#: Each of these roles gives the spread of a summary.
+SPREADS = ("sd", "se", "variance")
 
 
 class Profile:
@@ -36,7 +48,7 @@ class Profile:
 
     def __init__(self, cells: Sequence[str]) -> None:
         texts = {cell: text_of(cell) for cell in dict.fromkeys(cells) if not is_missing(cell)}
-        self.size = sum(cell in texts for cell in cells)
+        self.size = sum(map(texts.__contains__, cells))
         self.has_gaps = self.size < len(cells)
         self.distinct = list(dict.fromkeys(texts.values()))
         self.recurs = len(self.distinct) < self.size
@@ -58,15 +70,13 @@ class Profile:
         self.is_index = self.is_whole and rises
 
 
-class Survey:
-    """The columns that the caller gave roles, and the candidates for any other role."""
+class Headings:
+    """The columns that the caller gave roles, and those whose names suggest any other role."""
 
-    def __init__(self, table: Table, request: Request) -> None:
+    def __init__(self, table: Table, given: Mapping[str, Sequence[str]]) -> None:
         self.table = table
-        self.request = request
-        self.given = {role: [*map(table.column, request.named(role))] for role in request.columns}
-        by = [] if request.by is None else [table.column(request.by)]
-        taken = [column for columns in (by, *self.given.values()) for column in set(columns)]
+        self.given = {role: [*map(table.column, names)] for role, names in given.items()}
+        taken = [column for columns in self.given.values() for column in set(columns)]
         if len(set(taken)) < len(taken):
             twice = table.header[max(taken, key=taken.count)]
             raise InputError(f"The column {quoted(twice)} was given two roles.")
@@ -74,42 +84,91 @@ class Survey:
         self.free = {i: keyword(name) for i, name in enumerate(table.header)}
         for column in taken:
             del self.free[column]
-        # Beside a control, a column called "treatment" is an arm and not a list of arms.
-        self.has_control = not {"control", "baseline", "placebo"}.isdisjoint(self.free.values())
         self.profile = functools.cache(lambda column: Profile(table.sample.columns[column]))
+
+    def matching(self, pattern: str | re.Pattern[str]) -> list[int]:
+        """The free columns whose keywords fit a pattern."""
+        fits = re.compile(pattern).fullmatch
+        return [i for i, word in self.free.items() if fits(word)]
 
     def tiers(self, role: str) -> list[list[int]]:
         """The free columns that have the names of each tier of a role."""
-        return [
-            [i for i, word in self.free.items() if tier.fullmatch(word)] for tier in TIERS[role]
-        ]
+        return [*map(self.matching, TIERS[role])]
 
     def named(self, role: str) -> list[int]:
         """The column that was given this role, or else those with its likeliest names."""
         if role in self.given:
             return self.given[role]
         tiers = self.tiers(role)
+        unfit: list[int] = []
         if role in ("rate", "percent"):
             # Under the heading "CTR (%)", 0.8 is not 80%.
             rates = [i for i in self.tiers("rate")[0] if "%" in self.table.header[i]]
             bare = [i for i in rates if "%" not in "".join(self.profile(i).distinct)]
-            tiers = [tiers[0] + bare if role == "percent" else sorted({*tiers[0]} - {*bare})]
-        if role == "trials" and self.tiers("rate")[0] and not self.named("successes"):
+            tiers, unfit = ([tiers[0] + bare], []) if role == "percent" else (tiers, bare)
+        elif role == "trials" and self.tiers("rate")[0] and not self.named("successes"):
             # Beside an accuracy, a "size" may well be the model's.
-            tiers = [[i for i in tier if self.free[i] != "size"] for tier in tiers]
-        if role == "arm" and any(map(LIKE_ARMS.fullmatch, self.free.values())):
+            unfit = self.matching("size")
+        elif role == "arm" and self.matching(LIKE_ARMS):
             # Beside a "command", a "system" of 0.05 is a time.
-            tiers[2:] = [
-                [i for i in tier if not self.profile(i).has_fractions] for tier in tiers[2:]
-            ]
+            unfit = [i for i in tiers[2] + tiers[3] if self.profile(i).has_fractions]
+        elif role in SPREADS and (means := self.named("mean")):
+            own = [i for mean in means for i in self.spreads_of(mean)]
+            unfit = [i for tier in tiers for i in tier if i not in own]
+        tiers = [[i for i in tier if i not in unfit] for tier in tiers]
         if role not in _ROLES_OF_NAMES and sum(map(len, tiers)) > 1:
             tiers = [[i for i in tier if not self.profile(i).is_text] for tier in tiers] + tiers
         return next(filter(None, tiers), [])
+
+    def spreads_of(self, mean: int) -> list[int]:
+        """The columns that may hold this mean's spread. A "latency_std" is of a latency alone."""
+        header = self.table.header
+        spreads = [i for role in SPREADS for tier in self.tiers(role) for i in tier]
+        subject = subject_of(header[mean])
+        general = ("",) if subject else ("reward", "score", "value")
+        own = [i for i in spreads if subject_of(header[i]) == subject]
+        return own or [i for i in spreads if subject_of(header[i]) in general]
+
+    def numbers(self, column: int, pick: Callable[..., float] = max) -> Floats:
+        """A column's first numbers, with NaN for other cells. `pick` settles what 1.234 is."""
+        cells = self.table.sample.columns[column][:_MOST_CELLS_PARSED]
+        return np.array([pick(parse_cell(cell).values.values(), default=np.nan) for cell in cells])
+
+
+class Survey(Headings):
+    """Adds the columns whose values fit a role. The column of `by` counts as given."""
+
+    def __init__(self, table: Table, request: Request) -> None:
+        given = {role: request.named(role) for role in request.columns}
+        super().__init__(table, given | {"by": [] if request.by is None else [request.by]})
+        self.request = request
+        # Beside a control, a column called "treatment" is an arm and not a list of arms.
+        self.has_control = bool(self.matching("control|baseline|placebo"))
+
+    @property
+    def size(self) -> int:
+        """The number of rows that are looked at."""
+        return len(self.table.sample.lines)
+
+    def variety(self, columns: Iterable[int]) -> int:
+        """How many of those rows differ in these columns, or in their test."""
+        cells = (self.table.sample.columns[i] for i in (*columns, *self.given["by"]))
+        return len({*zip(*cells, strict=True)})
+
+    def as_options(self, roles: Roles) -> dict[str, str | list[str]]:
+        """What the option `columns` must gain, to give these roles."""
+        names = {
+            role: [*map(self.table.option, self.given.get(role, []) + own)]
+            for role, own in roles.items()
+            if own and (role == "ignore" or role not in self.given)
+        }
+        return {role: own if own[1:] else own[0] for role, own in names.items()}
 
     def is_label(self, column: int) -> bool:
         """Whether a column's name says that it describes the rows. A "time" may be a reward."""
         return is_label_name(self.table.header[column]) and self.free[column] != "time"
 
+    @functools.cached_property
     def measures(self) -> list[int]:
         """The columns that may hold rewards, the likeliest first."""
         numeric = [i for i in self.free if self.profile(i).is_numeric and self.table.header[i]]
@@ -128,27 +187,30 @@ class Survey:
 
     def fitting(self, role: str, layout: str) -> list[int]:
         """The columns whose values fit a role, the likeliest first."""
+        spreads = [i for role in SPREADS for i in self.named(role)]
         if role == "mean":
             # A mean comes before its spread: just before, unless its name says what it is.
-            spreads = self.named("sd") + self.named("se") + self.named("variance")
-            others = [i for i, word in self.free.items() if re.search("median|min$|max$", word)]
-            measures = [i for i in self.measures() if i not in spreads + others + self.named("n")]
-            said = [i for i in measures if re.search("mean|avg|average", self.free[i])]
+            others = spreads + self.named("n") + self.matching(r"\w*(median\w*|min|max)")
+            measures = [i for i in sorted(self.measures) if i not in others]
+            if any(subject_of(self.table.header[i]) for i in spreads):
+                return measures
+            names = self.matching(r"\w*(mean|avg|average)\w*") + self.named("reward")
+            said = [i for i in measures if i in names]
             if beside := [i for i in measures if i + 1 in spreads]:
                 return beside + [i for i in said if i < beside[0] and beside[0] not in said]
             return said or measures
         if role in _ROLES_OF_COUNTS:
-            statistics = self.named("mean") + self.named("sd") + self.named("se")
-            whole = [i for i in self.measures() if self.profile(i).is_whole and i not in statistics]
+            others = spreads + self.named("mean") + self.matching(AMOUNTS)
+            whole = [i for i in self.measures if self.profile(i).is_whole and i not in others]
             return sorted(whole, key=lambda i: -max(self.profile(i).values))
         if role not in _ROLES_OF_NAMES:
-            return self.measures()
+            return [i for i in self.measures if self.profile(i).distinct[1:]] or self.measures
         texts = [i for i in self.free if self.profile(i).is_text]
         # A log repeats its arms, and totals seldom do.
         repeats = layout in ("log", "duels") or self.request.by is not None
         texts = [i for i in texts if self.profile(i).recurs == repeats] or texts * (layout != "log")
         codes = [i for i in self.free if self.profile(i).is_code and not self.is_label(i)]
-        likely = [i for i, word in self.free.items() if LIKE_ARMS.fullmatch(word)]
+        likely = self.matching(LIKE_ARMS)
         likely = [i for i in likely if i in texts or len(self.profile(i).distinct) <= _MOST_CODES]
         plain = [i for i in texts if not self.is_label(i)]
         if likely and not {*likely} & {*texts}:
@@ -166,17 +228,6 @@ class Survey:
         # The numbers of the items may start again in each group.
         found = (people, items + groups, others)
         return next((own for own in found if any(self.profile(i).distinct[1:] for i in own)), [])
-
-    def may_be_units(self, column: int, arm: int) -> bool:
-        """Whether a column's values recur, and are ids by name or keep to one arm each."""
-        profile = self.profile(column)
-        if not (profile.recurs and profile.distinct[1:]):
-            return False
-        if ID_ENDING.search(self.table.header[column]):
-            return True
-        cells, arms = (self.table.sample.columns[i] for i in (column, arm))
-        is_nested = len({*zip(cells, arms, strict=True)}) == len({*cells}) > len({*arms}) > 1
-        return is_nested and not profile.has_fractions and 2 * len({*cells}) <= len(cells)
 
     def batch(self, used: Sequence[int], layout: str) -> list[int]:
         """The column that says when a row is from. In a log, a "round" is a single reward."""

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from purex.errors import InputError
 from purex.files.tables.cells import Row, folded, hint, keyword, quoted, text_of
 
-# A block has about this many cells, so few that they are freed before the garbage collector looks.
-_BLOCK_CELLS = 512
+#: A block has up to this many rows, so few that they are freed before the garbage collector looks.
+BLOCK_ROWS = 400
+#: It has fewer if they would hold more than about this many cells.
+BLOCK_CELLS = 1 << 16
 # The columns are judged by about this many cells, but by no fewer rows than this.
 _SAMPLE_CELLS = 20_000
 _MIN_SAMPLE_ROWS = 100
@@ -36,7 +38,7 @@ class TableError(InputError):
 
 
 class Table:
-    """A table that can be gone through any number of times. A reader defines `rows` or `blocks`.
+    """A table that can be gone through any number of times. A reader defines `blocks`.
 
     Attributes
     ----------
@@ -57,23 +59,28 @@ class Table:
         self.notes: dict[str, str] = {}
         self._word_for_line = word_for_line
 
+    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        """The cells of these columns, in the rows that are not empty."""
+        raise NotImplementedError
+
     def rows(self) -> Iterator[Row]:
         """Each row that is not empty. Read its cells with `text` or with `Numbers`."""
         for lines, columns in self.blocks(range(len(self.header))):
             yield from zip(lines, map(list, zip(*columns.values(), strict=True)), strict=True)
 
-    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        """The cells of these columns, and perhaps of others."""
-        return in_blocks(self.rows(), range(len(self.header)))
-
     @functools.cached_property
     def sample(self) -> Block:
         """The first rows, as far as they can be read."""
         size = max(_MIN_SAMPLE_ROWS, _SAMPLE_CELLS // len(self.header))
-        first = in_blocks(itertools.islice(self.rows(), size), range(len(self.header)), size)
-        for block in first:
-            return block
-        raise self.error(self.header_line, "there are no rows under the header.")
+        first: list[Row] = []
+        try:
+            first.extend(itertools.islice(self.rows(), size))
+        except InputError:
+            if not first:
+                raise
+        if not first:
+            raise self.error(self.header_line, "there are no rows under the header.")
+        return next(in_blocks(iter(first), range(len(self.header)), size))
 
     @staticmethod
     def text(cell: str) -> str:
@@ -128,26 +135,10 @@ class Table:
         return error
 
 
-def in_chunks(rows: Iterator[Row], width: int, size: int = 0) -> Iterator[list[Row]]:
-    """Lists of rows. Those before an unreadable row come first, as they may have an error too."""
-    size = size or _BLOCK_CELLS // width + 1
-    while True:
-        some: list[Row] = []
-        try:
-            some.extend(itertools.islice(rows, size))
-        except InputError:
-            if some:
-                yield some
-            raise
-        if not some:
-            return
-        yield some
-
-
 def in_blocks(
-    rows: Iterator[Row], columns: Sequence[int], size: int = 0
+    rows: Iterator[Row], columns: Sequence[int], size: int = BLOCK_ROWS
 ) -> Generator[Block, None, None]:
     """Rows that have a cell for each of these columns, as blocks."""
-    for some in in_chunks(rows, len(columns), size):
+    while some := list(itertools.islice(rows, size)):
         lines, cells = zip(*some, strict=True)
         yield Block(lines, dict(zip(columns, zip(*cells, strict=True), strict=True)))

@@ -38,11 +38,13 @@ _NAMES = {
     "successes": (
         "successes",
         "clicks|conversions|wins|hits|events|responders|positives|nsuccesses|uniqueconversions",
-        "success|converted|correct|passed|clicked|true",
+        "success|converted|correct|passed|clicked|true|won",
     ),
     "failures": (
-        "failures|losses|misses|negatives|nfailures|failure|failed|incorrect|wrong|false",
+        "failures|losses|misses|negatives|nfailures|failure|failed|incorrect|wrong|false|lost",
     ),
+    "draws": ("n?(draws?|drawn|ties?|tied)",),
+    "frequency": ("freq|frequency", f"users|visitors|participants|total|{_SIZES}"),
     "rate": (
         r"(?!learning|dropout|sampl|heart|frame|bit|interest)\w*rate|ctr|cvr|cr|accuracy|acc|proportion",
     ),
@@ -52,7 +54,7 @@ _NAMES = {
     "sd": (
         "sd",
         "std|stdev|stddev|standarddeviation",
-        r"\w+(std|stdev|stddev)|(std|stdev)(?!err)\w+",
+        r"\w+(std|stdev|stddev)|(std|stdev)(?!err)\w+|\w{3,}(?<!u)sd|sd\w{3,}",
     ),
     "se": (r"se|sem|\w*(stderr|stderror|standarderror)\w*",),
     "variance": ("variance|var",),
@@ -108,17 +110,33 @@ LIKE_MEASURES = re.compile(
     rf"{LOWER_IS_BETTER.pattern}|\w*(rate|accuracy|precision|recall|price|revenue|purchase)\w*"
     "|acc|f1|auc|bleu|elo|mmlu|gsm8k|humaneval|hellaswag|quality|speed|params|tokens|age"
 )
+#: These may be whole numbers, but do not count rewards.
+AMOUNTS = re.compile(
+    r"\w*(latency|duration|time|cost|price|revenue|spend|rate|percent|pct|score|rating)(ms|usd)?"
+    "|seconds|ms|elo|rank|points|params|tokens|age|year"
+)
+#: These count trials that came to nothing.
+MISHAPS = re.compile(r"\w*(timeout|error|skip|invalid|refus|abst|crash|unanswered)\w*")
+#: A rate under one of these names is never so small that 0.5 would mean half of one percent.
+LARGE_RATES = re.compile("acc|accuracy|proportion|(win|pass)rate")
+#: A heading with one of these words in it is of an arm.
+ARM_WORDS = re.compile(
+    "control|baseline|placebo|old|new|before|after|small|large|fast|slow|red|green|blue"
+    "|gpt|claude|gemini|llama|mistral|qwen|bert"
+)
+_STATISTIC = re.compile(
+    "mean|average|avg|(std|standard)(error|err|deviation|dev|ev)?|sample|bootstrap|^(sem?|var)$"
+    "|variance|^sd|(?<!u)sd$"
+)
 #: A column of winners marks a tie with these words.
 TIE_WORDS = frozenset(
     {"tie", "tied", "draw", "equal", "same", "both", "neither", "bothbad", "bothgood"}
 )
 
 
-def usual_names(role: str) -> list[frozenset[str]]:
-    """The plain words in each tier of a role's names."""
-    return [
-        frozenset(filter(str.isalnum, re.sub(r"\(.*?\)", "_", t).split("|"))) for t in _NAMES[role]
-    ]
+def subject_of(heading: str) -> str:
+    """What a statistic is of: "latency" for "mean_latency_ms", and nothing for "std"."""
+    return re.sub("([mun]?s|secs?|seconds|usd)$", "", _STATISTIC.sub("", keyword(heading)))
 
 
 def is_label_name(heading: str) -> bool:

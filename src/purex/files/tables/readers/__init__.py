@@ -13,7 +13,7 @@ from purex.files.tables.readers.delimited import DelimitedFile
 from purex.files.tables.readers.frames import Frames, is_parquet
 from purex.files.tables.readers.grid import Grid, Recogniser
 from purex.files.tables.readers.records import Records, read_json, records_in
-from purex.files.tables.readers.workbook import Sheet, is_workbook
+from purex.files.tables.readers.workbook import is_workbook, read_sheet
 from purex.files.tables.request import Request
 from purex.files.tables.table import Table
 from purex.paths import FilePath, shown
@@ -46,8 +46,8 @@ def open_table(data: Any, sheet: str | int | None, recognise: Recogniser) -> Tab
     is_path = isinstance(data, str | os.PathLike)
     name = shown(data) if is_path else "The data"
     if is_path and is_workbook(data):
-        book = Sheet(data, sheet)
-        return Grid(book.name, book, recognise)
+        name, rows = read_sheet(data, sheet)
+        return Grid(name, [(range(1, len(rows) + 1), rows)], recognise)
     if sheet is not None:
         raise InputError(f"{name} is not a workbook, so it has no sheet {sheet!r}.")
     if isinstance(data, Mapping | list):

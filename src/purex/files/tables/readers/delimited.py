@@ -5,12 +5,13 @@ from __future__ import annotations
 import csv
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from purex.errors import InputError
 from purex.files.tables.cells import Row, tidy
 from purex.files.tables.notation import is_value
-from purex.files.tables.readers.grid import HEAD_LINES, HEAD_ROWS, Recogniser, find_header
+from purex.files.tables.readers.grid import HEAD_LINES, HEAD_ROWS, Chunk, Recogniser, find_header
+from purex.files.tables.table import BLOCK_CELLS, BLOCK_ROWS
 from purex.files.text import detect_encoding, open_text
 from purex.paths import FilePath, shown
 
@@ -25,6 +26,7 @@ _DELIMITERS = ("\t", ";", ",", "|")
 _DECLARED_DELIMITER = re.compile(r'"?sep=([,;\t|:])"?\s*', re.IGNORECASE)
 # People pad quoted cells to align the columns, and Python's strict reader refuses that.
 _SPACE_AFTER_QUOTE = re.compile(r'(?<!")" +(?=[,;\t|\r\n]|$)')
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 class DelimitedFile:
@@ -64,30 +66,48 @@ class DelimitedFile:
                 size += len(line)
         return lines
 
-    def __iter__(self) -> Iterator[Row]:
-        line = first = self._first_line
+    def __iter__(self) -> Iterator[Chunk]:
+        line, size = self._first_line, 1
         with open_text(self._path, self._encoding, newline="") as file:
-            lines: Iterable[str] = itertools.islice(file, first - 1, None)
+            lines: Iterable[str] = itertools.islice(file, line - 1, None)
             if self._padded_quotes:
                 lines = (_SPACE_AFTER_QUOTE.sub('"', text) for text in lines)
             # Without strict, a stray quote would swallow the rows after it.
             reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-            try:
-                for cells in reader:
-                    following = first + reader.line_num
-                    if following > line + 1 and _holds_rows(cells, self.delimiter):
-                        raise InputError(
-                            f"{self.name}, line {line}: quotation marks join lines {line} to "
-                            f"{following - 1} into one row, but each looks like a row of its own. "
-                            "Delete the stray marks."
-                        )
-                    yield line, cells
-                    line = following
-            except csv.Error as error:
-                cause = "a quotation mark opens a cell and does not close it at the cell's end"
-                if "field limit" in str(error):
-                    cause += f", or a cell has over {csv.field_size_limit():,} characters"
-                raise InputError(f"{self.name}, line {line}: {cause}.") from None
+            while True:
+                rows: list[list[str]] = []
+                cause = ""
+                try:
+                    rows.extend(itertools.islice(reader, size))
+                except csv.Error as error:
+                    cause = "a quotation mark opens a cell and does not close it at the cell's end"
+                    if "field limit" in str(error):
+                        cause += f", or a cell has over {csv.field_size_limit():,} characters"
+                starts: Sequence[int] = range(line, self._first_line + reader.line_num + 1)
+                if cause or len(starts) > len(rows) + 1:
+                    starts = self._starts(line, rows)
+                # The rows before an unreadable one come first, as they may have an error too.
+                if rows:
+                    yield starts[:-1], rows
+                line = starts[-1]
+                if cause:
+                    raise InputError(f"{self.name}, line {line}: {cause}.")
+                if not rows:
+                    return
+                size = min(BLOCK_ROWS, 2 * size, BLOCK_CELLS // (len(rows[-1]) + 1) + 1)
+
+    def _starts(self, line: int, rows: list[list[str]]) -> list[int]:
+        """The line of each row and of the next, where a cell may have several lines."""
+        starts = [line]
+        for cells in rows:
+            last = line + len(_LINE_END.findall(self.delimiter.join(cells)))
+            if last > line and _holds_rows(cells, self.delimiter):
+                raise InputError(
+                    f"{self.name}, line {line}: quotation marks join lines {line} to {last} into "
+                    "one row, but each looks like a row of its own. Delete the stray marks."
+                )
+            starts.append(line := last + 1)
+        return starts
 
 
 def _holds_rows(cells: list[str], delimiter: str) -> bool:

@@ -8,12 +8,10 @@ from typing import Any
 from purex import limits
 from purex.errors import InputError
 from purex.files.tables.cells import as_cell, tidy
-from purex.files.tables.table import Block, Table
+from purex.files.tables.table import BLOCK_CELLS, Block, Table
 from purex.files.text import open_bytes
 from purex.paths import FilePath
 
-# About this many cells are turned into text at a time.
-_BLOCK_CELLS = 1 << 16
 # pandas saves an index that has no name under this one.
 _UNNAMED_INDEX = "__index_level_0__"
 
@@ -42,7 +40,7 @@ class Frames(Table):
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         names = [self._names[column] for column in columns]
         first = 1
-        for frame in self._frames(names, _BLOCK_CELLS // len(names) + 1):
+        for frame in self._frames(names, BLOCK_CELLS // len(names) + 1):
             cells = (_cells(frame.get_column(name)) for name in names)
             yield Block(range(first, first + len(frame)), dict(zip(columns, cells, strict=True)))
             first += len(frame)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from purex.errors import InputError
 from purex.files.tables.cells import Row, text_of, tidy
 from purex.files.tables.notation import is_number
-from purex.files.tables.table import Table, in_chunks
+from purex.files.tables.table import Block, Table
 
 #: The header is looked for in this many rows.
 HEAD_ROWS = 100
@@ -18,6 +18,8 @@ HEAD_LINES = 10 * HEAD_ROWS
 # With more rows than this, their usual width is the upper quartile. With fewer, it is the largest.
 _FEW_ROWS = 4
 
+#: Some consecutive rows, at least one: the line of each, and its cells.
+Chunk = tuple[Sequence[int], list[list[str]]]
 #: Tells whether a row has the names of the columns that the caller expects.
 Recogniser = Callable[[list[str]], bool]
 
@@ -77,12 +79,12 @@ class Grid(Table):
     """The table in `source`, which gives every row afresh on each pass."""
 
     def __init__(
-        self, name: str, source: Iterable[Row], recognise: Recogniser, delimiter: str = ""
+        self, name: str, source: Iterable[Chunk], recognise: Recogniser, delimiter: str = ""
     ) -> None:
         super().__init__(name, [], "line" if delimiter else "row")
         self.delimiter = delimiter
         self._source = source
-        rows = (row for row in self._source if any(map(tidy, row[1])))
+        rows = (row for chunk in source for row in zip(*chunk, strict=True) if filled(row[1]))
         head = list(itertools.islice(rows, HEAD_ROWS))
         if not head:
             raise InputError(f"{self.name} is empty.")
@@ -106,18 +108,33 @@ class Grid(Table):
         if title:
             self.notes["title"] = f"The text above line {self.header_line} was taken as a title."
 
-    def rows(self) -> Iterator[Row]:
-        body = itertools.dropwhile(lambda row: row[0] <= self.header_line, self._source)
-        return itertools.chain.from_iterable(map(self._kept, in_chunks(body, len(self.header))))
+    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        width = len(self.header)
+        for lines, rows in self._source:
+            cells = list(itertools.chain.from_iterable(rows))
+            if lines[0] > self.header_line and self._is_regular(rows, cells):
+                yield Block(lines, {i: cells[i :: len(rows[0])] for i in columns})
+                continue
+            kept, cells = [], []
+            try:
+                for line, row in zip(lines, rows, strict=True):
+                    if line > self.header_line and self._is_data(line, row):
+                        cells += self._fitted(line, row)
+                        kept.append(line)
+            finally:
+                # The rows before an unreadable one come first, as they may have an error too.
+                if kept:
+                    yield Block(kept, {i: cells[i::width] for i in columns})
 
-    def _kept(self, rows: list[Row]) -> Iterable[Row]:
-        """The rows, fitted to the header, without any that are empty or that repeat it."""
-        # Most chunks need no change, and that is quicker to see for all their rows at once.
-        if {len(cells) for _, cells in rows} == {len(self.header)}:
-            starts = {cells[0].strip() for _, cells in rows}
-            if starts.isdisjoint(("", self.header[0])) and "".join(starts).isprintable():
-                return rows
-        return (self._fitted(*row) for row in rows if self._is_data(*row))
+    def _is_regular(self, rows: list[list[str]], cells: list[str]) -> bool:
+        """Whether no row needs a closer look, which is quicker to see for all of them at once."""
+        length, *others = set(map(len, rows))
+        if others or length < len(self.header) or length not in self._usual_lengths:
+            return False
+        starts = set(map(str.strip, cells[::length]))
+        is_spilt = any(any(cells[i::length]) for i in range(len(self.header), length))
+        is_data = starts.isdisjoint(("", self.header[0])) and "".join(starts).isprintable()
+        return is_data and not is_spilt
 
     def _is_data(self, line: int, cells: list[str]) -> bool:
         if not any(map(tidy, cells)):
@@ -129,14 +146,14 @@ class Grid(Table):
             return False
         return True
 
-    def _fitted(self, line: int, cells: list[str]) -> Row:
+    def _fitted(self, line: int, cells: list[str]) -> list[str]:
         """A row padded or cut to the header's width; raise if a cell would be lost."""
         width = len(self.header)
         if len(cells) < width:
             self.notes.setdefault(
                 "short", f"Rows that end early, first on line {line}, were taken to end in gaps."
             )
-            return line, cells + [""] * (width - len(cells))
+            return cells + [""] * (width - len(cells))
         # In "A,0,5," under "arm,reward,note", a decimal comma pushes an empty cell off the end.
         split_number = (
             self.delimiter == ","
@@ -149,4 +166,4 @@ class Grid(Table):
             if self.delimiter:
                 cause += f" A name or number that holds {self.delimiter!r} needs quotation marks."
             raise self.error(line, cause)
-        return line, cells[:width]
+        return cells[:width]

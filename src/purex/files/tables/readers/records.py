@@ -6,13 +6,13 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from purex.errors import InputError
-from purex.files.tables.cells import Row, as_cell, keyword, listed, tidy
+from purex.files.tables.cells import as_cell, keyword, listed, tidy
 from purex.files.tables.notation import TRUTH_VALUES
-from purex.files.tables.table import Table
+from purex.files.tables.table import BLOCK_CELLS, BLOCK_ROWS, Block, Table, in_blocks
 from purex.files.tables.vocabulary import TIERS
 from purex.files.text import detect_encoding, open_text, read_text
 from purex.paths import FilePath, shown
@@ -46,10 +46,13 @@ class Records(Table):
             elif record is not None:
                 raise self.error(line, "a row must be an object, with a name for each value.")
 
-    def rows(self) -> Iterator[Row]:
-        for line, record in self._records():
-            if any(cells := [as_cell(record.get(field)) for field in self._fields]):
-                yield line, cells
+    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        rows = (
+            (line, [as_cell(record.get(self._fields[column])) for column in columns])
+            for line, record in self._records()
+            if any(map(as_cell, record.values()))
+        )
+        return in_blocks(rows, columns, min(BLOCK_ROWS, BLOCK_CELLS // len(self.header) + 1))
 
 
 def _flattened(record: Mapping[Any, Any], *outer: Any) -> Iterator[tuple[tuple[Any, ...], Any]]:

@@ -8,13 +8,12 @@ import re
 import shlex
 import zipfile
 import zlib
-from collections.abc import Iterator
 from xml.etree import ElementTree
 from xml.parsers import expat
 
 from purex import limits
 from purex.errors import InputError
-from purex.files.tables.cells import Row, as_cell, folded, hint, listed, quoted
+from purex.files.tables.cells import as_cell, folded, hint, listed, quoted
 from purex.files.tables.readers.grid import HEAD_LINES, filled
 from purex.files.text import open_bytes
 from purex.paths import FilePath, shown
@@ -45,54 +44,47 @@ def is_workbook(path: FilePath) -> bool:
     return start == _ZIP_START
 
 
-class Sheet:
-    """The named sheet of a workbook, or its only visible sheet that holds a table."""
+def read_sheet(path: FilePath, sheet: str | int | None) -> tuple[str, list[list[str]]]:
+    """What to call the chosen sheet, or else the only visible one with a table; and its rows."""
+    import python_calamine
 
-    def __init__(self, path: FilePath, sheet: str | int | None) -> None:
-        import python_calamine
+    with open_bytes(path) as file:
+        data = file.read()
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(part.file_size for part in archive.infolist()) > limits.MAX_FILE_BYTES:
+                raise InputError(
+                    f"{shown(path)} unpacks to over {limits.MAX_FILE_BYTES:,} bytes, the limit."
+                )
+            parts = _sheet_parts(archive)
+            book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+            if sheet is None:
+                visible = python_calamine.SheetVisibleEnum.Visible
+                names = [each.name for each in book.sheets_metadata if each.visible == visible]
+            else:
+                names = [_find_sheet(sheet, book.sheet_names, path)]
+            sheets = {}
+            for name in names:
+                scan = _SheetScan(archive, parts[name], f"{shown(path)}, sheet {quoted(name)}")
+                cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                sheets[name] = scan.marked([[as_cell(cell) for cell in row] for row in cells])
+    except InputError:
+        raise
+    except (*_DAMAGE, KeyError, ValueError, RuntimeError, python_calamine.CalamineError):
+        raise InputError(
+            f"{shown(path)} is not an xlsx workbook, or is damaged. Save it as xlsx or CSV."
+        ) from None
 
-        with open_bytes(path) as file:
-            data = file.read()
-        try:
-            with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                if sum(part.file_size for part in archive.infolist()) > limits.MAX_FILE_BYTES:
-                    raise InputError(
-                        f"{shown(path)} unpacks to over {limits.MAX_FILE_BYTES:,} bytes, the limit."
-                    )
-                parts = _sheet_parts(archive)
-                book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-                if sheet is None:
-                    visible = python_calamine.SheetVisibleEnum.Visible
-                    names = [each.name for each in book.sheets_metadata if each.visible == visible]
-                else:
-                    names = [_find_sheet(sheet, book.sheet_names, path)]
-                sheets = {}
-                for name in names:
-                    scan = _SheetScan(archive, parts[name], f"{shown(path)}, sheet {quoted(name)}")
-                    cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                    sheets[name] = scan.marked([[as_cell(cell) for cell in row] for row in cells])
-        except InputError:
-            raise
-        except (*_DAMAGE, KeyError, ValueError, RuntimeError, python_calamine.CalamineError):
-            raise InputError(
-                f"{shown(path)} is not an xlsx workbook, or is damaged. Save it as xlsx or CSV."
-            ) from None
-
-        tables = [name for name, rows in sheets.items() if _holds_table(rows)]
-        if len(tables) > 1:
-            raise InputError(
-                f"{shown(path)} has tables on several sheets: {listed(tables)}. "
-                "Add one of these:"
-                + "".join(f"\n    --sheet={shlex.quote(name)}" for name in tables)
-            )
-        if not sheets:
-            raise InputError(f"{shown(path)} has no visible sheet.")
-        name = tables[0] if tables else max(sheets, key=lambda name: len(sheets[name]))
-        self.name = f"{shown(path)}, sheet {quoted(name)}"
-        self._rows = sheets[name]
-
-    def __iter__(self) -> Iterator[Row]:
-        return ((line, list(cells)) for line, cells in enumerate(self._rows, 1))
+    tables = [name for name, rows in sheets.items() if _holds_table(rows)]
+    if len(tables) > 1:
+        raise InputError(
+            f"{shown(path)} has tables on several sheets: {listed(tables)}. "
+            "Add one of these:" + "".join(f"\n    --sheet={shlex.quote(name)}" for name in tables)
+        )
+    if not sheets:
+        raise InputError(f"{shown(path)} has no visible sheet.")
+    name = tables[0] if tables else max(sheets, key=lambda name: len(sheets[name]))
+    return f"{shown(path)}, sheet {quoted(name)}", sheets[name]
 
 
 def _find_sheet(sheet: str | int, names: list[str], path: FilePath) -> str:
