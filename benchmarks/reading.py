@@ -1,8 +1,8 @@
 """How reading a log scales from one million rows to ten million.
 
-Run `python benchmarks/reading.py`. Each file is read in a fresh process, so that the peak memory
-is that of the reading alone. Processor time is reported, which other work disturbs less than it
-does the clock.
+Run `python benchmarks/reading.py`, with `--ids` for a log that also has users and timestamps. Each
+file is read in a fresh process, so that the peak memory is that of the reading alone. Processor
+time is reported, which other work disturbs less than it does the clock.
 """
 
 import argparse
@@ -18,17 +18,22 @@ import numpy as np
 from purex.files.tables import read_data
 
 
-def write_log(path, rows):
+def write_log(path, rows, has_ids):
     """A log of 50 arms whose rewards hardly ever repeat, so the reader's cache does not help."""
     rng = np.random.default_rng(0)
     with open(path, "w") as file:
-        file.write("arm,reward\n")
+        file.write("user_id,timestamp," * has_ids + "arm,reward\n")
         for start in range(0, rows, 100_000):
             size = min(100_000, rows - start)
-            block = zip(
-                rng.integers(50, size=size).tolist(), rng.normal(size=size).tolist(), strict=True
-            )
-            file.writelines(f"model-{arm},{reward:.6f}\n" for arm, reward in block)
+            arms, rewards = rng.integers(50, size=size).tolist(), rng.normal(size=size).tolist()
+            lines = [f"model-{arm},{x:.6f}\n" for arm, x in zip(arms, rewards, strict=True)]
+            if has_ids:
+                # Some users come back, and the log spans thirty days.
+                users = rng.integers(5 * rows, size=size).tolist()
+                seconds = np.arange(start, start + size) * (30 * 86_400) // rows
+                times = (np.datetime64("2026-03-01T00:00:00") + seconds).astype(str).tolist()
+                lines = map("u{},{},{}".format, users, times, lines)
+            file.writelines(lines)
 
 
 def measure(path):
@@ -42,12 +47,13 @@ def measure(path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000, help="rows of the smaller log")
-    small = parser.parse_args().rows
+    parser.add_argument("--ids", action="store_true", help="add ids and timestamps")
+    options = parser.parse_args()
     times = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.csv"
-        for rows in (small, 10 * small):
-            write_log(path, rows)
+        for rows in (options.rows, 10 * options.rows):
+            write_log(path, rows, options.ids)
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 read, seconds, peak = pool.apply(measure, (path,))
             if read != rows:

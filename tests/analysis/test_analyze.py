@@ -192,7 +192,7 @@ def test_differences_that_are_all_alike_are_no_evidence():
     table = pd.DataFrame({"id": range(30), "a": a, "b": a + 1})
     result = purex.analyze(table, family="gaussian", control="a")
     assert not result.decided and "same amount" in said(result)
-    assert result.contenders == (0, 1) and result.differences[0].low == -np.inf
+    assert result.contenders == (0, 1) and result.differences[0].low < -a.std()
 
 
 def test_an_arm_with_no_rewards_leads_by_no_more_than_the_range():

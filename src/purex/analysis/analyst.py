@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from purex import registry
-from purex.analysis.contrasts import compare_on_items
 from purex.analysis.design import Design, design_of
 from purex.analysis.rows import rows_in
 from purex.arrays import Matrix
@@ -22,7 +21,7 @@ from purex.errors import InputError
 from purex.estimation.periods import Period
 from purex.estimation.repeats import count_rows, new_repeats
 from purex.estimation.totals import Totals
-from purex.evidence.item_monitor import ItemMonitor, monitor_of_scores
+from purex.evidence.item_monitor import monitor_of_scores
 from purex.evidence.monitor import Monitor
 from purex.evidence.periods import monitor_of_periods
 from purex.families import Bernoulli, Bounded
@@ -86,10 +85,7 @@ class Analyst:
                 )
 
         if (control := self._control(problem)) is not None and not design.is_withheld:
-            if isinstance(monitor, ItemMonitor):
-                found = compare_on_items(monitor, design.data, control)
-            else:
-                found = compare_with_control(monitor, control)
+            found = compare_with_control(monitor, control)
             result = dataclasses.replace(
                 result, control=control, differences=found.differences, lifts=found.lifts
             )

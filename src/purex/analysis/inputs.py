@@ -13,6 +13,7 @@ from purex.files.tables.advice import with_choices
 from purex.files.tables.request import Outcomes
 from purex.files.tables.table import Options
 from purex.files.toml import read_toml
+from purex.native.pacing import expect_a_large_job
 from purex.paths import FilePath, shown
 from purex.structure import OBJECTIVES, Structure, defines_method, layout_of
 
@@ -21,6 +22,8 @@ PROBLEM_OPTIONS = ("family", "variances", "low", "high", "cap", "epsilon", "mini
 #: These options say how to read a table, and so mean nothing without one.
 TABLE_OPTIONS = ("layout", "columns", "decimal", "sheet", "n", "gaps")
 
+# Compiling pays for more tests than this.
+_MANY_TESTS = 100
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet")
 
 
@@ -66,6 +69,8 @@ def read_tests(
         spell=spell_with_family,
         **options,
     )
+    if len(tests) > _MANY_TESTS:
+        expect_a_large_job()
     # The tests of a file all have one layout.
     first = next(iter(tests.values()))
     duels = first.items is not None

@@ -12,6 +12,7 @@ import numpy as np
 from purex.arrays import Matrix
 from purex.errors import InputError
 from purex.estimation.totals import Totals, check_rewards, checked_summary, stretches
+from purex.families import Bounded
 from purex.families.distributions import distribution_of
 from purex.families.mixed import Mixed, capped, members_of
 from purex.files.problem import Problem, as_names, build_problem, has_duels, is_dueling, name_arms
@@ -199,7 +200,13 @@ def _in_family(problem: Problem, data: Dataset) -> Dataset:
         data = dataclasses.replace(data, notes=(*data.notes, note))
     elif data.layout == "ratings" and data.high > (getattr(family, "cap", None) or math.inf):
         raise InputError("Rewards that are counted cannot be capped. Lower them in the table.")
-    _check_family(problem, data)
+    try:
+        _check_family(problem, data)
+    except InputError as error:
+        if isinstance(family, Bounded) and (data.low < family.low or data.high > family.high):
+            advice = "Give the least and the greatest possible reward, with --low and --high."
+            raise InputError(f"{error} {advice}") from None
+        raise
     return data
 
 

@@ -71,8 +71,8 @@ def read_outcomes(
     # An error about the outcome of an action names the arm, in place of a column.
     blamed = None if has_actions else columns.rewards[0]
     outcomes = Outcomes()
-    # This has each outcome so far, from the store or an earlier row. None means a failure.
-    settled = {ticket.id: ticket.reward for ticket in tickets if ticket.state != "open"}
+    # This has each outcome in an earlier row. None means a failure.
+    settled: dict[int, Reward | None] = {}
     first_use_of_word: dict[str, tuple[int, int]] = {}
     for line, cells in table.rows():
         number = numbers.count(cells[columns.ticket], line, columns.ticket)
@@ -118,7 +118,8 @@ def read_outcomes(
                 raise table.error(line, cause, blamed) from None
             outcomes.rewards.append((number, reward))
 
-        if (known := settled.setdefault(number, reward)) != reward:
+        known = settled.setdefault(number, reward) if ticket.state == "open" else ticket.reward
+        if known != reward:
             raise table.error(line, f"ticket {number} already {outcome_in_words(known)}.", blamed)
     if "failed" in first_use_of_word and first_use_of_word.keys() & _PASSED:
         line, column = first_use_of_word["failed"]

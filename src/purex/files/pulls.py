@@ -16,7 +16,7 @@ from purex.files.tables.cells import folded, listed, quoted
 from purex.files.tables.dataset import Dataset, from_rewards
 from purex.files.tables.names import MAX_NUMBER_DIGITS, find_names
 from purex.files.tables.request import JOIN, Outcomes
-from purex.structure import OBJECTIVES, Structure, layout_of
+from purex.structure import OBJECTIVES, Structure, defines_method, layout_of
 
 
 def outcomes_of(description: dict[str, Any], source: str) -> Outcomes | None:
@@ -32,8 +32,8 @@ def outcomes_of(description: dict[str, Any], source: str) -> Outcomes | None:
     factory = registry.installed().find("structure", name).load()
     if layout_of(factory) == OBJECTIVES:
         return Outcomes(True, named or tuple(getattr(factory, "objective_names", ())), bool(named))
-    has_actions = getattr(factory, "actions", Structure.actions) is not Structure.actions
-    return Outcomes(False) if has_actions else None
+    is_class = isinstance(factory, type) and issubclass(factory, Structure)
+    return Outcomes(False) if is_class and defines_method(factory, "actions") else None
 
 
 def match_outcomes(

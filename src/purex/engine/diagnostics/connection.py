@@ -9,7 +9,7 @@ import numpy as np
 from purex.arrays import Ints
 from purex.estimation.duels import groups_of
 from purex.evidence.monitor import Monitor
-from purex.structure import DUELS, count_items, layout_of, link_of
+from purex.structure import DUELS, count_items, layout_of, link_of, name_items
 
 # With fewer rewards than this for each direction of θ, it is no surprise that some are open.
 _REWARDS_PER_DIRECTION = 2
@@ -23,7 +23,7 @@ def connection_warnings(monitor: Monitor, names: Sequence[str]) -> tuple[str, ..
         return ()
     if layout_of(structure) == DUELS:
         return _group_warnings(
-            groups_of(count_items(structure), counts), structure.item_names(names)
+            groups_of(count_items(structure), counts), name_items(structure, names)
         )
     seen = np.linalg.matrix_rank(family.features[counts > 0] / family.feature_sizes)
     if seen >= rank:

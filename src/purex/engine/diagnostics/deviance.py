@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, expit, rel_entr, xlogy
+import scipy
 
 from purex.arrays import Floats
 from purex.families.divergence import CompiledFamily
@@ -39,7 +39,9 @@ def closest_fit(family: CompiledFamily, counts: Floats, means: Floats) -> Closes
     if not (np.abs(family.features @ likelihood.step)[counts > 0] < _SETTLED).all():
         return None
     measure(likelihood)
-    fitted = family.low + (family.high - family.low) * expit(family.features @ likelihood.theta)
+    fitted = family.low + (family.high - family.low) * scipy.special.expit(
+        family.features @ likelihood.theta
+    )
     # No θ has less of loss and penalty together, and the true one has at most this penalty.
     return ClosestFit(fitted, likelihood.loss - precision * LARGEST_LOG_ODDS**2 / 2)
 
@@ -48,7 +50,9 @@ def loss_at(family: CompiledFamily, counts: Floats, means: Floats, fitted: Float
     """Half the deviance of some fitted means."""
     seen = counts > 0
     x, p = _shares(family, means[seen]), _shares(family, fitted[seen])
-    return float(counts[seen] @ (rel_entr(x, p) + rel_entr(1 - x, 1 - p)))
+    return float(
+        counts[seen] @ (scipy.special.rel_entr(x, p) + scipy.special.rel_entr(1 - x, 1 - p))
+    )
 
 
 def most_loss(family: CompiledFamily, counts: Floats, means: Floats, level: float) -> float:
@@ -56,8 +60,10 @@ def most_loss(family: CompiledFamily, counts: Floats, means: Floats, level: floa
     seen = counts > 0
     n, x = counts[seen], _shares(family, means[seen])
     a = _CONCENTRATIONS[:, None]
-    rivals = (betaln(a + n * x, a + n * (1 - x)) - betaln(a, a)).sum(axis=1)
-    best = n @ (xlogy(x, x) + xlogy(1 - x, 1 - x))
+    rivals = (scipy.special.betaln(a + n * x, a + n * (1 - x)) - scipy.special.betaln(a, a)).sum(
+        axis=1
+    )
+    best = n @ (scipy.special.xlogy(x, x) + scipy.special.xlogy(1 - x, 1 - x))
     return float(best - np.logaddexp.reduce(rivals) + math.log(len(rivals)) - math.log(level))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -19,6 +20,7 @@ from purex.files.tables.table import Block, Table, TableError
 
 # The ids themselves are kept only if there are no more than this many. Their hashes always are.
 _MOST_IDS_KEPT = 200_000
+_REMEMBERED_NAMES = 1024
 # Programs write these for a name that they do not have. But "none" may well be a treatment.
 _PLACEHOLDERS = frozenset(
     {"null", "na", "n/a", "#n/a", "<na>", "nan", "\\n", "undefined", "-", "?", "unassigned"}
@@ -44,6 +46,12 @@ class Builder:
         self.numbers = Numbers(table, self.value_columns, counts, request.decimal)
         #: The columns that `build` reads.
         self.columns = sorted({column for columns in roles.values() for column in columns})
+        # The same names come up in every block, and in every test.
+        self._is_absent = functools.lru_cache(_REMEMBERED_NAMES)(
+            lambda cell: (
+                text_of(cell).lower() in _PLACEHOLDERS and text_of(cell) not in request.names
+            )
+        )
         self.prepare()
 
     def prepare(self) -> None:
@@ -57,8 +65,7 @@ class Builder:
         """The blocks without the rows that have only a placeholder for a name."""
         for block in blocks:
             cells = block.columns[column]
-            absent = {cell for cell in set(cells) if text_of(cell).lower() in _PLACEHOLDERS}
-            if absent := {cell for cell in absent if text_of(cell) not in self.request.names}:
+            if absent := set(filter(self._is_absent, set(cells))):
                 keep = [cell not in absent for cell in cells]
                 row = keep.index(False)
                 self.table.notes.setdefault(

@@ -63,16 +63,18 @@ class Names:
 
     def checked(self, block: Block, column: int) -> Block:
         """The block, once each name in one of its columns has a number."""
-        cells = block.columns[column]
-        if not self._by_cell.keys() >= set(cells):
-            for cell, line in zip(cells, block.lines, strict=True):
+        for cell, line in zip(block.columns[column], block.lines, strict=True):
+            if cell not in self._by_cell:
                 self.index(cell, line, column)
         return block
 
     def indices(self, block: Block, column: int) -> NDArray[np.int32]:
         """The number of each name in a column of a block."""
-        cells = self.checked(block, column).columns[column]
-        return np.fromiter(map(self._by_cell.__getitem__, cells), np.int32, len(cells))
+        cells = block.columns[column]
+        try:
+            return np.fromiter(map(self._by_cell.__getitem__, cells), np.int32, len(cells))
+        except KeyError:
+            return self.indices(self.checked(block, column), column)
 
     def index(self, cell: str, line: int, column: int) -> int:
         """The number of the name in a cell."""

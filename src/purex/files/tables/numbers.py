@@ -199,25 +199,18 @@ class Numbers:
 
     def _find_mark(self, cell: str, line: int, column: int) -> str:
         """The file's decimal mark, which is needed to read this cell. If in doubt, raise."""
-        columns = [(index, False) for index in self._value_columns]
-        columns += [(index, True) for index in self._count_columns]
-        delimiter = self._table.delimiter
-        is_count = column in self._count_columns
+        delimiter, counts = self._table.delimiter, self._count_columns
         # A plain 950 beside 1.234 suggests that the point groups thousands.
         has_plain_integers = False
         for other_line, row in self._table.rows():
-            for index, whole in columns:
+            for index in (*self._value_columns, *counts):
                 other = row[index]
                 if ("." not in other and "," not in other) or isinstance(other, StoredNumber):
-                    has_plain_integers = has_plain_integers or (
-                        not whole and len(other) > 1 and other.isdigit()
-                    )
+                    has_plain_integers |= len(other) > 1 and other.isdigit() and index not in counts
                     continue
-                values = parse_cell(other).values
-                marks = list(values)
-                if whole and (delimiter != "," or "," in other):
-                    marks = [mark for mark in marks if values[mark].is_integer()]
-                if len(marks) == 1:
+                is_whole = index in counts and (delimiter != "," or "," in other)
+                found = parse_cell(other).values.items()
+                if len(marks := [m for m, x in found if x.is_integer() or not is_whole]) == 1:
                     self._reason_for_mark = f"line {other_line} has {quoted(other)}"
                     return marks[0]
 
@@ -228,9 +221,9 @@ class Numbers:
         # No cell settles it. Go by the separator only where the other reading would be freakish.
         self._reason_for_mark = "judging by its separator"
         english = delimiter == "," or (delimiter in ("\t", "|") and not has_plain_integers)
-        if english and ("," if is_count else ".") in cell:
+        if english and ("," if column in counts else ".") in cell:
             return "."
-        if delimiter == ";" and is_count and "." in cell:
+        if delimiter == ";" and column in counts and "." in cell:
             return ","
         raise self._table.error(
             line,

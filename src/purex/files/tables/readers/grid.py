@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -111,7 +114,7 @@ class Grid(Table):
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         width = len(self.header)
         for lines, rows in self._source:
-            cells = list(itertools.chain.from_iterable(rows))
+            cells: list[str] = functools.reduce(operator.iadd, rows, [])
             if lines[0] > self.header_line and self._is_regular(rows, cells):
                 yield Block(lines, {i: cells[i :: len(rows[0])] for i in columns})
                 continue
@@ -129,12 +132,17 @@ class Grid(Table):
     def _is_regular(self, rows: list[list[str]], cells: list[str]) -> bool:
         """Whether no row needs a closer look, which is quicker to see for all of them at once."""
         length, *others = set(map(len, rows))
-        if others or length < len(self.header) or length not in self._usual_lengths:
+        if others or not 0 < len(self.header) <= length or length not in self._usual_lengths:
             return False
-        starts = set(map(str.strip, cells[::length]))
-        is_spilt = any(any(cells[i::length]) for i in range(len(self.header), length))
-        is_data = starts.isdisjoint(("", self.header[0])) and "".join(starts).isprintable()
-        return is_data and not is_spilt
+        if any(any(cells[i::length]) for i in range(len(self.header), length)):
+            return False
+        # One column can show that no row is empty or a header. Short cells show it soonest.
+        shortest = min(range(len(self.header)), key=lambda i: len(cells[i]) or math.inf)
+        for column in (shortest, 0):
+            texts = set(map(str.strip, set(cells[column::length])))
+            if texts.isdisjoint(("", self.header[column])) and "".join(texts).isprintable():
+                return True
+        return False
 
     def _is_data(self, line: int, cells: list[str]) -> bool:
         if not any(map(tidy, cells)):
