@@ -168,7 +168,7 @@ class Result:
         """The indices of the arms that are not yet ruled out.
 
         With probability 1 − `delta`, the best arm (or each of the top m) is among them at all
-        times. It is None unless the structure declares a `podium`.
+        times. It is None unless the structure defines `declared_podium`.
         """
         return None if self._race is None else self._race.contenders
 
@@ -178,7 +178,7 @@ class Result:
 
         With probability 1 − `delta`, at all times, no arm outside the answer beats one within it by
         more than this. It is infinite while the rewards set no limit. It is None unless the
-        structure declares a `podium`, and for exponential rewards until one contender is left.
+        structure defines `declared_podium`, and for exponential rewards while a rival is left.
         """
         return None if self._race is None else self._race.smallest_epsilon
 
