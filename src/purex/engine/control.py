@@ -68,7 +68,7 @@ def compare_with_control(monitor: Monitor, control: int) -> ControlComparison:
         ranges = _from_totals(monitor, pairs)
     arms = [arm for arm, _ in pairs]
     lifts = [
-        lift_of(structure.family, *pair, *found) for pair, found in zip(pairs, ranges, strict=True)
+        _lift_of(structure.family, *pair, *found) for pair, found in zip(pairs, ranges, strict=True)
     ]
     return ControlComparison(
         tuple(Contrast(arm, *gap) for arm, (gap, _) in zip(arms, ranges, strict=True)),
@@ -77,7 +77,7 @@ def compare_with_control(monitor: Monitor, control: int) -> ControlComparison:
     )
 
 
-def lift_of(family: Family, arm: int, control: int, gap: _Range, base: _Range) -> Contrast:
+def _lift_of(family: Family, arm: int, control: int, gap: _Range, base: _Range) -> Contrast:
     """An arm's lift, from the ranges of its difference and of the control's mean."""
     base = base[0], max(base[1], family.of_arm(control).low), base[2]
     estimate, low, high = _ratio(gap, base)
