@@ -16,9 +16,12 @@ from purex.errors import InputError
 from purex.estimation.tally import Tally, clear_tally, record
 from purex.families import Family
 from purex.native.kernels import inline, kernel
+from purex.native.pacing import expect_a_large_job
 from purex.native.structs import Struct
 
 PAGE = 64
+# More scores than this, coming at once, are worth compiling for.
+_MOST_SCORES_INTERPRETED = 10_000
 
 
 class Scores(Struct):
@@ -66,6 +69,8 @@ def checked_cells(
     values = np.ascontiguousarray(values, np.float64)
     if not (arms.ndim == 1 and arms.shape == positions.shape == values.shape):
         raise InputError("Each score needs one arm and one item.")
+    if len(values) > _MOST_SCORES_INTERPRETED:
+        expect_a_large_job()
     n_arms, end = len(scores.depth), scores.end
     if ((arms < 0) | (arms >= n_arms) | (positions < 0) | (positions >= end)).any():
         raise InputError(
