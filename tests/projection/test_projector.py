@@ -165,7 +165,7 @@ def test_a_solver_failure_names_the_piece(monkeypatch):
 
     monkeypatch.setattr(cone, "_SETTINGS", [cone._settings({"max_iter": 1})] * 3)
     with pytest.raises(purex.SolverError, match=r"OnePiece, piece 'set'.*MaxIterations"):
-        solved(OnePiece(2, lambda x: [cp.norm(x) <= 1]), [1, 1], [2, 1])
+        solved(OnePiece(2, lambda x: [cp.sum(cp.exp(x)) <= 1]), [1, 1], [2, 1])
 
 
 def test_an_error_in_a_hook_reaches_the_caller():

@@ -36,13 +36,18 @@ def _derivatives(low: float, high: float, x: float, y: float) -> tuple[float, fl
 
 @kernel
 def _tilted_mean(low: float, high: float, mean: float, tilt: float) -> float:
-    """The root of a quadratic. It is mirrored so that the mean moves down, which keeps digits."""
+    """The root of a quadratic, measured from the end that is nearer to it, which keeps digits."""
     width = high - low
     t = abs(tilt) * width
-    x = (mean - low) / width
-    x = x if tilt < 0.0 else 1.0 - x
-    y = 2.0 * x / (1.0 + t + math.sqrt((1.0 - t) ** 2 + 4.0 * t * (1.0 - x)))
-    return low + width * y if tilt < 0.0 else high - width * y
+    # These are the shares of the range that lie ahead of the mean as it moves, and behind it.
+    ahead = (mean - low if tilt < 0.0 else high - mean) / width
+    behind = (high - mean if tilt < 0.0 else mean - low) / width
+    root = math.sqrt((1.0 - t) ** 2 + 4.0 * t * behind)
+    ahead = 2.0 * ahead / (1.0 + t + root)
+    if ahead <= 0.5:
+        return low + width * ahead if tilt < 0.0 else high - width * ahead
+    behind = 2.0 * behind / (1.0 - t + root) if t < 1.0 else (t - 1.0 + root) / (2.0 * t)
+    return high - width * behind if tilt < 0.0 else low + width * behind
 
 
 @kernel

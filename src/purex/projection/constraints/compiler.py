@@ -81,7 +81,7 @@ class Compiler:
             rows = self._rows(self._whole(forms))
         elif (rows := self._rows(forms[0])) is not None and len(self._domain_rows):
             rows += self._domain_rows
-        return self._choose(rows, forms, where)
+        return self._choose(rows, forms, where, may_relax=True)
 
     def piece_by_solver(self, answer: Any, piece: Any) -> tuple[Callback, Cone]:
         """A callback that gives the piece to Clarabel every time, whatever its shape."""
@@ -102,8 +102,13 @@ class Compiler:
             return self._choose(self._rows(self._whole(forms)), forms, where)[1], cone
         return bind_python(by_clarabel), cone
 
-    def _choose(self, rows: Rows | None, forms: list[ConeForm], where: str) -> tuple[str, Callback]:
-        """The kind of a set and its callback. `rows` is the same set, if it is a polyhedron."""
+    def _choose(
+        self, rows: Rows | None, forms: list[ConeForm], where: str, may_relax: bool = False
+    ) -> tuple[str, Callback]:
+        """The kind of a set and its callback. `rows` is the same set, if it is a polyhedron.
+
+        `may_relax` is as in `WarmCone`. It is not for the domain, whose fit must lie in it.
+        """
         if rows is not None and self._p.model.is_mixed:
             return self._choose_by_parts(rows, where)
         by_clarabel = self._by_clarabel(lambda: self._whole(forms), where)
@@ -114,6 +119,7 @@ class Compiler:
         warm_solver = by_clarabel.cone.warm_solver
         if warm_solver is None:
             return "cone", bind_python(by_clarabel)
+        warm_solver.may_relax = may_relax
         warm_solver.fallback = bind_python(by_clarabel)
         return "cone", bind(project_warm, warm_solver)
 

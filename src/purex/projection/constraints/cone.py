@@ -31,6 +31,7 @@ from purex.projection.constraints.whitening import (
     closest,
     shift_of,
     spread_of,
+    typical_step,
 )
 from purex.projection.inputs import centre_of
 from purex.projection.workspace import Projection, has_features
@@ -39,6 +40,8 @@ from purex.projection.workspace import Projection, has_features
 _NEGLIGIBLE_PULL = 1e-7
 # A frame allows for each coordinate to move by at least this fraction of what it could.
 _LEAST_MOVE = 1e-2
+# The solver's barrier may move an arm by this fraction of what it could, when it should stay.
+_NEGLIGIBLE_MOVE = 1e-6
 
 
 def _settings(options: dict[str, Any]) -> Any:
@@ -99,18 +102,22 @@ class Cone:
         self.in_rates = bool(p.model.in_rates)
         if p.model.is_mixed:
             self.in_rates = bool(p.model.arms_in_rates[form.on_lam.nonzero()[1]].any())
+        own = form
         # The family's range is added to the set, so that the solver's point stays inside it.
         range_rows = Rows.range_of(p.model.lows, p.model.highs)
         self._range_rows = slice(form.n_linear, form.n_linear + len(range_rows))
         if len(range_rows):
             form = form.cut_with(form_of(range_rows, self._n))
         self._form = form.dense() if is_small(form) else form
+        self._own_rows = np.delete(np.arange(len(form.bound)), self._range_rows)
         self._rotate = to_rotated(form.cones, len(form.bound), dense=is_small(form))
         self._unrotate = from_rotated(form.cones, len(form.bound), dense=is_small(form))
         # The objective is |z|²/2, in which the auxiliary variables cost nothing.
         is_lam = np.arange(self._n + form.on_extra.shape[1]) < self._n
         self._objective = sparse.csc_array(sparse.diags_array(is_lam.astype(float)))
-        self.warm_solver = new_warm_cone(self._form, p)
+        # Its algebra is dense, and it needs a divergence that is convex in λ.
+        can_follow = is_small(form) and not self.in_rates
+        self.warm_solver = new_warm_cone(own, p) if can_follow else None
         self.forget()
 
     def forget(self) -> None:
@@ -132,11 +139,15 @@ class Cone:
         unknown = np.zeros(self._form.on_extra.shape[1])
         return unknown if self._solution is None else self._solution.extra
 
-    def closest(self) -> Closest:
-        """The solver's closest point, not yet verified. Raises ProvenEmpty if there is none."""
+    def closest(self, roughly: bool = False) -> Closest:
+        """The solver's closest point, not yet verified. Raises ProvenEmpty if there is none.
+
+        `roughly` asks only for a start for the warm solver, which takes fewer solves.
+        """
         total = float(self._p.weights.sum())
         with np.errstate(all="ignore"):  # A frame that overflows fails like any other poor one.
-            found = closest(self._step, self._p, self._value_per_weight * total, self.in_rates)
+            guess = self._value_per_weight * total
+            found = closest(self._step, self._p, guess, self.in_rates, roughly)
         if found.value > 0:
             self._value_per_weight = found.value / (total or 1.0)
         return found
@@ -146,7 +157,21 @@ class Cone:
         if self.warm_solver is not None and (last := self._solution) is not None:
             dual = self._rotate @ last.dual * found.unit
             point = np.append(centre_of(self._p) + found.shift, last.extra)
-            start_from(self.warm_solver, self._form, last.frame, point, dual, found.value)
+            own = self._own_rows
+            start_from(self.warm_solver, self._form, last.frame, own, point, dual, found.value)
+            self.warm_solver.moved[:] = np.abs(found.shift) > _NEGLIGIBLE_MOVE * found.spread
+            self.warm_solver.is_coarse = False
+
+    def start_warm_solver_at_centre(self) -> None:
+        """Have the compiled Newton steps start from the inputs themselves, with no solve."""
+        assert self.warm_solver is not None
+        centre = centre_of(self._p)
+        with np.errstate(all="ignore"):
+            frame = new_frame(self._form, centre, typical_step(self._p), None, None)
+            point, dual = np.append(centre, frame.extra), np.zeros(len(self._form.bound))
+            start_from(self.warm_solver, self._form, frame, self._own_rows, point, dual, 0.0)
+        self.warm_solver.moved[:] = 0
+        self.warm_solver.is_coarse = True
 
     def half_spaces(self, found: Closest) -> list[HalfSpace]:
         """Verified half-spaces near the last solution. The first has the fewest arms in it."""

@@ -34,6 +34,8 @@ _NEGLIGIBLE = 1e-14
 # A value goes as the square of a distance, so it loses twice the fraction that the distance does.
 # This factor leaves some room beyond that.
 _LOSS_PER_MOVE = 3
+# With more unknowns than this, Newton steps all the way from the centre cost more than a solve.
+_MOST_UNKNOWNS_FROM_CENTRE = 20
 
 
 class ConfirmedProjection:
@@ -74,6 +76,8 @@ class ConfirmedProjection:
     def _project(self, cone: Cone, piece: int) -> None:
         """Reply with the projection on a verified half-space, once it matches the solver's."""
         p = self._p
+        if self._follows_cheap_start(cone):
+            return
         trouble = SolverError("its dual solution proves nothing")
         best: tuple[float, HalfSpace] | None = None
         # After a solve that is not confirmed, the next is in a sharper frame or starts afresh.
@@ -108,6 +112,26 @@ class ConfirmedProjection:
         if best is None or not best[0] < _USABLE:
             raise trouble
         self._project_on_half_space(best[1], piece)
+
+    def _follows_cheap_start(self, cone: Cone) -> bool:
+        """Try to reply by compiled Newton steps, which are far cheaper than those of Clarabel."""
+        if cone.warm_solver is None:
+            return False
+        if len(cone.warm_solver.v) <= _MOST_UNKNOWNS_FROM_CENTRE:
+            cone.start_warm_solver_at_centre()
+            clear(self._p)
+            if follow(cone.warm_solver):
+                return True
+        if self._p.model.is_quadratic or not self._p.weights.all():
+            return False
+        try:
+            found = cone.closest(roughly=True)
+        except SolverError:
+            cone.forget()
+            return False
+        clear(self._p)
+        cone.start_warm_solver(found)
+        return found.value == 0 or follow(cone.warm_solver)
 
     def _mismatch(self, half: HalfSpace, found: Closest, piece: int) -> float:
         """Project on a half-space. Returns the relative distance of its value from the solver's."""

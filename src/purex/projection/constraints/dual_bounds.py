@@ -2,17 +2,19 @@
 
 For any multipliers y ≥ 0, the least over all λ of Σ w_k·d(μ_k, λ_k) + y·(Aλ − b) is at most the
 value. That minimum splits by arm, and each arm has a formula. So a poor y gives a low bound, and
-never a wrong one. Each function here reads y from the active-set solver.
+never a wrong one. A polyhedron's y is read from the active-set solver.
 """
 
 from __future__ import annotations
 
 import math
 
+from purex.arrays import Floats
 from purex.families.divergence import divergence, high_of, is_count, low_of, tilted_mean
 from purex.native.kernels import kernel
 from purex.projection.constraints.active_set import room
 from purex.projection.constraints.polyhedron import Polyhedron
+from purex.projection.workspace import Projection
 
 # The variance vanishes at an end of the range. So a mean that the constraints force to the end gets
 # the multiplier of one that stops short of it by this fraction of the way.
@@ -27,25 +29,35 @@ def lagrangian_bound(polyhedron: Polyhedron) -> float:
     shape = polyhedron.shape
     scratch = polyhedron.scratch
     solver = scratch.solver
-    mu = shape.p.mu
-    family = shape.p.model
-
-    # If some mean could grow without end, all the multipliers shrink until it cannot.
-    shrink = 1.0
-    for arm in range(len(mu)):
-        tilt = -scratch.multiplier_on_arm[arm] / (scratch.weights[arm] * family.scale[arm])
-        if tilt >= 1.0 and is_count(family, arm):
-            shrink = min(shrink, _LARGEST_TILT / tilt)
-
-    # The term y·(Aλ − b) is split as y·(Aμ − b) + (Aᵀy)·(λ − μ), which loses fewer digits.
-    bound = 0.0
+    excess = 0.0
     for i in range(solver.n_active):
         row = solver.active[i]
         if row < polyhedron.n_own:
-            bound -= shrink * solver.multiplier[i] / solver.length[row] * room(shape, row, mu)
+            excess -= solver.multiplier[i] / solver.length[row] * room(shape, row, shape.p.mu)
+    return least_lagrangian(shape.p, scratch.weights, scratch.multiplier_on_arm, excess)
+
+
+@kernel
+def least_lagrangian(p: Projection, weights: Floats, normal: Floats, excess: float) -> float:
+    """A lower bound on the value of the half-space normal·(λ − μ) + excess ≤ 0.
+
+    It is the least of the weighted divergence plus that left side. The weights must be positive.
+    Measuring λ from μ loses the fewest digits.
+    """
+    mu = p.mu
+    family = p.model
+
+    # If some mean could grow without end, the left side shrinks until it cannot.
+    shrink = 1.0
     for arm in range(len(mu)):
-        multiplier = shrink * scratch.multiplier_on_arm[arm]
-        weight = scratch.weights[arm]
+        tilt = -normal[arm] / (weights[arm] * family.scale[arm])
+        if tilt >= 1.0 and is_count(family, arm):
+            shrink = min(shrink, _LARGEST_TILT / tilt)
+
+    bound = shrink * excess
+    for arm in range(len(mu)):
+        multiplier = shrink * normal[arm]
+        weight = weights[arm]
         if multiplier != 0.0:
             lam = tilted_mean(family, arm, mu[arm], -multiplier / (weight * family.scale[arm]))
             bound += weight * divergence(family, arm, mu[arm], lam) + multiplier * (lam - mu[arm])

@@ -12,25 +12,38 @@ from purex.native.callbacks import call
 from purex.native.kernels import kernel
 from purex.projection.constraints.warm_certificate import UNCONFIRMED, confirmed_value
 from purex.projection.constraints.warm_cone import WarmCone
+from purex.projection.constraints.warm_divergence import (
+    curvature_for_step,
+    expand,
+    repin,
+    start_in_range,
+    step_within_range,
+)
 from purex.projection.design_matrix import cholesky
 from purex.projection.workspace import has_features, move
 
 # A good start needs two or three steps, and one more for each block that joins or leaves.
 _MOST_STEPS = 20
+# Near an end of the range a step may only double a mean's distance from it, so more are allowed.
+_MOST_STEPS_IN_RANGE = 40
+# One step's equations are solved at most this many times, as arms are pinned and released.
+_MOST_SOLVES = 5
 # A violation under this fraction of the sizes of the block's terms is rounding.
 _ROUNDED_VIOLATION = 2e-15
 # This slight curvature keeps in place the auxiliary variables that nothing determines.
 _AUXILIARY_CURVATURE = 1e-9
 # An active block is dropped once its multiplier is under minus this, which is more than noise.
 _NEGATIVE_MULTIPLIER = 1e-7
-# The reply leaves out an arm whose z² is under this fraction of the value. Its part in the
-# half-space is then under 10⁻¹⁰.
+# The reply leaves out an arm if the squares of its z and of its pull are under this fraction of the
+# value. Its part in the half-space is then under 10⁻¹⁰.
 _NEGLIGIBLE_COST = 1e-20
+# This fraction of the least positive weight stands in for a weight of zero.
+_STAND_IN = 1e-4
 
 
 @kernel
 def project_warm(cone: WarmCone, piece: int) -> None:
-    """Project by Newton steps if they succeed, and otherwise by Clarabel."""
+    """Project by Newton steps if they succeed, and otherwise afresh."""
     if not follow(cone):
         call(cone.fallback, piece)
 
@@ -42,9 +55,9 @@ def follow(cone: WarmCone) -> bool:
     centre = p.theta if has_features(p) else p.mu
     n = len(centre)
     value = UNCONFIRMED
-    if cone.has_start and _whiten(cone, centre):
+    if cone.has_start and _weigh(cone) and _whiten(cone, centre):
         _linearise(cone)
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MOST_STEPS if p.model.is_quadratic else _MOST_STEPS_IN_RANGE):
             if not _step(cone, n):
                 break
             _linearise(cone)
@@ -65,6 +78,7 @@ def follow(cone: WarmCone) -> bool:
         return False
 
     # The solution is kept as the next start, and λ = centre + root·z is the reply.
+    rests_on_stand_in = False
     for k in range(len(cone.v)):
         cone.point[k] = cone.v[k]
         if k < n:
@@ -72,11 +86,42 @@ def follow(cone: WarmCone) -> bool:
             for j in range(k + 1 if value > 0.0 else 0):
                 shift += cone.root[k, j] * cone.v[j]
             cone.point[k] = centre[k] - cone.origin[k] + shift
+            cone.moved[k] = shift != 0.0
+            # An arm at the end of its range may be holding the others back without moving.
+            pull = 0.0 if p.model.is_quadratic else cone.pull[k] * cone.root[k, k]
             if has_features(p):
                 p.shift[k] = shift
-            elif value > 0.0 and cone.v[k] ** 2 > _NEGLIGIBLE_COST * value:
+            elif value > 0.0 and max(cone.v[k] ** 2, pull**2) > _NEGLIGIBLE_COST * value:
                 move(p, k, centre[k] + shift)
-    p.value = value
+                rests_on_stand_in = rests_on_stand_in or p.weights[k] == 0.0
+    p.value = 0.0 if rests_on_stand_in else value
+    return True
+
+
+@kernel
+def _weigh(cone: WarmCone) -> bool:
+    """Set `weights` and `ignored`. False if an arm has no weight, and the set cannot be relaxed.
+
+    A stand-in weight proves nothing about a half-space that holds its arm, and a curved block puts
+    all its arms in the half-space. So such a block is given up, and the rest may give a value.
+    """
+    p = cone.p
+    least = math.inf
+    for weight in p.weights:
+        least = min(least, weight) if weight > 0.0 else least
+    for block in range(len(cone.ignored)):
+        cone.ignored[block] = 0
+    for arm in range(0 if has_features(p) else len(p.weights)):
+        cone.weights[arm] = p.weights[arm] or _STAND_IN * least
+        if p.weights[arm] == 0.0:
+            if not cone.may_relax:
+                return False
+            for block in range(len(cone.ignored)):
+                first, end = cone.start[block], cone.start[block + 1]
+                for row in range(first, end if end > first + 1 else first):
+                    if cone.matrix[row, arm] != 0.0:
+                        cone.ignored[block] = 1
+                        cone.active[block] = 0
     return True
 
 
@@ -86,12 +131,15 @@ def _whiten(cone: WarmCone, centre: Floats) -> bool:
     p = cone.p
     root = cone.root
     n = len(centre)
-    for i in range(n):
-        if has_features(p):
+    if has_features(p):
+        for i in range(n):
             for j in range(i + 1):
                 root[i, j] = p.inverse[i, j]
-        else:
-            root[i, i] = 1.0 / (p.weights[i] * p.model.scale[i])
+    elif p.model.is_quadratic:
+        for i in range(n):
+            root[i, i] = 1.0 / (cone.weights[i] * p.model.scale[i])
+    else:
+        start_in_range(cone)
     if not cholesky(root):
         return False
     for row in range(len(cone.bound)):
@@ -120,6 +168,8 @@ def _whiten(cone: WarmCone, centre: Floats) -> bool:
 @kernel
 def _linearise(cone: WarmCone) -> None:
     """Set each block's violation, normal, curvature and direction, at `v`."""
+    if not cone.p.model.is_quadratic:
+        expand(cone)
     for block in range(len(cone.active)):
         first = cone.start[block]
         end = cone.start[block + 1]
@@ -135,7 +185,8 @@ def _linearise(cone: WarmCone) -> None:
             cone.direction[row] = slack  # The slack waits here until its length is known.
         length = math.sqrt(square)
         violation = length - cone.direction[first]
-        cone.violation[block] = violation if abs(violation) > _ROUNDED_VIOLATION * size else 0.0
+        counts = abs(violation) > _ROUNDED_VIOLATION * size and not cone.ignored[block]
+        cone.violation[block] = violation if counts else 0.0
         curvature = 1.0 / length if length > 0.0 else 0.0
         cone.curvature[block] = curvature
         for row in range(first, end):
@@ -148,27 +199,60 @@ def _linearise(cone: WarmCone) -> None:
 
 @kernel
 def _step(cone: WarmCone, n: int) -> bool:
-    """One Newton step with the active blocks as equalities. False if it has no solution.
-
-    With H the Hessian of the Lagrangian and N the active normals, the step s and the new
-    multipliers y solve H·s + Nᵀy = −(z, 0) and N·s = −violation.
-    """
+    """One Newton step with the active blocks as equalities. False if it has no solution."""
     system = cone.system
     n_unknowns = len(cone.v)
     size = n_unknowns
     for block in range(len(cone.active)):
         size += cone.active[block]
-    if size > len(system):
-        return False
+    for _ in range(_MOST_SOLVES):
+        if size > len(system) or not _solve_equations(cone, n, size):
+            return False
+        if cone.p.model.is_quadratic or not repin(cone):
+            break
+    if cone.p.model.is_quadratic:
+        for k in range(n_unknowns):
+            cone.v[k] += cone.step[k]
+    else:
+        step_within_range(cone)
+
+    # The inequality with the most negative multiplier is holding the point back, so it is dropped.
+    place = n_unknowns
+    worst = -1
+    for block in range(len(cone.active)):
+        cone.multiplier[block] = system[place, size] if cone.active[block] else 0.0
+        place += cone.active[block]
+        if block >= cone.n_equalities and cone.multiplier[block] < (
+            -_NEGATIVE_MULTIPLIER if worst < 0 else cone.multiplier[worst]
+        ):
+            worst = block
+    if worst >= 0:
+        cone.active[worst] = 0
+        cone.multiplier[worst] = 0.0
+    return True
+
+
+@kernel
+def _solve_equations(cone: WarmCone, n: int, size: int) -> bool:
+    """Find `step`, and leave the new multipliers under it in column `size` of `system`.
+
+    With H the Hessian of the Lagrangian, g the gradient of the cost and N the active normals, the
+    step s and the new multipliers y solve H·s + Nᵀy = −g and N·s = −violation.
+    """
+    system = cone.system
+    n_unknowns = len(cone.v)
     for i in range(size):
         for k in range(size + 1):
             system[i, k] = 0.0
     for k in range(n_unknowns):
-        if k < n:
+        if k >= n:
+            system[k, k] = _AUXILIARY_CURVATURE
+        elif cone.p.model.is_quadratic:
             system[k, k] = 1.0
             system[k, size] = -cone.v[k]
         else:
-            system[k, k] = _AUXILIARY_CURVATURE
+            system[k, k] = curvature_for_step(cone, k)
+            system[k, size] = -cone.slope[k]
     place = n_unknowns
     for block in range(len(cone.active)):
         if cone.active[block]:
@@ -188,21 +272,7 @@ def _step(cone: WarmCone, n: int) -> bool:
     if not _solve_in_place(system, size):
         return False
     for k in range(n_unknowns):
-        cone.v[k] += system[k, size]
-
-    # The inequality with the most negative multiplier is holding the point back, so it is dropped.
-    place = n_unknowns
-    worst = -1
-    for block in range(len(cone.active)):
-        cone.multiplier[block] = system[place, size] if cone.active[block] else 0.0
-        place += cone.active[block]
-        if block >= cone.n_equalities and cone.multiplier[block] < (
-            -_NEGATIVE_MULTIPLIER if worst < 0 else cone.multiplier[worst]
-        ):
-            worst = block
-    if worst >= 0:
-        cone.active[worst] = 0
-        cone.multiplier[worst] = 0.0
+        cone.step[k] = system[k, size]
     return True
 
 

@@ -8,14 +8,14 @@ min |z|²/2 + slope·z over λ = centre + root·z, rescaled until the solution h
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from purex.arrays import Floats
 from purex.errors import SolverError
-from purex.families.divergence import derivatives, divergence, is_count
+from purex.families.divergence import derivatives, divergence
 from purex.native.kernels import kernel
 from purex.projection.constraints.cones import TINY
 from purex.projection.constraints.polyhedron import LEAST_WEIGHT
@@ -45,7 +45,7 @@ _MOST_SHRINKAGE = 1e-4
 _MOST_RESCALINGS = 14
 
 _MOST_NEWTON_STEPS = 100
-# A Poisson mean of zero costs linearly, so it is lent this fraction of a typical arm's curvature.
+# A mean at an end costs about linearly, so it is lent this fraction of a typical arm's curvature.
 _LENT_CURVATURE = 1e-3
 # A step takes a mean at most this fraction of the way to an end of the range.
 _TOWARD_THE_END = 0.9
@@ -113,10 +113,11 @@ def spread_of(root: Floats) -> Floats:
     return np.asarray(np.linalg.norm(root, axis=1)) if root.ndim == 2 else root
 
 
-def closest(step: Step, p: Projection, guess: float, in_rates: bool) -> Closest:
+def closest(step: Step, p: Projection, guess: float, in_rates: bool, roughly: bool) -> Closest:
     """The solver's closest point for the inputs in `p`. `guess` estimates the value.
 
-    `in_rates` says whether the set is about exponential arms.
+    `in_rates` says whether the set is about exponential arms. With `roughly`, a divergence that
+    needs Newton steps gets only the first, and the point may be outside the set.
     """
     family = p.model
     weights = np.where(p.weights > 0, p.weights, LEAST_WEIGHT * p.weights.max() or 1.0)
@@ -131,7 +132,20 @@ def closest(step: Step, p: Projection, guess: float, in_rates: bool) -> Closest:
         # divergence has the same closest point. Their standard deviation is their mean.
         level = (p.mu[family.arms_in_rates > 0] if family.is_mixed else p.mu).mean()
         return _least_squares(step, p.mu, 1 / np.sqrt(weights * family.scale) * level, radius)
-    return _newton(step, p, weights, radius)
+    return _newton(step, p, weights, radius, roughly)
+
+
+def typical_step(p: Projection) -> Floats:
+    """Roughly how far a projection may move each coordinate, before anything is known of it.
+
+    That is a standard error, or a standard deviation if the weights are not counts.
+    """
+    if has_features(p):
+        return np.asarray(np.sqrt(np.diag(p.inverse) * min(p.weights.max(), 1.0)))
+    weights = np.maximum(p.weights, 1.0)
+    slope, curvature = np.zeros((2, len(p.mu)))
+    _expand(p, weights, p.mu, slope, curvature)
+    return np.asarray(np.maximum(curvature, weights * _curvature_at_ends(p)) ** -0.5)
 
 
 def _least_squares(step: Step, centre: Floats, root: Floats, radius: float) -> Closest:
@@ -182,7 +196,22 @@ def _expand(p: Projection, weights: Floats, lam: Floats, slope: Floats, curvatur
     return value
 
 
-def _newton(step: Step, p: Projection, weights: Floats, radius: float) -> Closest:
+def _curvature_at_ends(p: Projection) -> Floats:
+    """For each mean at an end of its range, the curvature of a typical arm like it; else zero.
+
+    Its own is zero for counts, and far less than its neighbours' if their rates are rare.
+    """
+    family = p.model
+    room = np.minimum(p.mu - family.lows, family.highs - p.mu)
+    curvature = np.zeros(len(room))
+    for arm in np.flatnonzero(room == 0):
+        largest = (room[family.kinds == family.kinds[arm]] if family.is_mixed else room).max()
+        width = 1.0 if family.highs[arm] == np.inf else family.highs[arm] - family.lows[arm]
+        curvature[arm] = family.scale[arm] / (width * (largest or width))
+    return curvature
+
+
+def _newton(step: Step, p: Projection, weights: Floats, radius: float, roughly: bool) -> Closest:
     """Damped Newton steps for divergences that are convex in λ, each of them one solve."""
     mu = p.mu
     low, high = p.model.lows, p.model.highs
@@ -190,15 +219,18 @@ def _newton(step: Step, p: Projection, weights: Floats, radius: float) -> Closes
     slope = np.zeros(len(mu))
     curvature = np.zeros(len(mu))
     _expand(p, weights, lam, slope, curvature)
-    largest_count = max((mu[arm] for arm in range(len(mu)) if is_count(p.model, arm)), default=0.0)
-    lent = _LENT_CURVATURE * weights * p.model.scale / (largest_count or 1.0)
+    lent = _LENT_CURVATURE * weights * _curvature_at_ends(p)
     # A Gaussian arm's range has no end, so its moves are measured by its standard deviation.
     room = np.where(low > -np.inf, np.minimum(mu - low, high - mu), p.model.scale**-0.5)
     unmoved = _UNMOVED * room + _ROUNDING * np.abs(mu)
-    start = _least_squares(step, mu, 1 / np.sqrt(np.where(curvature > 0, curvature, lent)), radius)
+    start = _least_squares(step, mu, 1 / np.sqrt(np.maximum(curvature, lent)), radius)
     if start.value == 0:
         return start
     move = start.shift
+    if roughly:
+        return replace(
+            start, shift=np.clip(move, *(_TOWARD_THE_END * (end - mu) for end in (low, high)))
+        )
     length = previous_length = previous_value = np.inf
     for _ in range(_MOST_NEWTON_STEPS):
         move = np.clip(lam + move, low, high) - lam
