@@ -1,20 +1,29 @@
 """Prints, as JSON, what small cases give. It is run both compiled and interpreted.
 
-With the argument `all`, it tries every rule on every problem.
+Floats are printed in full, so equal output means equal bits. With the argument `all`, it tries
+every rule on every problem. With `switching`, it begins as if nothing were cached, and turns to
+compiled code in the middle of a kernel.
 """
 
+import contextlib
+import io
 import itertools
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 
 import purex
+from purex.cli.main import main
 from purex.engine.engine import Engine
+from purex.native import interpreted, pacing
+from purex.native.cache import DiskCache
 from purex.registry.builtin import purex_sampling_rules, purex_stopping_rules
 from purex.simulation.replication import Replicator
 
 BUDGET = 150
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 class Disc(purex.Structure):
@@ -69,6 +78,7 @@ PROBLEMS = {
 
 # A case is a problem, a sampling rule, a stopping rule and a projector.
 SAMPLE = [
+    ("bernoulli", "fws-blocks", "betting", "auto"),
     ("bernoulli", "fws", "mixture", "auto"),
     ("gaussian", "top-two", "kaufmann-koolen", "auto"),
     ("unknown variances", "fws-guarded", "mixture", "auto"),
@@ -82,6 +92,7 @@ def every_case():
     small = [problem for problem in PROBLEMS if problem != "many arms"]
     yield ("many arms", "fws", "mixture", "auto")
     yield from itertools.product(small, purex_sampling_rules(), ["mixture"], ["auto"])
+    yield from itertools.product(small, ["fws-blocks"], ["betting"], ["auto", "constraints"])
     yield from itertools.product(small, ["fws"], purex_stopping_rules(), ["auto", "constraints"])
     yield from itertools.product(["gaussian", "disc"], ["fws"], ["mixture"], ["cvxpy"])
 
@@ -101,10 +112,54 @@ def play(problem, sampling, stopping, projector):
         decided = replicator.advance(samples)
         arms.append(int(np.argmax(engine.monitor.tally.counts - before)))
         if decided:
-            return {"arms": arms, "answer": repr(engine.monitor.accepted())}
-    return {"arms": arms}
+            answer = repr(engine.monitor.accepted())
+            return {"arms": arms, "answer": answer, "statistic": engine.monitor.read().statistic}
+    return {"arms": arms, "statistic": engine.monitor.read().statistic}
+
+
+def example(path):
+    """The whole result of a short run of an example, under its default rules."""
+    printed = io.StringIO()
+    with contextlib.redirect_stdout(printed):
+        main(["run", str(path), "--seed", "1", "--budget", "120", "--json"])
+    return json.loads(printed.getvalue())
+
+
+def in_full(result):
+    return [result.statistic, result.counts.tolist(), result.intervals.tolist(), str(result)]
+
+
+def on_shared_items():
+    scores = np.random.default_rng(0).random((3, 80)) * [[1.0], [0.6], [0.5]]
+    question = purex.BestArm(3, purex.Bounded(0, 1))
+    result = purex.run(question, lambda arm, item: scores[arm, item], 0.1, items=80, seed=1)
+    return in_full(result)
+
+
+def by_periods():
+    experiment = purex.Experiment(purex.BestArm(3, purex.Bernoulli()), seed=1)
+    for day in range(4):
+        visitors = np.round(900 * experiment.split(day))
+        successes = np.round(visitors * [0.2, 0.25, 0.21])
+        experiment.tell_period(visitors, successes / visitors, period=day)
+    return in_full(experiment.result())
+
+
+def switch_in_the_middle():
+    """Find nothing cached, and run out of time at the thousandth call between kernels."""
+    DiskCache.holds = lambda *_: False
+    interpreted._SECONDS_BETWEEN_CHARGES = -1.0
+    charges = itertools.count()
+    pacing.allowance.charge = lambda seconds: next(charges) == 1000 and pacing.allowance.end()
 
 
 if __name__ == "__main__":
-    for case in every_case() if sys.argv[1:] == ["all"] else SAMPLE:
+    if "switching" in sys.argv:
+        switch_in_the_middle()
+    for case in every_case() if "all" in sys.argv else SAMPLE:
         print(json.dumps([case, play(*case)]), flush=True)
+    for path in sorted(EXAMPLES.glob("*.toml")):
+        print(json.dumps([path.name, example(path)]))
+    print(json.dumps(["items", on_shared_items()]))
+    print(json.dumps(["periods", by_periods()]))
+    assert pacing.allowance.is_spent == (pacing.MODE != "never")

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from purex.native import views
+from purex.native import signals, views
 from purex.native.arithmetic import STAND_INS, to_machine, to_python, with_machine_constants
 from purex.native.bytecode import globals_read
 from purex.native.pacing import allowance
@@ -60,13 +60,13 @@ def run(function: FunctionType, arguments: tuple[Any, ...], keywords: dict[str, 
     views.forget_fields()
     _thread.outer_errors = np.geterr()
     _thread.charged_until = time.thread_time()
-    try:
+    with signals.held(), np.errstate(all="ignore"):
         _thread.depth += 1
-        with np.errstate(all="ignore"):
+        try:
             return to_python(translated(*arguments, **keywords))
-    finally:
-        _thread.depth -= 1
-        _charge_the_time()
+        finally:
+            _thread.depth -= 1
+            _charge_the_time()
 
 
 def as_callee(function: FunctionType, compiled: Callable[..., Any]) -> Callable[..., Any]:

@@ -99,7 +99,9 @@ class _Kernel(Dispatcher):
         if empty_sockets or not self.overloads:
             if self._should_interpret(arguments):
                 return interpreted.run(self.py_func, arguments, keywords)
-            self._get_ready()
+            # The snapshot comes first, so that the progress line counts this kernel too.
+            self.try_to_freeze()
+            fill_sockets()
         return _run_compiled(self, *arguments, **keywords)
 
     @cached_property
@@ -111,10 +113,7 @@ class _Kernel(Dispatcher):
         """Whether the machine code for these types of argument is at hand, or worth making."""
         if pacing.MODE == "never":
             return False
-        if not is_own(self.py_func):
-            # A plugin's kernel may use what only numba understands, or fail to compile. Neither
-            # should show only once a job is large.
-            allowance.end()
+        self._notice_a_plugin()
         return allowance.is_spent or takes in self.overloads or self._is_cached(takes)
 
     def freeze(self, callers: tuple[FunctionType, ...] = ()) -> str:
@@ -157,9 +156,14 @@ class _Kernel(Dispatcher):
         self.try_to_freeze()
         return super().get_call_template(arguments, keywords)
 
-    def _should_interpret(self, arguments: tuple[Any, ...]) -> bool:
-        if pacing.are_large(arguments) or not is_own(self.py_func):
+    def _notice_a_plugin(self) -> None:
+        # A plugin's kernel may use what only numba understands, or it may fail to compile. Neither
+        # should depend on the size of the job, so a job that has one is compiled.
+        if not is_own(self.py_func):
             allowance.end()
+
+    def _should_interpret(self, arguments: tuple[Any, ...]) -> bool:
+        self._notice_a_plugin()
         if allowance.is_spent:
             return False
         if empty_sockets or self._is_known_to_be_missing or pacing.MODE == "never":
@@ -174,11 +178,6 @@ class _Kernel(Dispatcher):
                 return True
         self._is_known_to_be_missing = True
         return False
-
-    def _get_ready(self) -> None:
-        self.try_to_freeze()
-        if empty_sockets:
-            fill_sockets()
 
     def _announce(self) -> None:
         if is_own(self.py_func):

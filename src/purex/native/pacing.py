@@ -9,10 +9,8 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import Any
 
 import numba
-import numpy as np
 
 from purex.errors import InputError
 from purex.native.cache import folder
@@ -25,9 +23,7 @@ _SECONDS_IN_A_PROCESS = 5.0
 # Jobs that are each too small to compile for can add up. So every whole second of interpreting is
 # also tallied in the cache's folder, and the process that brings the tally to this number compiles.
 _SECONDS_IN_ALL = 30
-
-# The interpreter can hand over only between kernels, so it must not begin a long loop.
-_MOST_VALUES_TO_INTERPRET = 50_000
+_TALLY = "seconds-interpreted"
 
 
 def _read_mode() -> str:
@@ -59,7 +55,7 @@ class Allowance:
         if self._seconds >= _SECONDS_IN_A_PROCESS or tally >= _SECONDS_IN_ALL:
             self.end()
             with contextlib.suppress(OSError):
-                (folder() / "interpreted").unlink()
+                (folder() / _TALLY).unlink()
 
     def end(self) -> None:
         """Compile from now on, unless the user has forbidden it."""
@@ -70,21 +66,19 @@ allowance = Allowance()
 
 
 def expect_a_large_job() -> None:
-    """Say that the work ahead is worth compiling for, so that no time is spent finding out."""
+    """Say that the work ahead is worth compiling for, so that no time is spent finding out.
+
+    The interpreter can hand over only between kernels. So call this before any kernel whose own
+    loops could run for millions of steps.
+    """
     allowance.end()
-
-
-def are_large(arguments: tuple[Any, ...]) -> bool:
-    """Whether a kernel's arguments hold so many values that its job cannot be small."""
-    arrays = (each for each in arguments if isinstance(each, np.ndarray))
-    return any(array.size > _MOST_VALUES_TO_INTERPRET for array in arrays)
 
 
 def _add_to_tally(seconds: int) -> int:
     """The tally is a file's length, so processes can add to it at once without a lock."""
     try:
         folder().mkdir(parents=True, exist_ok=True)
-        with (folder() / "interpreted").open("ab") as tally:
+        with (folder() / _TALLY).open("ab") as tally:
             tally.write(b"." * seconds)
             return tally.tell()
     except OSError:

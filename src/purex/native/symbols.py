@@ -30,7 +30,7 @@ _symbols: dict[Any, str] = {}
 
 def note_kernel(kernel: Any, digest: str) -> None:
     """Remember a kernel whose snapshot has been taken, so that a cached caller can ask for it."""
-    _kernels[digest] = kernel
+    _kernels.setdefault(digest, kernel)
 
 
 def note_compiled(compiled: Any, digest: str) -> None:

@@ -10,7 +10,6 @@ attribute, and the interpreter makes it forget whenever other code may have writ
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import threading
 from typing import Any, ClassVar
@@ -39,7 +38,9 @@ class View:
     address: int
 
     def __init__(self, address: int) -> None:
-        slots = memoryview((ctypes.c_int64 * self._n_slots).from_address(address)).cast("B")
+        # A kernel may pass around a struct that is unset. That has no slots, so using it raises.
+        n_slots = self._n_slots if address else 0
+        slots = memoryview(array_at(address, np.int64, n_slots).view(np.uint8))
         object.__setattr__(self, "address", address)
         object.__setattr__(self, "_words", slots.cast("q"))
         object.__setattr__(self, "_floats", slots.cast("d"))
@@ -63,12 +64,12 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def view_at(kind: type[View], address: int) -> View | None:
-    """The view of the struct at an address. A struct that is unset is seen as None."""
+def view_at(kind: type[View], address: int) -> View:
+    """The view of the struct at an address."""
     views = _thread.views
-    if address and (kind, address) not in views:
+    if (kind, address) not in views:
         views[kind, address] = kind(address)
-    return views.get((kind, address))
+    return views[kind, address]
 
 
 def forget_fields() -> None:
@@ -149,7 +150,7 @@ class _Nested(_Field):
         return view_at(self._view_class, view._words[self.slot])
 
     def write(self, view: View, value: Any) -> Any:
-        view._words[self.slot] = 0 if value is None else value.address
+        view._words[self.slot] = value.address
         return value
 
 
