@@ -5,6 +5,7 @@ from problems import GAUSSIAN, OnePiece, PlainBestArm
 
 import purex
 from purex.compiled import ClosedForm, kernel, move
+from purex.projection.catalogue import Catalogue
 from purex.projection.projector import Projector
 
 SHARED_LATENT = cp.Variable()
@@ -166,6 +167,15 @@ def test_a_solver_failure_names_the_piece(monkeypatch):
     monkeypatch.setattr(cone, "_SETTINGS", [cone._settings({"max_iter": 1})] * 3)
     with pytest.raises(purex.SolverError, match=r"OnePiece, piece 'set'.*MaxIterations"):
         solved(OnePiece(2, lambda x: [cp.sum(cp.exp(x)) <= 1]), [1, 1], [2, 1])
+
+
+def test_a_catalogue_lists_pieces_without_reading_constraints():
+    class Unread(PlainBestArm):
+        def domain(self, lam):
+            raise AssertionError
+
+    catalogue = Catalogue(Unread(4))
+    assert catalogue.load(1) == 3 and catalogue.labels() == [0, 2, 3]
 
 
 def test_an_error_in_a_hook_reaches_the_caller():

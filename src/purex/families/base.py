@@ -14,6 +14,9 @@ from purex.families.distributions import distribution_of
 from purex.families.distributions.base import LARGEST_REWARD
 from purex.families.divergence import divergences
 
+# The plain types come first, since asking the abstract one is slow.
+_NUMBERS = (float, int, numbers.Real, np.bool_)
+
 
 class Family:
     """A kind of reward.
@@ -158,7 +161,7 @@ class Family:
         """
         if isinstance(reward, np.ndarray) and reward.ndim == 0:
             reward = reward.item()
-        if not isinstance(reward, float | numbers.Real | np.bool_):
+        if not isinstance(reward, _NUMBERS):
             problem = "is not a number"
         elif not abs(reward) <= LARGEST_REWARD:  # type: ignore[operator]
             problem = f"is not a finite number of size at most {LARGEST_REWARD:g}"

@@ -86,7 +86,8 @@ class Gaussian(Family):
             The rewards, in the same shape.
         """
         variances = self.true_variances
-        spread = np.sqrt(variances if isinstance(variances, float) else variances.take(arms))
+        is_shared = isinstance(variances, float)
+        spread = math.sqrt(variances) if is_shared else np.sqrt(np.take(variances, arms))
         return np.asarray(means + spread * rng.standard_normal(means.shape))
 
     def assumption(self) -> str:
@@ -159,9 +160,10 @@ class Bounded(Family):
         float
             The reward, or the cap if that is less.
         """
-        is_number = isinstance(reward, numbers.Real)
-        if self.cap is not None and is_number and self.cap < reward < math.inf:
-            return self.cap
+        if self.cap is not None:
+            is_number = isinstance(reward, numbers.Real)
+            if is_number and self.cap < reward < math.inf:
+                return self.cap
         return super().check_reward(reward, arm)
 
     def sample(self, rng: np.random.Generator, arms: Ints, means: Floats) -> Floats:

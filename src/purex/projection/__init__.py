@@ -5,5 +5,6 @@ A *piece* is a convex set of models in which an answer is wrong. To *project* on
 *centre* of the projection. The *reply* is the closest point and that minimum, the piece's *value*.
 A value that is too high could make a wrong answer pass, so every solver here errs low.
 
-`projector.py` chooses how to project, and `workspace.py` holds the inputs and the reply.
+`catalogue.py` lists the pieces, `projector.py` chooses how to project on them, and `workspace/`
+holds the inputs and the reply.
 """

@@ -11,6 +11,7 @@ from purex.arrays import Floats, as_array, brief
 from purex.errors import InputError, SolverError
 from purex.families.divergence import compile_family
 from purex.native.kernels import kernel
+from purex.native.pacing import expect_a_large_job
 from purex.projection.design_matrix import invert, new_design_matrix
 from purex.projection.workspace import (
     Projection,
@@ -24,10 +25,15 @@ from purex.structure import Structure
 
 # If the weighted arms do not determine θ, every arm is lent this fraction of the largest weight.
 _LENT_WEIGHT = 1e-11
+# With more arms times features than this, a single kernel may be too slow to interpret.
+_LARGE_STRUCTURE = 5000
 
 
 def workspace_for(structure: Structure) -> Projection:
     """A workspace for the structure's family and features, with no inputs yet."""
+    n_features = 1 if structure.features is None else structure.dimension
+    if structure.n_arms * n_features > _LARGE_STRUCTURE:
+        expect_a_large_job()
     return new_projection(compile_family(structure.family, structure.n_arms, structure.features))
 
 

@@ -75,6 +75,11 @@ class PieceTables:
         self._memory = 0
 
 
+def name_piece(structure: Structure, answer: Any, piece: Any) -> str:
+    """How an error message refers to the piece with this label."""
+    return f"{type(structure).__name__}, piece {piece!r} of answer {answer!r}"
+
+
 def list_pieces(structure: Structure, answer: Any) -> list[Hashable]:
     """The labels of all the pieces of an answer."""
     with _blaming_hook(structure, "pieces", answer):

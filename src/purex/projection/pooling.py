@@ -15,13 +15,8 @@ from purex.families.divergence import (
     low_of,
 )
 from purex.native.kernels import inline, kernel
-from purex.projection.workspace import (
-    MOST_STEPS,
-    SETTLED_BRACKET,
-    SETTLED_STEP,
-    Projection,
-    move,
-)
+from purex.projection.brackets import MOST_STEPS, narrowed
+from purex.projection.workspace import Projection, move
 
 _RATES_APART = (
     "An exponential arm can be compared only with another, and with no margin: otherwise the "
@@ -154,13 +149,8 @@ def _next_mark(
 def _searched_level(
     p: Projection, arm: int, rivals: Any, margin: float, sign: float, highest: float
 ) -> float:
-    """The best level where no formula gives it; infinite if the ranges leave none.
-
-    The value is convex in the level. Newton's method finds the root of its slope, and bisects
-    whenever a step would leave the bracket [left, right].
-    """
-    own_floor, ceiling = _signed_range(p, arm, sign)
-    floor = own_floor
+    """The best level where no formula gives it; infinite if the ranges leave none."""
+    floor, ceiling = _signed_range(p, arm, sign)
     for i in range(len(rivals)):
         rival = int(rivals[i])
         if rival != arm and _mark(p, rival, margin, sign) > sign * p.mu[arm]:
@@ -182,21 +172,13 @@ def _searched_level(
                 more_slope, more_curvature = _slope_at(p, rival, mean, sign)
                 slope += more_slope
                 curvature += more_curvature
-        if slope > 0.0:
-            right = level
-        else:
-            left = level
-        step = slope / curvature if curvature > 0.0 else math.inf
-        room = min(span, ceiling - level, level - floor)
-        # A step may be short only because of a rival that it is about to leave behind.
-        passes_a_mark = level - 2.0 * step >= _next_mark(p, arm, rivals, margin, sign, level)
-        is_settled = abs(step) <= SETTLED_STEP * room and not passes_a_mark
-        if is_settled or right - left <= SETTLED_BRACKET * span:
-            # One arm may be far more precise than the others, and then even this step matters.
-            if left <= level - step <= right:
-                level -= step
+        room = min(ceiling - level, level - floor)
+        kink = _next_mark(p, arm, rivals, margin, sign, level)
+        left, level, right, is_over = narrowed(
+            left, level, right, slope, curvature, span, room, kink
+        )
+        if is_over:
             break
-        level = level - step if left < level - step < right else 0.5 * (left + right)
     return level
 
 

@@ -9,14 +9,13 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from purex import limits
-from purex.arrays import Floats, brief, ints
-from purex.errors import InputError, SolverError, StructureError, blaming, suggestion
+from purex.arrays import Floats, brief
+from purex.errors import InputError, SolverError, StructureError, blaming
 from purex.native.callbacks import Callback, bind, bind_python, run_kernel
 from purex.projection.calls import (
     BrokenPromiseError,
@@ -26,7 +25,8 @@ from purex.projection.calls import (
     dispatch,
     project_once,
 )
-from purex.projection.closed_form import ClosedForm, Comparisons
+from purex.projection.catalogue import KERNEL, METHODS, Catalogue
+from purex.projection.closed_form import Comparisons
 from purex.projection.inputs import (
     as_model,
     centre_of,
@@ -39,31 +39,21 @@ from purex.projection.inputs import (
 from purex.projection.linked import Linked, new_linked, quadratic_workspace, through_link
 from purex.projection.pieces import (
     PieceTable,
-    PieceTables,
-    is_on_demand,
-    list_pieces,
     new_pieces_within,
-    rows_of,
-    rows_of_labels,
 )
 from purex.projection.shortcuts import (
-    closed_form_of,
-    has_compiled_projection,
     has_python_projection,
 )
 from purex.projection.tolerances import stays_in_place, stays_inside_range
 from purex.projection.workspace import has_features, has_link
-from purex.structure import Structure, check_structure_type, defines
+from purex.structure import Structure, defines
 
 if TYPE_CHECKING:
     from purex.projection.constraints.compiler import Compiler
     from purex.projection.constraints.reference import ConicProjection
 
-#: A user's choices: the structure's own projection if it has one, the simplest solver of each
-#: piece's constraints, or the conic solver for every piece.
-METHODS = ("auto", "constraints", "cvxpy")
-#: The compiled closed form alone, with no fitting to the domain.
-KERNEL = "kernel"
+__all__ = ["KERNEL", "METHODS", "Projected", "Projector", "run_projecting"]
+
 # Pieces on demand are listed up to this multiple of the least value, to have the near ties too.
 _NEAR_THE_HARDEST = 1.05
 # Exact ties can be exponentially many. So once this many pieces are listed, only harder ones are
@@ -83,7 +73,7 @@ class Projected:
     gradient: Floats
 
 
-class Projector:
+class Projector(Catalogue):
     """Projects on the pieces of one structure, one answer at a time.
 
     `load` chooses the answer. A kernel then passes one of the callbacks below, with the index of a
@@ -93,8 +83,6 @@ class Projector:
     ----------
     p
         The workspace. Every callback reads its inputs there, and leaves its reply there.
-    answer
-        The loaded answer.
     in_domain
         The callback that projects on a piece, for means that are in the domain.
     anywhere
@@ -104,28 +92,16 @@ class Projector:
         there is nothing to fit.
     widen
         The callback that enlarges the domain until it holds the means, if the closed form has one.
-    closed_form
-        The compiled closed form, if it is in use.
-    on_demand
-        Whether the pieces are listed only as `generate` finds them.
+    switch
+        What sends each piece to the solver of its constraints.
     """
 
     def __init__(self, structure: Structure, method: str = "auto") -> None:
-        check_structure_type(structure)
-        if method not in (*METHODS, KERNEL):
-            raise InputError(f"Unknown projector {method!r}. {suggestion(str(method), METHODS)}")
-        self.structure = structure
-        self.method = method
+        super().__init__(structure, method)
         self.p = workspace_for(structure)
         # Closed forms and solvers work here. Under a link it is each Newton step's linear model.
         self._solved = quadratic_workspace(self.p) if has_link(self.p) else self.p
-        self.on_demand = is_on_demand(structure)
-        self.closed_form = self._choose_closed_form()
-
-        self.answer: Any = None
-        self._table = PieceTable(0)
-        self._tables = PieceTables()
-        self._switch = Switch()
+        self.switch = Switch()
         self._comparisons_only = False
         self._made_compiler: Compiler | None = None
         # This callback compiles a piece's constraints. It is None if they are never solved.
@@ -166,23 +142,21 @@ class Projector:
 
     def load(self, answer: Hashable) -> int:
         """Make the callbacks serve this answer, and return its number of pieces."""
-        table = self._tables.get(answer)
-        if table is None:
-            table = self._new_table(answer)
-            self._tables.add(answer, table)
-        self.answer = answer
-        self._table = table
-        if table.rows is not None:
-            self._solved.rows = table.rows
-        if table.targets is not None:
-            self._switch.targets = table.targets
-        return table.count
+        count = super().load(answer)
+        if self._table.rows is not None:
+            self._solved.rows = self._table.rows
+        if self._table.targets is not None:
+            self.switch.targets = self._table.targets
+        return count
 
-    def labels(self) -> list[Hashable]:
-        """The structure's own names for the loaded answer's pieces, by index."""
-        if self._table.labels is None:
-            self._table.labels = list_pieces(self.structure, self.answer)
-        return self._table.labels
+    def finished_table(self) -> PieceTable | None:
+        """The loaded answer's table, if every piece has its solver and no more can be listed.
+
+        While it is kept, a kernel can turn to that answer by giving `switch` its targets.
+        """
+        table = self._table
+        is_solved = table.targets is not None and len(table.solvers) == table.count
+        return table if is_solved and not self.on_demand else None
 
     def generate(self, callback: Callback) -> int:
         """Extend the pieces listed so far until they hold the hardest for the inputs in `p`.
@@ -216,18 +190,6 @@ class Projector:
             return False
         self.extend(fresh)
         return True
-
-    def extend(self, fresh: list[Hashable]) -> None:
-        """Add these pieces on demand to the loaded answer's."""
-        if fresh:
-            table, labels = self._table, self.labels()
-            limits.check_pieces(self._name, len(labels) + len(fresh))
-            if (form := self.closed_form) is not None:
-                table.rows = rows_of_labels(self.structure, form, self.answer, fresh, table.rows)
-            labels.extend(fresh)
-            table.count = len(labels)
-            self._make_targets(table)
-            self.load(self.answer)
 
     def kinds(self) -> dict[str, int]:
         """How many of the loaded answer's pieces go to each kind of projector."""
@@ -290,14 +252,6 @@ class Projector:
         filled = self._conic_domain.closest(np.ones(self.structure.n_arms), theta)
         return theta if filled is None else filled
 
-    def name_piece(self, piece: int) -> str:
-        """How an error message refers to the piece with this index."""
-        return f"{self._name}, piece {self.labels()[piece]!r} of answer {self.answer!r}"
-
-    @property
-    def _name(self) -> str:
-        return type(self.structure).__name__
-
     @property
     def _compiler(self) -> Compiler:
         if self._made_compiler is None:
@@ -316,22 +270,6 @@ class Projector:
         """Whether the structure has a domain that rules anything out."""
         return defines(self.structure, "domain") and self._compiler.restricts
 
-    def _choose_closed_form(self) -> ClosedForm | None:
-        """The structure's closed form, if the method allows it and it can serve the pieces."""
-        is_wanted = self.method == "auto" and has_compiled_projection(self.structure)
-        form = closed_form_of(self.structure) if is_wanted or self.method == KERNEL else None
-        if form is not None and form.widen is not None and has_link(self.p):
-            raise StructureError(f"{self._name}.closed_form: widen cannot go with a link.")
-        if form is None or not self.on_demand:
-            return form
-        if form.row is not None and form.widen is None:
-            # The search knows nothing of these promises, so pieces left out might not keep them.
-            return replace(form, comparisons=None, shared_pieces=None, valid_outside_domain=False)
-        if self.method != KERNEL:
-            return None
-        self.on_demand = False  # The kernel was asked for, and it needs the whole list.
-        return form
-
     def _bind_own_projection(self) -> tuple[str, Callback | None]:
         """The kind and the callback of the structure's own projection, if one is to be used."""
         form = self.closed_form
@@ -348,19 +286,7 @@ class Projector:
     def _bind_constraints(self) -> Callback:
         """The callback that solves each piece's constraints, and compiles them on first use."""
         self._uncompiled = bind_python(self._compile_and_project)
-        return bind(dispatch, self._switch)
-
-    def _new_table(self, answer: Any) -> PieceTable:
-        if self.closed_form is None:
-            labels = [] if self.on_demand else list_pieces(self.structure, answer)
-            table = PieceTable(len(labels), labels=labels)
-        elif self.on_demand:
-            table = PieceTable(0, rows=ints(0, 1), labels=[])
-        else:
-            rows = rows_of(self.structure, self.closed_form, answer)
-            table = PieceTable(len(rows), rows=rows)
-        self._make_targets(table)
-        return table
+        return bind(dispatch, self.switch)
 
     def _make_targets(self, table: PieceTable) -> None:
         if self._uncompiled is not None:
@@ -382,7 +308,7 @@ class Projector:
                     "compare two arms, or an arm with a level. State the variances instead."
                 )
             solvers[piece] = kind, callback
-            self._switch.targets[piece] = callback.function, callback.state
+            self.switch.targets[piece] = callback.function, callback.state
         return solvers[piece]
 
     def _compile_and_project(self, piece: int) -> None:

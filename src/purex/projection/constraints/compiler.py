@@ -23,13 +23,11 @@ from purex.projection.constraints.product import parts_of, product_of
 from purex.projection.constraints.rows import BOUND, Rows
 from purex.projection.constraints.simplest import PolyhedralSolvers
 from purex.projection.constraints.warm_newton import project_warm
+from purex.projection.pieces import name_piece
 from purex.projection.workspace import Projection, has_unseen_directions
 from purex.structure import Structure
 
-
-def name_piece(structure: Structure, answer: Any, piece: Any) -> str:
-    """How an error message refers to the piece with this label."""
-    return f"{type(structure).__name__}, piece {piece!r} of answer {answer!r}"
+__all__ = ["Compiler", "name_piece"]
 
 
 class Compiler:
