@@ -144,11 +144,17 @@ def test_an_arm_with_no_weight_gives_no_evidence(family, solves):
     projector, mu = projector_on(rival_leads, 4, family), np.array([0.8, 0.5, 0.6, 0.0])
     pooled = 10 * family.divergence(mu[:2], [0.65, 0.65]).sum()
     for _ in range(2):
+        assert project(projector, [10, 10, 10, 10], mu).value > pooled + 0.5
         assert project(projector, [10, 10, 10, 0], mu).value == pytest.approx(pooled, rel=1e-9)
         free = project(projector, [10, 0, 10, 10], mu)
         assert free.value == 0 and free.gradient[1] > 0
-        assert project(projector, [10, 10, 10, 10], mu).value > pooled + 0.5
     assert not solves
+
+
+def test_an_empty_piece_is_empty_at_any_weights():
+    projector = projector_on(lambda x: [x[0] >= 0.9, cp.norm(x) <= 0.5], 2, purex.Bernoulli())
+    for weights in ([1, 0], [1, 1], [1, 0]):
+        assert project(projector, weights, [0.3, 0.3]).value == np.inf
 
 
 def test_a_fit_moves_an_arm_with_no_weight():

@@ -115,14 +115,16 @@ class ConfirmedProjection:
 
     def _follows_cheap_start(self, cone: Cone) -> bool:
         """Try to reply by compiled Newton steps, which are far cheaper than those of Clarabel."""
-        if cone.warm_solver is None:
+        # A weight of zero would relax the set. If the set is empty, the reply would then depend on
+        # whether an earlier run had proved that.
+        if cone.warm_solver is None or not self._p.weights.all():
             return False
         if len(cone.warm_solver.v) <= _MOST_UNKNOWNS_FROM_CENTRE:
             cone.start_warm_solver_at_centre()
             clear(self._p)
             if follow(cone.warm_solver):
                 return True
-        if self._p.model.is_quadratic or not self._p.weights.all():
+        if self._p.model.is_quadratic:
             return False
         try:
             found = cone.closest(roughly=True)
