@@ -10,7 +10,7 @@ from purex.estimation.tally import Tally
 from purex.native.callbacks import bind
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
-from purex.native.vectors import fill
+from purex.native.vectors import add_multiple, fill
 from purex.projection.design_matrix import DesignMatrix, add, invert, new_design_matrix, predict
 from purex.projection.workspace import Projection
 
@@ -59,8 +59,7 @@ def _update(state: _LeastSquares, arm: int) -> None:
     family = estimator.p.model
     surprise = (estimator.reward - estimator.means[arm]) * family.scale[arm]
     add(state.design, arm, 1.0)
-    for i in range(family.dimension):
-        estimator.theta[i] += surprise * state.design.column[i]
+    add_multiple(estimator.theta, surprise, state.design.column)
     predict(family, estimator.theta, estimator.means)
 
 

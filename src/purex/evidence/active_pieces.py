@@ -10,6 +10,8 @@ from purex.native.structs import Struct
 
 #: One number beats another only by this factor, so that rounding breaks no tie.
 CLEARLY_MORE = 1.0 + 1e-12
+#: A gradient is cut to this, which is as good as infinite but can be multiplied by zero.
+LARGEST_GRADIENT = 1e200
 
 
 class ActivePieces(Struct):

@@ -177,6 +177,8 @@ def _is_wrong_at(claim: Claim, point: Floats) -> bool:
     structure = claim.structure
     try:
         if claim.has_candidates and not defines(structure, "is_correct"):
+            if structure.answer(point) == claim.answer:
+                return False
             # The list may be too long to read to its end, and a part of it cannot rule one out.
             for place, answer in enumerate(structure.candidates(point)):
                 if answer == claim.answer or place == _MOST_CANDIDATES:

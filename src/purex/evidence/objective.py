@@ -16,7 +16,7 @@ import math
 
 import numpy as np
 
-from purex.arrays import Floats, Ints
+from purex.arrays import Floats, Ints, ints
 from purex.estimation.weighting import (
     Weighting,
     add_weight,
@@ -24,7 +24,13 @@ from purex.estimation.weighting import (
     new_weighting,
     set_inputs_at_weights,
 )
-from purex.evidence.active_pieces import ActivePieces, drop_above, has_room, new_active_pieces
+from purex.evidence.active_pieces import (
+    LARGEST_GRADIENT,
+    ActivePieces,
+    drop_above,
+    has_room,
+    new_active_pieces,
+)
 from purex.evidence.answer_test import AnswerTest, update_leader
 from purex.native.callbacks import Callback, call
 from purex.native.kernels import inline, kernel
@@ -36,15 +42,14 @@ from purex.projection.workspace import list_arms
 
 # There is room for two active pieces an arm and this many more, and for this many dense gradients.
 _SPARE_PIECES = 256
-# Lower bounds are updated this many at a time, in a loop that the compiler can vectorise.
-_BLOCK = 64
+# Pieces are in groups of this many, so that a group of far and unchanged ones is skipped whole.
+_GROUP = 32
 _LOW_HALF = 2**32 - 1
 # A bound is loosened by these factors, so that rounding never decides whether a piece is skipped.
 _BOUND_MARGIN = 1.0 - 1e-9
 _CUTOFF_MARGIN = 1.000001
-# This is as good as infinite, but can still be subtracted from infinity, or multiplied by zero.
+# This is as good as infinite, but can still be subtracted from infinity.
 _UNBOUNDED = 1e300
-_LARGEST_GRADIENT = 1e200
 
 
 class Objective(Struct):
@@ -63,12 +68,14 @@ class Objective(Struct):
     last_means: Floats
     root_lower_bounds: Floats  # Under the square root of each piece's value.
     masks: Ints  # For each piece, the `_mask_of` all the arms that its bound depends on.
+    least_of_group: Floats  # The least of each group's bounds, or less.
+    mask_of_group: Ints  # The union of its masks.
 
     find: Callback  # `find_for_callback`, so that a baseline does not compile the search again.
 
 
 def new_objective(test: AnswerTest, weights: Floats, per_threshold: bool) -> Objective:
-    """An objective with no room yet for the pieces' bounds. `Monitor.objective` adds that."""
+    """An objective with no room yet for the pieces' bounds. `make_room` adds that."""
     n_arms = len(weights)
     return Objective(
         test=test,
@@ -78,6 +85,15 @@ def new_objective(test: AnswerTest, weights: Floats, per_threshold: bool) -> Obj
         last_means=np.zeros(n_arms),
         epoch=-1,
     )
+
+
+def make_room(objective: Objective, n_pieces: int) -> None:
+    """Give the objective room for this many pieces, each with the lower bound zero."""
+    n_groups = n_pieces // _GROUP + 1
+    objective.root_lower_bounds = np.zeros(n_pieces)
+    objective.masks = ints(n_pieces)
+    objective.least_of_group = np.zeros(n_groups)
+    objective.mask_of_group = ints(n_groups)
 
 
 @inline
@@ -117,19 +133,22 @@ def find_active_pieces(objective: Objective, slack: float) -> bool:
 
 @inline
 def _visit_pieces_within_reach(objective: Objective, slack: float) -> None:
-    test, bounds = objective.test, objective.root_lower_bounds
+    test, bounds, masks = objective.test, objective.root_lower_bounds, objective.masks
+    least_of_group, mask_of_group = objective.least_of_group, objective.mask_of_group
     family = test.evidence.p.model
     n_pieces = test.leader.n_pieces
+    n_groups = (n_pieces + _GROUP - 1) // _GROUP
 
     # See which means have changed, and by how much that can lower the root of a value.
     means, last_means = test.fit.estimator.fitted_means, objective.last_means
+    weights, scale = objective.weighting.weights, family.scale
     changed = 0
     fall = 0.0
     for arm in range(len(means)):
         if means[arm] != last_means[arm]:
             changed |= _mask_of(arm)
             change = means[arm] - last_means[arm]
-            fall += 0.5 * objective.weighting.weights[arm] * family.scale[arm] * change**2
+            fall += 0.5 * weights[arm] * scale[arm] * change * change
             last_means[arm] = means[arm]
     fall = math.sqrt(fall) if family.is_quadratic else _UNBOUNDED
 
@@ -140,20 +159,30 @@ def _visit_pieces_within_reach(objective: Objective, slack: float) -> None:
             objective.hardest_piece = 0
         objective.epoch = epoch
         fill(bounds[:n_pieces], 0.0)
+        fill(least_of_group[:n_groups], 0.0)
 
     # The last round's hardest piece goes first, since it sets a low bar for the others.
     first = objective.hardest_piece
     objective.active.count = 0
     objective.least = math.inf
     _visit(objective, first, slack)
-    for start in range(0, n_pieces, _BLOCK):
-        end = min(start + _BLOCK, n_pieces)
-        reach = math.sqrt(objective.least + slack)
-        if _lower_bounds(bounds[start:end], objective.masks[start:end], changed, fall, reach):
-            for piece in range(start, end):
-                if bounds[piece] <= reach and piece != first:
-                    _visit(objective, piece, slack)
-                    reach = math.sqrt(objective.least + slack)
+    least_of_group[first // _GROUP] = 0.0  # Its bound and its mask are new.
+    reach = math.sqrt(objective.least + slack)
+    for group in range(n_groups):
+        start, end = group * _GROUP, min((group + 1) * _GROUP, n_pieces)
+        if _may_overlap(mask_of_group[group], changed):
+            least_of_group[group] = _lower(bounds[start:end], masks[start:end], changed, fall)
+        if least_of_group[group] > reach:
+            continue
+        least, mask = math.inf, 0
+        for piece in range(start, end):
+            if bounds[piece] <= reach and piece != first:
+                _visit(objective, piece, slack)
+                reach = math.sqrt(objective.least + slack)
+            least = min(least, bounds[piece])
+            mask |= masks[piece]
+        least_of_group[group] = least
+        mask_of_group[group] = mask
 
 
 @kernel
@@ -196,9 +225,10 @@ def _visit(objective: Objective, piece: int, slack: float) -> None:
             return
         active.count -= 1
     at = active.start[active.count]
+    arms, entries, moved, gradient = active.arms, active.entries, p.arms, p.gradient
     for i in range(p.size):
-        active.arms[at + i] = p.arms[i]
-        active.entries[at + i] = p.gradient[i] * factor
+        arms[at + i] = moved[i]
+        entries[at + i] = gradient[i] * factor
     active.pieces[active.count] = piece
     active.values[active.count] = value
     active.count += 1
@@ -207,22 +237,25 @@ def _visit(objective: Objective, piece: int, slack: float) -> None:
 
 @inline
 def _mask_of(arm: int) -> int:
-    """One bit for each of the last two digits of the arm's index in base 32.
-
-    Two sets of arms can have one in common only if their masks share a bit in each half.
-    """
+    """One bit for each of the last two digits of the arm's index in base 32."""
     return (1 << (arm & 31)) | (1 << (32 + ((arm >> 5) & 31)))
 
 
 @inline
-def _lower_bounds(bounds: Floats, masks: Ints, changed: int, fall: float, reach: float) -> int:
-    """Lower the bounds that may depend on a changed mean, and count those within reach."""
-    n_near = 0
+def _may_overlap(mask: int, other: int) -> bool:
+    """Two sets of arms can have one in common only if their masks share a bit in each half."""
+    shared = mask & other
+    return (shared & _LOW_HALF != 0) & (shared & ~_LOW_HALF != 0)
+
+
+@inline
+def _lower(bounds: Floats, masks: Ints, changed: int, fall: float) -> float:
+    """Lower the bounds that may depend on a changed mean, and return the least of all."""
+    least = math.inf
     for i in range(len(bounds)):
-        shared = masks[i] & changed
-        bounds[i] -= fall if (shared & _LOW_HALF != 0) & (shared & ~_LOW_HALF != 0) else 0.0
-        n_near += bounds[i] <= reach
-    return n_near
+        bounds[i] -= fall if _may_overlap(masks[i], changed) else 0.0
+        least = min(least, bounds[i])
+    return least
 
 
 @kernel
@@ -263,4 +296,4 @@ def hardest_gradient(objective: Objective, gradient: Floats) -> None:
     active, place = objective.active, objective.hardest_place
     fill(gradient, 0.0)
     for j in range(active.start[place], active.start[place + 1]):
-        gradient[active.arms[j]] = min(active.entries[j], _LARGEST_GRADIENT)
+        gradient[active.arms[j]] = min(active.entries[j], LARGEST_GRADIENT)

@@ -17,7 +17,7 @@ from purex.evidence.answer_test import AnswerTest, PieceStatus, passes
 from purex.evidence.audit import Claim, audit
 from purex.evidence.candidates import has_candidates
 from purex.evidence.leading_answer import LeadingAnswer, select_answer
-from purex.evidence.objective import Objective, new_objective
+from purex.evidence.objective import Objective, make_room, new_objective
 from purex.evidence.piece_test import PieceTest
 from purex.evidence.pursuit import Pursuit
 from purex.evidence.screening import drop_witness, new_screen
@@ -200,8 +200,7 @@ class AnswerTestOwner:
         test.order = np.append(test.order, ints(extra))
         test.status.thresholds = np.append(test.status.thresholds, np.zeros(extra))
         for objective in self._objectives:
-            objective.root_lower_bounds = np.zeros(capacity)
-            objective.masks = ints(capacity)
+            make_room(objective, capacity)
 
     def add_objective(self, weights: Floats, per_threshold: bool) -> Objective:
         objective = new_objective(self.test, weights, per_threshold)

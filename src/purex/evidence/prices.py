@@ -9,11 +9,12 @@ import math
 
 import numpy as np
 
-from purex.actions import gain_of, places_of
+from purex.actions import gain_of
 from purex.arrays import Floats
 from purex.estimation.base import set_inputs_at_counts
 from purex.estimation.weighting import Weighting, mark_stale, new_weighting, set_inputs_at_weights
 from purex.evidence.answer_test import AnswerTest
+from purex.evidence.pulls import add_rewards
 from purex.native.callbacks import call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
@@ -93,8 +94,7 @@ def _spend(pricer: Pricer, shares: Floats) -> bool:
     actions, weights = pricer.test.evidence.actions, pricer.weighting.weights
     fill(weights, 0.0)
     for action in range(len(shares)):
-        for at in places_of(actions, action):
-            weights[actions.arms[at]] += shares[action] * actions.chance[at] / actions.cost[action]
+        add_rewards(weights, actions, action, shares[action] / actions.cost[action])
     mark_stale(pricer.weighting)
     return set_inputs_at_weights(pricer.weighting, pricer.test.fit.estimator)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from purex.actions import Actions, best_place, gain_of
 from purex.arrays import Floats
-from purex.evidence.active_pieces import ActivePieces, new_active_pieces
+from purex.evidence.active_pieces import LARGEST_GRADIENT, ActivePieces, new_active_pieces
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.native.vectors import fill
@@ -21,8 +21,6 @@ from purex.sampling.matrix_game import MatrixGame, new_matrix_game, solve, weigh
 # what the solution does. The next game goes on from there.
 _MOST_OFFERS = 2
 _WORTH_SOLVING_AGAIN = 1.001
-# This is as good as infinite, but can still be multiplied by zero.
-_LARGEST_GRADIENT = 1e200
 
 
 class ActionGame(Struct):
@@ -64,7 +62,7 @@ def solve_over_actions(over: ActionGame, active: ActivePieces, unit: float) -> N
         fill(actions.gains, 0.0)
         for row in range(active.count):
             for j in range(active.start[row], active.start[row + 1]):
-                entry = min(active.entries[j], _LARGEST_GRADIENT)
+                entry = min(active.entries[j], LARGEST_GRADIENT)
                 actions.gains[active.arms[j]] += over.row_weights[row] * entry
         break_ties(actions.gains, over.lately)
         reached = 0.0
@@ -83,7 +81,7 @@ def _convert(over: ActionGame, given: ActivePieces) -> None:
     for row in range(given.count):
         fill(actions.gains, 0.0)
         for j in range(given.start[row], given.start[row + 1]):
-            actions.gains[given.arms[j]] = min(given.entries[j], _LARGEST_GRADIENT)
+            actions.gains[given.arms[j]] = min(given.entries[j], LARGEST_GRADIENT)
         break_ties(actions.gains, over.lately)
         for action in range(actions.count):
             gain = gain_of(actions, action, actions.gains)

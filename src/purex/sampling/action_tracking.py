@@ -10,10 +10,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from purex.actions import Actions, best_place, gain_of, places_of
+from purex.actions import Actions, best_place, gain_of
 from purex.arrays import Floats
 from purex.evidence.monitor import Monitor
 from purex.evidence.objective import Objective, hardest_gradient
+from purex.evidence.pulls import add_rewards
 from purex.evidence.schedule import Schedule
 from purex.native.callbacks import call
 from purex.native.kernels import inline, kernel
@@ -78,8 +79,7 @@ def _count_rewards(tracker: Tracker) -> None:
         more = tracker.pulls[action] - tracker.last_pulls[action]
         if more != 0.0:
             tracker.last_pulls[action] = tracker.pulls[action]
-            for at in places_of(actions, action):
-                rewards[actions.arms[at]] += more * actions.chance[at]
+            add_rewards(rewards, actions, action, more)
     are_all_in = schedule.tickets_asked == schedule.tickets_settled
     for arm, count in enumerate(schedule.tally.counts):
         rewards[arm] = max(count, 0.0 if are_all_in else rewards[arm], _FEWEST_REWARDS)
@@ -114,9 +114,7 @@ def spread(tracker: Tracker, shares: Floats, weights: Floats) -> None:
     if not actions.are_the_arms:
         fill(weights, 0.0)
         for action in range(actions.count):
-            pulls = shares[action] / actions.cost[action]
-            for at in places_of(actions, action):
-                weights[actions.arms[at]] += pulls * actions.chance[at]
+            add_rewards(weights, actions, action, shares[action] / actions.cost[action])
 
 
 @kernel

@@ -22,6 +22,7 @@ from purex.estimation.weighting import add_weight, mark_stale
 from purex.evidence.active_pieces import CLEARLY_MORE
 from purex.evidence.monitor import Monitor
 from purex.evidence.objective import Objective, find_active_pieces, invalidate
+from purex.evidence.pulls import add_rewards
 from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
@@ -167,8 +168,7 @@ def start(fws: FWSState, seed: int) -> None:
     fws.X_cost = 0.0
     for action, pulls in enumerate(fws.pulls):
         fws.X[action] = pulls
-        for at in places_of(fws.actions, action):
-            weights[fws.actions.arms[at]] += pulls * fws.actions.chance[at]
+        add_rewards(weights, fws.actions, action, pulls)
         n_pulls += pulls
         fws.X_cost += pulls * fws.actions.cost[action]
     fws.t = int(n_pulls)

@@ -12,11 +12,12 @@ import math
 
 import numpy as np
 
-from purex.actions.table import Actions, best_place, gain_of, places_of
+from purex.actions.table import Actions, best_place, gain_of
 from purex.arrays import Floats, Ints
 from purex.estimation.weighting import is_informative, mark_stale
 from purex.evidence.candidates import has_candidates
 from purex.evidence.monitor import Monitor
+from purex.evidence.pulls import add_rewards
 from purex.evidence.schedule import Schedule
 from purex.native.callbacks import Callback, bind, bind_python, call
 from purex.native.kernels import inline, kernel
@@ -154,8 +155,7 @@ def _weigh_by_pulls(plan: BlockPlan, least: float) -> None:
     weights = bettor.at_block.weights
     fill(weights, 0.0)
     for action in range(actions.count):
-        for at in places_of(actions, action):
-            weights[actions.arms[at]] += plan.pulls[action]
+        add_rewards(weights, actions, action, plan.pulls[action])
     for arm in range(len(weights)):
         weights[arm] = max(weights[arm], least) * bettor.precision[arm]
 

@@ -146,19 +146,21 @@ def weigh_rows(game: MatrixGame, weights: Floats) -> None:
 @kernel
 def _gather_arms(game: MatrixGame, active: ActivePieces, n_rows: int) -> None:
     """List the arms that the first `n_rows` of `game.rows` touch, each with no weight yet."""
+    arms, weights, place, uses = game.arms, game.weights, game.place, game.uses
     for i in range(game.size):
-        game.place[game.arms[i]] = -1
+        place[arms[i]] = -1
     size = 0
     for row in game.rows[:n_rows]:
         for j in range(active.start[row], active.start[row + 1]):
             arm = active.arms[j]
-            if game.place[arm] < 0:
-                game.place[arm] = size
-                game.arms[size] = arm
-                game.uses[size] = 0
-                game.weights[size] = 0.0
+            if place[arm] < 0:
+                place[arm] = size
+                arms[size] = arm
+                uses[size] = 1
+                weights[size] = 0.0
                 size += 1
-            game.uses[game.place[arm]] += 1
+            else:
+                uses[place[arm]] += 1
     game.size = size
 
 

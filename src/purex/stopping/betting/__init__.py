@@ -6,6 +6,7 @@ import functools
 from dataclasses import dataclass
 
 from purex.native.callbacks import bind
+from purex.projection.catalogue import Catalogue
 from purex.projection.projector import Projector
 from purex.stopping.base import CompiledStoppingRule, Evidence, StoppingRule
 from purex.stopping.betting.backstop import LARGE_TILT, SHARE, BackstopAlone, passing_value
@@ -35,7 +36,7 @@ class Betting(StoppingRule):
     default_sampling = "fws-blocks"
 
     def serves_best(self, structure: Structure, projector: str) -> bool:
-        return beats_mixture(Projector(structure, projector))
+        return beats_mixture(Catalogue(structure, projector))
 
     def for_forecasts(self) -> StoppingRule:
         return ExpectedBetting()

@@ -12,6 +12,7 @@ import math
 from purex.native.callbacks import Callback, call, call_from_python
 from purex.native.kernels import kernel
 from purex.native.structs import Struct
+from purex.projection.catalogue import Catalogue
 from purex.projection.projector import Projector
 from purex.stopping.base import CompiledStoppingRule, Evidence
 from purex.stopping.mixture import Mixture
@@ -41,7 +42,7 @@ class BackstopAlone(Mixture):
         return CompiledStoppingRule(new_backstop(projector, evidence).first)
 
 
-def share_of_bets(projector: Projector) -> float:
+def share_of_bets(projector: Catalogue) -> float:
     """The share of δ that the mixtures of `new_backstop` leave."""
     has_two = projector.on_demand and projector.structure.features is None
     return 1.0 - SHARE * (2 if has_two else 1)

@@ -19,7 +19,8 @@ from purex.native.callbacks import Callback, call, invoke
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
 from purex.native.vectors import fill
-from purex.projection.workspace import clear, swap
+from purex.projection.calls import Switch, project
+from purex.projection.workspace import Projection, clear, swap
 from purex.stopping.base import Evidence
 from purex.stopping.betting.bets import (
     Bettor,
@@ -75,6 +76,7 @@ class Book(Struct):
     evidence: Evidence  # The main test's, for its level.
     pieces: Pieces  # Of the answer that the projector is turned to.
     turned_to: int  # The `id` of that turn, or zero if the projector has been used otherwise.
+    switch: Switch  # The projector's.
     on_demand: bool
     play: Callback  # `play_cells` or `play_pieces`. Only that kind is compiled.
 
@@ -98,8 +100,12 @@ class Turn(Struct):
     book: Book
     id: int
     pieces: Pieces
-    is_compiled: bool  # A closed form needs only its `rows`. Other projectors need Python.
+    # A closed form needs only its `rows`, and constraints only the `targets` of their solvers once
+    # all are made. Otherwise the turn needs Python.
+    is_compiled: bool
     rows: IntTable
+    targets: IntTable
+    _solvers: object  # This keeps alive what `targets` has the addresses of.
     load: Callback
 
 
@@ -110,6 +116,7 @@ def turn_to(turn: Turn) -> None:
         book.turned_to = 0
         if turn.is_compiled:
             book.bettor.p.rows = turn.rows
+            book.switch.targets = turn.targets
         else:
             call(turn.load, 0)
         book.pieces = turn.pieces
@@ -132,6 +139,17 @@ def is_up_to_date(book: Book, pieces: Pieces, piece: int) -> bool:
 def is_live(book: Book, account: int) -> bool:
     """Whether an account of the pieces in hand has yet to reject its set."""
     return bool(book.pieces.accounts.peak[account] <= book.evidence.level + book.pieces.overhead)
+
+
+@kernel
+def read_margins(pieces: Pieces, p: Projection, projection: Callback) -> None:
+    """Read each piece's comparison off its projection from the equal means in `p`."""
+    for piece in range(pieces.count):
+        if 0.0 < project(p, projection, piece) < math.inf and p.size == 2:
+            lower = int(p.point[1] < p.point[0])
+            pieces.ahead[piece] = p.arms[lower]
+            pieces.behind[piece] = p.arms[1 - lower]
+            pieces.margin[piece] = p.point[1 - lower] - p.point[lower]
 
 
 @kernel

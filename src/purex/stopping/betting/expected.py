@@ -25,9 +25,8 @@ from purex.stopping.base import (
 from purex.stopping.betting.gaps import typical_gap
 from purex.stopping.betting.terms import required_terms
 
-# These two are fitted to simulated runs. The first is what the noise in the plans costs, in nats.
-# The second is what cells pay for not knowing the leader, for each nat in the number of rivals.
-_PLANNING_COST = 0.0
+#: What cells pay for not knowing the leader, for each nat in the number of rivals. It is fitted to
+#: simulated runs.
 LEADER_COST = 0.6
 
 
@@ -53,7 +52,7 @@ def _evaluate(expectation: _Expectation, piece: int) -> None:
         typical = typical_gap(p, gap, expectation.precision)
         prior_density = typical / (typical + gap) ** 2
         learning = max(-math.log(prior_density * math.sqrt(2.0 * math.pi)), 0.0)
-    set_overhead(evidence, expectation.overhead + learning + _PLANNING_COST)
+    set_overhead(evidence, expectation.overhead + learning)
 
 
 class ExpectedBetting(StoppingRule):

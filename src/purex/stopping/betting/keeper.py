@@ -11,7 +11,6 @@ import numpy as np
 from purex.arrays import Ints, brief, ints
 from purex.errors import StructureError
 from purex.native.callbacks import Callback, bind, bind_python
-from purex.projection.calls import project_once
 from purex.projection.projector import Projector
 from purex.stopping.base import Evidence
 from purex.stopping.betting.bets import new_bettor
@@ -24,6 +23,7 @@ from purex.stopping.betting.book import (
     Turn,
     play_cells,
     play_pieces,
+    read_margins,
     take_turn,
 )
 from purex.stopping.betting.spread import by_least_squares, follows_spread
@@ -74,6 +74,7 @@ class BookKeeper:
                 self.history, projector, anywhere, by_spread, evidence.dependence, n_gaps
             ),
             evidence=evidence,
+            switch=projector.switch,
             on_demand=projector.on_demand,
             has_cells=terms.has_cells,
             turns=ints(n_cells, 2),
@@ -151,6 +152,10 @@ class BookKeeper:
         n_listed = self.projector.load(answer)
         if self.projector.on_demand:
             self.projector.extend(list(self._labels.get(answer, ()))[n_listed:])
+        elif (table := self.projector.finished_table()) is not None and answer in self._opened:
+            turn = self._opened[answer]
+            turn.targets, turn.is_compiled = table.targets, True
+            turn._solvers = table.solvers
 
     def _open_cell(self, place: int) -> None:
         assert self._terms.answers is not None
@@ -202,13 +207,7 @@ class BookKeeper:
         p.weights = np.ones(len(family.scale))
         p.mu = np.full(len(family.scale), 0.0 if family.is_quadratic else level)
         p.cutoff = math.inf
-        for piece in range(pieces.count):
-            value = projector.run(project_once, p, projector.in_domain, piece)
-            if p.size == 2 and 0 < value < math.inf:
-                lower, higher = np.argsort(p.point[:2])
-                pieces.ahead[piece] = p.arms[lower]
-                pieces.behind[piece] = p.arms[higher]
-                pieces.margin[piece] = p.point[higher] - p.point[lower]
+        projector.run(read_margins, pieces, p, projector.in_domain)
 
 
 def _new_accounts(count: int) -> Accounts:

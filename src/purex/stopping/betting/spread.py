@@ -17,8 +17,8 @@ from purex.families.distributions import distribution_of
 from purex.families.divergence import CompiledFamily, high_of, is_quadratic, low_of
 from purex.families.mixed import members_of
 from purex.native.kernels import kernel
+from purex.projection.catalogue import Catalogue
 from purex.projection.pieces import is_on_demand
-from purex.projection.projector import Projector
 from purex.projection.shortcuts import (
     closed_form_of,
     has_compiled_projection,
@@ -52,7 +52,7 @@ class _LeastSquares(Family):
         return self if own is self._bounded else _LeastSquares(own)
 
 
-def follows_spread(projector: Projector) -> bool:
+def follows_spread(projector: Catalogue) -> bool:
     """Whether the rewards may vary much less than their range allows, and bets can follow that."""
     structure = projector.structure
     families = [family for family, _ in members_of(structure.family, structure.n_arms)]

@@ -14,9 +14,9 @@ from purex.actions import hides_rewards
 from purex.arrays import Ints
 from purex.errors import InputError, PurexError, blaming
 from purex.families.distributions import distribution_of
+from purex.projection.catalogue import Catalogue
 from purex.projection.closed_form import Comparisons
 from purex.projection.pieces import list_pieces
-from purex.projection.projector import Projector
 from purex.stopping.betting.answer_weights import log_inverse_weight
 from purex.stopping.betting.backstop import share_of_bets
 from purex.stopping.betting.spread import follows_spread
@@ -52,7 +52,7 @@ class Terms:
         return math.log(self.n_parts / self.share)
 
 
-def required_terms(projector: Projector) -> Terms:
+def required_terms(projector: Catalogue) -> Terms:
     """The best terms for a structure. It raises if there can be no betting."""
     if reason := obstacle_to_betting(projector.structure):
         raise InputError(
@@ -73,11 +73,11 @@ def required_terms(projector: Projector) -> Terms:
     return min(options, key=lambda each: each.overhead(None)) if options else terms(None)
 
 
-def beats_mixture(projector: Projector) -> bool:
+def beats_mixture(projector: Catalogue) -> bool:
     """Whether betting is likely to need fewer samples than mixture. No reward has a say."""
     structure, form = projector.structure, projector.closed_form
     # A domain that widens allows for the stated one being wrong, and bets cannot.
-    if obstacle_to_betting(structure) or projector.widen is not None:
+    if obstacle_to_betting(structure) or (form is not None and form.widen is not None):
         return False
     terms = required_terms(projector)
     if terms.has_cells:
@@ -90,7 +90,7 @@ def beats_mixture(projector: Projector) -> bool:
     return overhead < 2 * math.log(structure.n_arms) + _MIXTURE_COST_OF_ARM
 
 
-def _bets_gain_on_comparisons(projector: Projector, promise: Comparisons) -> bool:
+def _bets_gain_on_comparisons(projector: Catalogue, promise: Comparisons) -> bool:
     """Both rules pay for the number of comparisons, so bets must save something else."""
     structure = projector.structure
     has_actions = defines_method(structure, "actions")
