@@ -1,14 +1,15 @@
 """The cost of a round, stopping test included, against other implementations of FWS.
 
-    python benchmarks/rounds.py [PYTHON]
+    python benchmarks/rounds.py [PYTHON] [--against CHECKOUT]
 
 PYTHON is an interpreter that has the package `best-arm`; without it one is set up in a temporary
-folder. All times are processor times.
+folder. CHECKOUT is a folder with another version of purex, such as a release, which then takes
+turns with this one. All times are processor times.
 """
 
+import argparse
 import json
 import subprocess
-import sys
 import tempfile
 import time
 import venv
@@ -16,7 +17,12 @@ from functools import partial
 
 import numpy as np
 import plain_fws
+from checkouts import HERE, Checkout
 from common import L1, L2, PAPER, PROBLEMS, inflated, timed
+
+# The paper's problems by their names in tests/problems.py, with runs for about a fifth of a second.
+RUNS = {"BERNOULLI": 150, "GAUSSIAN": 200, "LINEAR": 200, "LINEAR_THRESHOLD": 100, "L1": 5, "L2": 5}
+TURNS = 9
 
 BEST_ARM = """
 import json, sys, time
@@ -63,6 +69,26 @@ def our_round(problem, **options):
     return lambda: timed(problem, runs, **options)[0]
 
 
+def compare_with(other):
+    print("| Problem | Heuristic, µs a round | ÷ the other | `mixture`, µs | ÷ the other |")
+    print("|---|---|---|---|---|")
+    checkouts = Checkout(HERE), other
+    for name, (problem, runs) in zip(PROBLEMS, RUNS.items(), strict=True):
+        cells = []
+        for stopping in ("heuristic", "mixture"):
+            options = {"runs": runs, "sampling": "fws", "stopping": stopping}
+            turns = np.array(
+                [
+                    [each.seconds_and_samples(problem, **options) for each in checkouts]
+                    for _ in range(TURNS)
+                ]
+            )
+            ours, theirs = (1e6 * turns[..., 0] / turns[..., 1]).min(axis=0)
+            cells.append(f"{ours:.2f} | {ours / theirs:.2f}")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print()
+
+
 def main(python):
     print("| Problem | µs a round | `best-arm` | NumPy and `linprog` |\n|---|---|---|---|")
     for name in ("Bernoulli", "Gaussian"):
@@ -86,8 +112,14 @@ def main(python):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        main(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("python", nargs="?")
+    parser.add_argument("--against", metavar="CHECKOUT", type=Checkout)
+    arguments = parser.parse_args()
+    if arguments.against:
+        compare_with(arguments.against)
+    if arguments.python:
+        main(arguments.python)
     else:
         with tempfile.TemporaryDirectory() as folder:
             venv.create(folder, with_pip=True)

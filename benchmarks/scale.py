@@ -1,12 +1,24 @@
-"""How time and memory grow with the problem, and with the length of a run."""
+"""How time and memory grow with the problem, and with the length of a run.
 
+    python benchmarks/scale.py [--against CHECKOUT]
+
+The default rules are compared with `fws` and the heuristic: those of CHECKOUT, a folder with
+another version of purex, or else of this one. All times are processor times.
+"""
+
+import argparse
 import resource
 import time
 
 import numpy as np
+from checkouts import HERE, Checkout
 from common import PAPER, timed
 
 import purex
+
+# A run's length varies by a fifth with the luck of the best arm, so each size has several runs.
+RUNS = {1000: 10, 10_000: 5, 100_000: 3}
+ARMS_OF_YARDSTICK = 10_000
 
 rng = np.random.default_rng(0)
 
@@ -19,6 +31,36 @@ def one_best(n_arms):
     means = rng.uniform(0, 0.7, n_arms)
     means[n_arms // 2] = 1
     return purex.BestArm(n_arms), means
+
+
+def whole_runs(checkout, n_arms, family, runs, **options):
+    """The mean seconds and samples of separate simulations, each with its own set-up."""
+    means = f"np.insert(np.random.default_rng(0).uniform(0, 0.7, {n_arms - 1}), {n_arms // 2}, 1)"
+    problem = f"purex.BestArm({n_arms}, purex.{family}()), {means}"
+    warm_up = f"purex.BestArm(3, purex.{family}()), [0.2, 0.6, 0.4]"
+    checkout.seconds_and_samples(warm_up, runs=1, **options)
+    options |= {"runs": 1, "budget": 10**9}
+    found = [checkout.seconds_and_samples(problem, seed=seed, **options) for seed in range(runs)]
+    return np.mean(found, axis=0)
+
+
+def default_rules(other):
+    print(
+        "| Best arm of | Samples | Seconds | Growth | ÷ `fws`, heuristic |\n|---|---|---|---|---|"
+    )
+    ours = Checkout(HERE)
+    for family in ("Gaussian", "Bernoulli"):
+        previous = None
+        for n_arms, runs in RUNS.items():
+            seconds, samples = whole_runs(ours, n_arms, family, runs)
+            growth, previous = f"{seconds / previous:.1f}×" if previous else "", seconds
+            share = ""
+            if n_arms == ARMS_OF_YARDSTICK:
+                yardstick = whole_runs(other or ours, n_arms, family, 1, **PAPER)[0]
+                share = f"{seconds / yardstick:.3f} of {yardstick:.0f} s"
+            measured = f"{samples:,.0f} | {seconds:.2f} | {growth} | {share}"
+            print(f"| {n_arms:,}, {family} | {measured} |", flush=True)
+    print()
 
 
 def large_problems():
@@ -38,13 +80,17 @@ def large_problems():
     )
 
 
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--against", metavar="CHECKOUT", type=Checkout)
+default_rules(parser.parse_args().against)
+
 peaks = []
 for budget in (10**5, 10**7):
     purex.simulate(purex.BestArm(2), [0, 0], 1e-9, runs=1, seed=0, budget=budget)
     peaks.append(peak_megabytes())
 print(f"Peak memory after 10⁵ and 10⁷ rounds: {peaks[0]:.0f} and {peaks[1]:.0f} MB\n")
 
-print("| Best arm of | Rounds a run | µs a round | Growth | Peak MB |\n|---|---|---|---|---|")
+print("| `fws` on | Rounds a run | µs a round | Growth | Peak MB |\n|---|---|---|---|---|")
 previous = None
 for n_arms, runs in ((100, 200), (1000, 10), (10_000, 1)):
     cost, runs = timed(one_best(n_arms), runs, **PAPER)
