@@ -78,7 +78,7 @@ def main():
         print(
             f"'long' is purex after {options.outcomes:,} outcomes. Its store has "
             f"{long.stat().st_size / 1e6:.0f} MB, and takes {time.perf_counter() - start:.1f} s to "
-            "open and replay."
+            "open."
         )
 
 

@@ -78,7 +78,7 @@ def test_another_s_first_ticket_fixes_the_rules(path):
 
 def test_earlier_data_that_cannot_be_written_changes_no_rule(path):
     with purex.Experiment(STRUCTURE, store=path) as experiment:
-        query = experiment._store._connection.query
+        query = experiment._store.connection.query
         query("PRAGMA max_page_count = 1")
         with pytest.raises(purex.StoreError, match="full"):
             experiment.add([0, 1, 2] * 1000, [0, 1] * 1500)

@@ -330,3 +330,12 @@ def test_a_far_score_of_endless_items_is_refused_before_it_is_stored(tmp_path, i
         experiment.add_scores({(0, item): 1})
     with purex.Experiment.open(tmp_path / "t.db") as experiment:
         assert len(experiment.ask(1)) == 1
+
+
+def test_scores_that_could_not_be_found_in_the_shuffle_are_refused_at_once():
+    experiment = purex.Experiment(purex.BestArm(2, purex.Bernoulli()), items=10**7)
+    scores = {(0, index): 1 for index in range(50)}
+    with pytest.raises(purex.InputError, match="at most 2,000,000 items"):
+        experiment.add_scores(scores, at_random=False)
+    experiment.add_scores(scores, at_random=True)
+    assert experiment.result().samples == 50

@@ -398,3 +398,14 @@ def test_drift_is_laid_to_its_arm_and_copies_of_one_reward_are_no_drift():
     assert "drift over time: arm 5" in warnings(0, 1.5)[0]
     # Taken as independent, the copies would raise an alarm in a third of these.
     assert sum(bool(warnings(seed, 0)) for seed in range(20)) <= 1
+
+
+def test_a_lone_reward_is_refused_if_the_action_may_have_been_taken_for_an_arm():
+    class Reordered(purex.BestArm):
+        def actions(self):
+            return [(2,), (0,), (1,)]
+
+    with pytest.raises(purex.InputError, match="rename it"):
+        purex.run(Reordered(3), lambda arm: 0.5, budget=6)
+    result = purex.run(Reordered(3), lambda action: [float(action)], budget=6)
+    assert result.means.tolist() == [1.0, 2.0, 0.0]

@@ -139,6 +139,30 @@ class Boxed(PlainBestArm):
         return super().constraints(answer.arm, rival, lam)
 
 
+@pytest.mark.parametrize(
+    "family",
+    [
+        purex.Gaussian([1, 2]),
+        purex.Gaussian("unknown"),
+        purex.Gaussian("unknown", true_variances=2),
+        purex.Bounded(-1, 4),
+        purex.Bounded(cap=500),
+        purex.Bernoulli(),
+        purex.Poisson(),
+        purex.Exponential(),
+        [purex.Bernoulli(), purex.Bounded(1, cap=9)],
+    ],
+    ids=repr,
+)
+def test_every_family_reopens_by_its_name(path, family):
+    structure = purex.BestArm(2, family)
+    purex.Experiment(structure, store=path).close()
+    with purex.Experiment.open(path) as experiment:
+        assert repr(experiment.structure) == repr(structure)
+        # The first release knew no cap, and would refuse the argument.
+        assert '"cap": null' not in json.dumps(experiment._store.header)
+
+
 def test_unregistered_objects_are_asked_for(path):
     rule = purex.FWS(r=lambda t: 1 / t)
     purex.run(Boxed(3), lambda arm: [0, 2, -0.0][arm], store=path, sampling=rule, batch_size=30)
@@ -243,7 +267,7 @@ def test_no_file_is_made_by_a_call_that_fails(path):
 
 def test_a_write_that_fails_changes_nothing(path):
     experiment, twin = (purex.Experiment(BERNOULLI[0], store=store) for store in (path, None))
-    experiment._store._connection.query("PRAGMA max_page_count = 1")
+    experiment._store.connection.query("PRAGMA max_page_count = 1")
     with pytest.raises(purex.StoreError, match="full"):
         experiment.ask(5000)
     assert experiment.ask(12) == twin.ask(12)

@@ -19,6 +19,7 @@ from purex.files.tables import Table, is_missing
 from purex.live.catalog import ActionCatalog
 from purex.live.experiment import Experiment
 from purex.live.items.shared import BY_INDEX
+from purex.live.state import IssuedTickets
 from purex.report.verdict import Finding, headline, standing
 from purex.report.wording import counted, paragraph
 
@@ -169,11 +170,10 @@ def _from_file(
     experiment: Experiment, file: str, options: argparse.Namespace, has_actions: bool
 ) -> Outcomes:
     """The outcomes in a file, checked against the experiment's tickets."""
-    tickets = experiment.tickets()
     try:
         return read_outcomes(
             file,
-            tickets,
+            IssuedTickets(experiment._state),
             experiment.arms,
             experiment._config.catalog.checked,
             has_actions=has_actions,

@@ -8,10 +8,12 @@ Rewards may come late and out of order, so an experiment reads its tickets in tw
 *sampler* chooses pulls from every reward that has arrived. The *tester* looks for a verdict only in
 the tickets before the first open one.
 
-- `experiment` is the public class, and `keeping` keeps its state in step with the store.
+- `experiment` is the public class, and `head_start` has its methods for earlier data. `keeping`
+  keeps its state in step with the store.
 - `outcomes` and `earlier` check what the caller tells, against the `catalog` of what can be pulled.
 - `config` is what is fixed at the start, and `state` is what follows from the events since.
-- `replay` builds the state from a store, and `ledger` is the part of it that adds up costs.
+- `replay` builds the state from a store, and `checkpointing` saves it there for the next time.
+- `ledger` is the part of the state that adds up costs.
 - `sampler` and `tester` are the two parts of the state that do statistics.
 - `items` and `periods` are the two other ways to gather evidence, and `control` adds contrasts.
 - `run` and `pulling` drive an experiment with a function that gives rewards. `dispatch` says which

@@ -15,7 +15,7 @@ from purex.errors import InputError, blaming
 from purex.printing import printable
 from purex.storage.ticket_log import ActionTicketLog, TicketLog
 from purex.storage.tickets import ActionTicket, DuelTicket, Reward, Ticket, action_name
-from purex.structure import DUELS, Structure, defines_method, layout_of
+from purex.structure import DUELS, Structure, defines_method, layout_of, name_items
 
 # The arms of this many actions are remembered. A structure may have too many to keep them all.
 _MOST_REMEMBERED = 4096
@@ -30,7 +30,7 @@ class Catalog:
         self.n_actions = count_actions(structure)
         self._structure = structure
         self._names = names
-        items = structure.item_names(names) if layout_of(structure) == DUELS else []
+        items = name_items(structure, names) if layout_of(structure) == DUELS else []
         self._pairs = list(itertools.combinations(items, 2))
         #: The arms' names as error messages give them, with control characters spelt out.
         self.printable_names = tuple(map(printable, names))
@@ -98,10 +98,22 @@ class ActionCatalog(Catalog):
             # that returned nothing than a reward that was not seen.
             if len(arms) > 1 or rewards is None:
                 raise InputError(f"{self._wanted(arms)}, in a list; got {brief(given)}.")
+            if arms != (action,) and self._reveals_one_arm_each:
+                # A method of this name may be older than the hook, and the caller may then have
+                # pulled the arm with this index.
+                raise InputError(
+                    f"{self._wanted(arms)}, in a list; got {brief(given)}. If "
+                    f"{type(self._structure).__name__}.actions is not meant to say what a pull "
+                    "reveals, rename it."
+                )
             rewards = [rewards]
         if len(rewards) != len(arms):
             raise InputError(f"{self._wanted(arms)}; got {len(rewards):,}: {brief(rewards)}.")
         return tuple(map(self._checked_if_seen, arms, rewards))
+
+    @functools.cached_property
+    def _reveals_one_arm_each(self) -> bool:
+        return all(len(self._look_up_arms(action)) == 1 for action in range(self.n_actions))
 
     def _wanted(self, arms: Sequence[int]) -> str:
         first, last = (self.printable_names[arms[place]] for place in (0, -1))

@@ -9,12 +9,11 @@ from purex import limits
 from purex.arrays import as_count, brief
 from purex.engine.result import Result
 from purex.errors import InputError
-from purex.live.config import check_rules, new_config, require_totals, stored_config
+from purex.live.config import check_rules, new_config, stored_config
 from purex.live.control import with_control
-from purex.live.earlier import Rows, rows_of_rewards, rows_of_summary
-from purex.live.items.in_hand import scores_in_hand
+from purex.live.head_start import WithHeadStart
 from purex.live.items.shared import shared_items
-from purex.live.items.state import ItemState, new_state
+from purex.live.items.state import new_state
 from purex.live.outcomes import events_of, ticket_id, unrecorded
 from purex.live.periods.methods import ByPeriod
 from purex.live.progress import Progress, Shown, progress_in
@@ -22,13 +21,13 @@ from purex.live.pulling import async_calls, await_until_done, plain_calls, pull_
 from purex.live.tester import Verdict
 from purex.live.workers import Pull
 from purex.paths import FilePath
-from purex.storage.events import EARLIER, FAILED, HELD, TOLD
+from purex.storage.events import FAILED, HELD, TOLD
 from purex.storage.store import Store
 from purex.storage.tickets import Ticket
 from purex.structure import Structure
 
 
-class Experiment(ByPeriod):
+class Experiment(WithHeadStart, ByPeriod):
     """An adaptive experiment whose loop is the caller's.
 
     Each call takes effect whole or not at all. With a `store`, it is on the disk when it returns,
@@ -155,11 +154,11 @@ class Experiment(ByPeriod):
         True
         """
         self = cls.__new__(cls)
-        store = Store.open(path)
+        store = Store.open(path, check_pages=False)
         try:
             config = stored_config(store, structure, sampling, stopping, items)
             self._attach(new_state(config), store)
-            state = self._current_state()
+            state = self._load()
             if config.with_earlier_data is not None:
                 check_rules(state.config, sampling, stopping, store.name)
         except BaseException:
@@ -217,13 +216,8 @@ class Experiment(ByPeriod):
         n = as_count("n", n, 0, limits.MAX_BATCH)
         self._require_items()
         with self._lock:
-            state = self._tested_state()
-            if self._store is not None and state.verdict is None:
-                # The sampler catches up before the store is locked, because a long replay must not
-                # keep other processes waiting.
-                self._state_in_doubt = True
-                state.issue(0)
-                self._state_in_doubt = False
+            self._tested_state()
+            self._catch_up_sampler()
             with self._changing() as state:
                 state.refuse_if_by_period("tickets")
                 left = state.tickets_left()
@@ -309,64 +303,6 @@ class Experiment(ByPeriod):
             self._advance_tester()
         return len(settled)
 
-    def add(self, arms: Any, rewards: Any) -> None:
-        """Start from earlier rewards. They must be added before the first ticket is asked for.
-
-        Nobody can bet on rewards that are already known. So unless rules were named, an experiment
-        with earlier data uses "fws-guarded" and "mixture".
-
-        Parameters
-        ----------
-        arms
-            One arm, or one for each reward, by index or by name.
-        rewards
-            One reward or many, oldest first. They must be all that were collected, and not a part
-            chosen by their values.
-        """
-        self._add_rows(rows_of_rewards(self._config, arms, rewards))
-
-    def add_summary(self, arm: int | str, n: int, mean: float, sd: float | None = None) -> None:
-        """Start from a summary of an arm's earlier rewards, before the first ticket is asked for.
-
-        Parameters
-        ----------
-        arm
-            The arm, by index or by name.
-        n
-            The number of rewards.
-        mean
-            Their mean. For rewards of 0 or 1, it is the successes over the trials.
-        sd
-            Their sample standard deviation. It is needed if the variances are unknown.
-        """
-        self._add_rows(rows_of_summary(self._config, arm, n, mean, sd))
-
-    def add_scores(self, table: Any, *, at_random: bool | None = None) -> None:
-        """Start from a partly filled table of the shared items. Its cells are never asked for.
-
-        They must not have been chosen by their scores. Call this once, before the first ticket.
-
-        Parameters
-        ----------
-        table
-            A row for each item and a column for each arm, with NaN or None for an empty cell. A
-            data frame's columns go by name. Or else a mapping from (arm, item's index) to a score.
-        at_random
-            Whether the items that have scores are as good as a random sample. If so they come
-            first, which saves the most. If not, each score is used when the shuffle reaches it. By
-            default they are taken to be, unless they fill stretches of the list.
-        """
-        in_hand = scores_in_hand(self._config, table, at_random)
-        with self._lock, self._changing() as state:
-            assert isinstance(state, ItemState)
-            if state.has_begun or state.engine.in_hand is not None:
-                raise InputError(
-                    "Scores in hand must be added all at once, before the first ticket."
-                )
-            if len(in_hand.scores):
-                self._write(in_hand.events())
-                state.engine.add_in_hand(in_hand)
-
     def result(self, *, control: int | str | None = None) -> Result:
         """Read the evidence. Looking costs nothing in validity.
 
@@ -381,7 +317,7 @@ class Experiment(ByPeriod):
         Result
             The verdict, or how far the evidence has come.
         """
-        with self._lock:
+        with self._lock, self._reading():
             state = self._tested_state()
             if state.verdict is None:
                 reading = state.tester.monitor.read()
@@ -411,15 +347,8 @@ class Experiment(ByPeriod):
         self._require_items()
         with self._lock:
             current = self._current_state()
-            log = current.tickets
-            every_id = range(log.dropped + 1, log.issued + 1)
-            ids = log.open_tickets().tolist() if state == "open" else every_id
-            found = []
-            for ticket in ids:
-                action, its_state, reward = log.look_up(ticket)
-                if state in (None, its_state):
-                    found.append(current.ticket(ticket, action, its_state, reward))
-            return found
+            ids = current.tickets.open_tickets().tolist() if state == "open" else current.ticket_ids
+            return [t for t in map(current.look_up, ids) if state in (None, t.state)]
 
     def run(
         self,
@@ -477,19 +406,22 @@ class Experiment(ByPeriod):
 
     def _glance(self) -> Progress:
         """How it is going. Unlike `result`, this never ends the experiment."""
-        with self._lock:
+        with self._lock, self._reading():
             return progress_in(self._tested_state())
 
     def close(self) -> None:
         """Let go of the store. Nothing is lost if this is never called."""
-        if self._store is not None:
-            with self._lock:
-                self._store.close()
+        with self._lock:
+            self._close(save=True)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None = None, *details: object) -> None:
+        if kind is not None and not issubclass(kind, Exception):
+            # Whoever pressed Ctrl-C is not kept waiting for a checkpoint.
+            with self._lock:
+                self._close(save=False)
         self.close()
 
     def __repr__(self) -> str:
@@ -504,25 +436,3 @@ class Experiment(ByPeriod):
     def _require_items(self) -> None:
         if self._config.shared is not None:
             self._config.shared.require_elements()
-
-    def _add_rows(self, rows: Rows) -> None:
-        """Add earlier data as rows of (arm, count, mean, squares), which must have been checked."""
-        if self._config.shared is not None:
-            raise InputError(
-                "Arms are compared item by item here, and these rewards name no items. Use "
-                "add_scores, or start an experiment without items."
-            )
-        with self._lock, self._changing() as state:
-            state.refuse_if_by_period("totals that name no period")
-            if state.has_begun:
-                raise InputError("Earlier data must be added before the first ticket is asked for.")
-            require_totals(state.config.for_earlier_data().stopping)
-            if state.config.with_earlier_data is None:  # The rule stays, and it may keep state.
-                state.tester.monitor.require_totals()
-            self._write(
-                [
-                    (EARLIER, int(arm), int(count), mean, squares)
-                    for arm, count, mean, squares in rows
-                ]
-            )
-            state.add_earlier(rows)

@@ -10,6 +10,7 @@ import math
 from array import array
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from purex.evidence.pulls import pulls_within
 from purex.live.tester import place_for_outcome
 from purex.native.callbacks import call
 from purex.native.kernels import kernel
+from purex.storage.checkpoints.graphs import Apart, Unloaded
 from purex.storage.events import ASKED, FAILED, SEEN, TOLD
 from purex.storage.ticket_log import ActionTicketLog, TicketLog
 from purex.storage.tickets import Reward
@@ -93,10 +95,33 @@ class LiveSampler:
         # If `in_order`, the outcomes that wait behind an open ticket, and the ticket that is next.
         self._waiting: dict[int, Sequence[float]] = {}
         self._next_ticket = 1
+        # After a checkpoint, this has the engine and the older part of the queue.
+        self._unloaded: Unloaded | None = None
+        #: How many events the engine has been through.
+        self.steps_taken = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a checkpoint keeps. The engine is kept apart, so that only asking has to load it."""
+        kept = vars(self) | {"_prepared_engine": None}
+        if self._unloaded is None:
+            apart = Apart((self._engine, self._queue))
+            kept |= {"_unloaded": apart, "_engine": None, "_queue": array("d")}
+        return kept
+
+    def load(self) -> None:
+        """Take up the engine that a checkpoint has kept, if there is one."""
+        if self._unloaded is not None:
+            engine, queue = self._unloaded.load()
+            queue.extend(self._queue)
+            self._engine, self._queue, self._unloaded = engine, queue, None
+
+    def retire(self) -> None:
+        """Let go of the engine and the queue, since no more pulls will be chosen."""
+        self._engine, self._queue, self._unloaded = None, array("d"), None
 
     @property
     def started(self) -> bool:
-        """Whether `start` has been called, so that pulls can be chosen."""
+        """Whether an engine has been started or loaded, so that pulls can be chosen."""
         return self._engine is not None
 
     def prepare(self) -> None:
@@ -174,6 +199,7 @@ class LiveSampler:
         events = np.frombuffer(self._queue)
         self._queue = array("d")
         chosen = ints(count)
+        self.steps_taken += len(events) // _EVENT_LENGTH + count
 
         replayed = 0
         stride = _EVENT_LENGTH * _MOST_PER_CALL

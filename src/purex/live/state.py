@@ -30,6 +30,8 @@ from purex.storage.tickets import Reward, Ticket
 
 # Periods are judged by this stopping rule alone.
 _BETTING = "betting"
+# Testing a period is about as much work as this many events of tickets.
+_STEPS_PER_PERIOD = 32
 
 
 class ExperimentState:
@@ -48,6 +50,8 @@ class ExperimentState:
         self.verdict: Verdict | None = None
         #: The tester, if the experiment goes by period.
         self.by_period: PeriodTester | None = None
+        #: Whether a replay would give this very state, to the last bit, so that it may be saved.
+        self.is_as_replayed = True
         self._sampler_interrupted = False
         self._configure(config)
 
@@ -61,6 +65,9 @@ class ExperimentState:
         """Take in earlier rewards. They come before any ticket, so the rules may still change."""
         if rows and self.config.with_earlier_data is not None:
             self._configure(self.config.for_earlier_data())
+        if rows and "tester" in vars(self) and self.tester.samples_taken:
+            # A replay tests the earlier data only once it is all there.
+            self.is_as_replayed = False
         self.tickets.add_earlier(rows)
 
     def new_period_tester(self, purpose: str) -> PeriodTester:
@@ -120,9 +127,33 @@ class ExperimentState:
         """The tester. It is built on first use, since listing the tickets needs no monitor."""
         return InOrderTester(self.config.new_monitor(), self.tickets)
 
+    @property
+    def steps_taken(self) -> int:
+        """A measure of the work that the sampler and the tester have done."""
+        if self.by_period is not None:
+            return _STEPS_PER_PERIOD * self.by_period.steps_taken
+        tested = self.tester.tickets_taken if "tester" in vars(self) else 0
+        return self.sampler.steps_taken + tested
+
+    def tidy(self) -> None:
+        """Leave the sampler as little to do, and to keep, as is cheap to arrange."""
+        if self.verdict is not None:
+            self.sampler.retire()
+        elif self.sampler.started:
+            self.issue(0)
+
     def ticket(self, number: int, action: int, state: str = "open", reward: Any = None) -> Ticket:
         """A ticket as its holder sees it."""
         return self.config.catalog.ticket(number, action, state, reward)
+
+    @property
+    def ticket_ids(self) -> range:
+        """The ids of the tickets that are kept."""
+        return range(self.tickets.dropped + 1, self.tickets.issued + 1)
+
+    def look_up(self, number: int) -> Ticket:
+        """A ticket that has been issued, as it stands now."""
+        return self.ticket(number, *self.tickets.look_up(number))
 
     def events_of_asking(self, tickets: Sequence[Ticket]) -> list[EventFields]:
         """New tickets as a store keeps them."""
@@ -143,6 +174,7 @@ class ExperimentState:
         if not self.has_begun and not (count and self.ledger.affords_any()):
             # Earlier data may still be added, so it is too soon to start the sampler.
             return ints(0)
+        self.sampler.load()
         if self._sampler_interrupted:
             self._start_over()
         elif not self.sampler.started:
@@ -239,6 +271,21 @@ class ExperimentState:
             blocking_ticket=int(open_tickets[0]) if is_held_back else None,
             failed=self.tickets.failed,
         )
+
+
+class IssuedTickets(Sequence[Ticket]):
+    """The tickets of a state, in order. Each is made only when it is read."""
+
+    def __init__(self, state: ExperimentState) -> None:
+        self._state = state
+        self._ids = state.ticket_ids
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getitem__(self, index: Any) -> Any:
+        ids, look_up = self._ids[index], self._state.look_up
+        return list(map(look_up, ids)) if isinstance(ids, range) else look_up(ids)
 
 
 def _plus(pulls: Ints | None, actions: Ints, sign: int) -> Ints | None:

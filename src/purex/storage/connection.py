@@ -15,12 +15,14 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from purex.errors import InputError, PurexError, StoreError
 from purex.storage import database
+
+Value = TypeVar("Value")
 
 # A statement waits this long in all for another process to release its lock.
 _LOCK_WAIT_SECONDS = 120.0
@@ -86,13 +88,26 @@ class StoreConnection:
 
     def query(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
         """Run a statement and return its rows, waiting if another process holds the lock."""
-        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        return self._run(lambda sqlite: sqlite.execute(statement, values).fetchall())
+
+    def image(self) -> bytes:
+        """The bytes that the file would have, if the log were moved into it now."""
+        try:
+            return self._run(lambda sqlite: sqlite.serialize())
+        except (AttributeError, MemoryError):
+            # SQLite before 3.36 may lack the function, and none makes an image beyond 2 GB.
+            raise StoreError(f"SQLite cannot give an image of {self.name}.") from None
+
+    def _run(
+        self, request: Callable[[sqlite3.Connection], Value], wait: float | None = None
+    ) -> Value:
+        deadline = time.monotonic() + (_LOCK_WAIT_SECONDS if wait is None else wait)
         while True:
             try:
                 with self._thread_lock:
                     if self.writable:
-                        return self._connected().execute(statement, values).fetchall()
-                    return self._query_read_only(statement, values)
+                        return request(self._connected())
+                    return self._run_read_only(request)
             except sqlite3.Error as error:
                 if _code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise self._explained(error) from None
@@ -108,8 +123,11 @@ class StoreConnection:
             raise self._explained(error) from None
 
     @contextlib.contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Hold the write lock. If no exception is raised, the changes are then on the disk."""
+    def transaction(self, wait: float | None = None) -> Iterator[None]:
+        """Hold the write lock. If no exception is raised, the changes are then on the disk.
+
+        `wait` replaces the usual number of seconds to wait for the lock.
+        """
         if not self.writable:
             raise StoreError(f"{self.name} or its folder is read-only.")
         if _inode_of(self.path) != self._inode:
@@ -118,8 +136,8 @@ class StoreConnection:
             sqlite = self._connected()
             try:
                 if database.size_of(self._log) > _MAX_LOG_BYTES:
-                    self._move_log()
-                self.query("BEGIN IMMEDIATE")
+                    self._move_log(wait)
+                self._begin(wait)
                 yield
                 self.query("COMMIT")
             except BaseException:
@@ -173,21 +191,24 @@ class StoreConnection:
             self._sqlite = None
             self._close_sqlite()
 
-    def _move_log(self) -> None:
+    def _begin(self, wait: float | None) -> None:
+        self._run(lambda sqlite: sqlite.execute("BEGIN IMMEDIATE"), wait)
+
+    def _move_log(self, wait: float | None) -> None:
         """Copy the log into the file, while no other process can write.
 
         SQLite's automatic copying runs beside other writers. Before SQLite 3.51.3, a commit at
         that very moment can be lost: the "WAL-reset bug". A connection cannot copy the log within
         its own transaction, so one holds the lock and a second does the work.
         """
-        self.query("BEGIN IMMEDIATE")
+        self._begin(wait)
         # If this fails, the events stay in the log and the next write tries again.
         with contextlib.suppress(sqlite3.Error), contextlib.closing(self._connect()) as second:
             for setting in (*_WRITER_SETTINGS, "wal_checkpoint(PASSIVE)"):
                 second.execute(f"PRAGMA {setting}")
         self.query("COMMIT")
 
-    def _query_read_only(self, statement: str, values: Sequence[Any]) -> list[Any]:
+    def _run_read_only(self, request: Callable[[sqlite3.Connection], Value]) -> Value:
         """Query a store that this process may not write, while its owner may be writing.
 
         SQLite's locks need the log and its index, and a reader must not make them: the owner could
@@ -200,7 +221,7 @@ class StoreConnection:
             if self._sqlite is None:
                 self._reads_without_locks = not database.size_of(self._log)
             try:
-                rows = self._connected().execute(statement, values).fetchall()
+                rows = request(self._connected())
             except sqlite3.Error as error:
                 self._disconnect()
                 database.drop_stray_log(self.path)

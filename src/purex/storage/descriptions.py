@@ -20,7 +20,7 @@ import numpy as np
 
 from purex import registry
 from purex.errors import InputError, PluginError, PurexError
-from purex.families import Family, Gaussian
+from purex.families import Bounded, Family, Gaussian
 from purex.families.mixed import Mixed, members_of
 from purex.structure import Structure
 
@@ -39,12 +39,12 @@ def describe(kind: str, thing: Any) -> Description:
     recipe: Description | None
     try:
         recipe = _recipe_of(kind, thing)
-        if _first_differing_trait(_traits(_build(kind, recipe)), _traits(thing)):
+        if _first_differing_trait(traits_of(_build(kind, recipe)), traits_of(thing)):
             recipe = None
     except Exception:
         # A constructor may raise anything when its arguments have become plain data.
         recipe = None
-    return {"recipe": recipe, "traits": _traits(thing)}
+    return {"recipe": recipe, "traits": traits_of(thing)}
 
 
 def restore(kind: str, description: Description, given: Any, store: str) -> Any:
@@ -52,7 +52,7 @@ def restore(kind: str, description: Description, given: Any, store: str) -> Any:
     recipe = description["recipe"]
     traits = description["traits"]
     if given is not None:
-        if differs := _first_differing_trait(traits, _traits(given)):
+        if differs := _first_differing_trait(traits, traits_of(given)):
             raise InputError(f"{store} was made with another {kind}: its {differs} differs.")
         return given
     if recipe is None:
@@ -73,7 +73,7 @@ def restore(kind: str, description: Description, given: Any, store: str) -> Any:
 
 def is_same(first: Any, second: Any) -> bool:
     """Whether a store would take one structure or rule for the other."""
-    return _first_differing_trait(_traits(first), _traits(second)) is None
+    return _first_differing_trait(traits_of(first), traits_of(second)) is None
 
 
 def _recipe_from_name(kind: str, name: str, arguments: Mapping[str, Any]) -> Description:
@@ -114,6 +114,9 @@ def _recipe_of(kind: str, thing: Any) -> Description:
         }
         if isinstance(thing, Gaussian) and not thing.estimates_variance:
             arguments.pop("true_variances", None)
+        if isinstance(thing, Bounded):
+            # A cap is the highest reward too. A release from before caps knows no such argument.
+            arguments.pop("cap" if thing.cap is None else "high", None)
     return _recipe_from_name(kind, _registered_name(kind, type(thing)), arguments)
 
 
@@ -165,15 +168,15 @@ def _as_plain_data(value: Any) -> Any:
     raise TypeError(f"{type(value).__name__} is not plain data")
 
 
-def _traits(thing: Any) -> dict[str, str]:
+def traits_of(thing: Any) -> dict[str, str]:
     """The class's name, and a digest of each public attribute that is plain data."""
     traits: dict[str, str] = {}
     if isinstance(thing, Mixed):
         members = members_of(thing, len(thing.families))
-        traits["list"] = _digest([[_traits(member), arms] for member, arms in members]) or ""
+        traits["list"] = _digest([[traits_of(member), arms] for member, arms in members]) or ""
     for key, value in vars(thing).items():
         if isinstance(value, Family):
-            traits |= {f"family's {name}": trait for name, trait in _traits(value).items()}
+            traits |= {f"family's {name}": trait for name, trait in traits_of(value).items()}
         elif not key.startswith("_") and key != "name" and (digest := _digest(value)):
             traits[key] = digest
     return {"class": type(thing).__name__, **traits}

@@ -18,7 +18,7 @@ import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,17 @@ _EVENT_BYTES = struct.Struct("<qqqdd")
 _EVENTS_PER_READ = 1 << 16
 
 
+class Mark(NamedTuple):
+    """A place among the events: the position of one, and the checksum of all up to it."""
+
+    position: int
+    checksum: int
+
+
+#: The place before the first event.
+START = Mark(0, 0)
+
+
 class Store:
     """An open store, and how far this object has read its events. Use `create` or `open`.
 
@@ -64,6 +75,10 @@ class Store:
         Whether this process may write to it.
     header
         The document "experiment".
+    mark
+        The last event that was read or appended.
+    documents_used
+        The checksum of each other document that was read or added, by its name.
     """
 
     def __init__(self, path: FilePath, *, create: bool) -> None:
@@ -80,8 +95,8 @@ class Store:
             # SQLite would delete the write-ahead log of an empty file, and that log may be all
             # that is left.
             raise InputError(f"{self.name} is empty: it is not a purex store, or is damaged.")
-        self._connection = StoreConnection(self.path, self.name, create=create)
-        self.writable = self._connection.writable
+        self.connection = StoreConnection(self.path, self.name, create=create)
+        self.writable = self.connection.writable
         self.header: dict[str, Any] = {}
         self.rewind()
 
@@ -107,7 +122,7 @@ class Store:
             # SQLite will delete this log, which has the last rewards of a store that was moved.
             keep_copy(database.log_of(resolved))
         store = cls(path, create=True)
-        query = store._connection.query
+        query = store.connection.query
         with store.writing():
             # Another process may have made the store since the check above.
             if not is_blank(query):
@@ -120,11 +135,16 @@ class Store:
         return store
 
     @classmethod
-    def open(cls, path: FilePath) -> Store:
-        """An existing store. A file that is damaged, newer or not a store is refused."""
+    def open(cls, path: FilePath, *, check_pages: bool = True) -> Store:
+        """An existing store. A file that is damaged, newer or not a store is refused.
+
+        Without `check_pages`, the caller must call that method, or see to it in another way.
+        """
         store = cls(path, create=False)
         try:
-            store._verify()
+            store._check_format()
+            if check_pages:
+                store.check_pages()
             store._read_header()
         except BaseException:
             store.close()
@@ -133,62 +153,80 @@ class Store:
 
     def close(self) -> None:
         """Let go of the file for good."""
-        self._connection.close()
+        self.connection.close()
 
     def writing(self) -> contextlib.AbstractContextManager[None]:
         """A transaction. When it ends without an exception, its changes are on the disk."""
-        return self._connection.transaction()
+        return self.connection.transaction()
 
     def document(self, name: str) -> Any:
         """The content of the document with this name."""
-        found = self._connection.query(
+        found = self.connection.query(
             "SELECT CAST(json AS BLOB), checksum FROM documents WHERE name = ?", (name,)
         )
         if len(found) == 1:
             [(text, checksum)] = found
             if zlib.crc32(text or b"") == checksum:
+                self._note_use(name, checksum)
                 return json.loads(text)
         raise self.damaged(f"its record of the {name} is missing or altered")
 
     def rewind(self) -> None:
         """Have `read_new_events` begin again at the first event."""
-        # These are the position and the checksum of the last event that was read or appended.
-        self._position = 0
-        self._checksum = 0
+        self.resume(START, {})
+
+    def resume(self, mark: Mark, documents_used: dict[str, int]) -> None:
+        """Go on as if the events up to a mark had been read, with these documents."""
+        self.mark = mark
+        self.documents_used = documents_used
 
     def read_new_events(self) -> Iterator[np.ndarray]:
         """The events that this object has not read or appended, as arrays of `EVENT_RECORD`."""
-        query = self._connection.query
-        while rows := query(
-            "SELECT kind, arm, number, value, squares FROM events WHERE position > ? "
-            f"ORDER BY position LIMIT {_EVENTS_PER_READ}",
-            (self._position,),
-        ):
-            try:
-                events = np.array(rows, dtype=EVENT_RECORD)
-            except (TypeError, ValueError, OverflowError):
-                raise self.damaged("an event is not made of numbers") from None
-            # The last event's checksum covers all those before it, so one comparison is enough.
-            position = self._position + len(rows)
-            checksum = zlib.crc32(events.tobytes(), self._checksum)
-            stored = query("SELECT checksum FROM events WHERE position = ?", (position,))
-            if stored != [(checksum,)]:
-                raise self.damaged("its events do not match their checksum")
+        while (page := self._read_after(self.mark, _EVENTS_PER_READ)) is not None:
+            events, mark = page
             self._check_kinds(events)
-            self._position = position
-            self._checksum = checksum
+            self.mark = mark
             yield events
+
+    def checked_up_to(self, mark: Mark, position: int) -> Mark:
+        """Check the events from a mark up to a position, or to their end, and return that place."""
+        while page := self._read_after(mark, min(position - mark.position, _EVENTS_PER_READ)):
+            _, mark = page
+        return mark
+
+    def _read_after(self, mark: Mark, most: int) -> tuple[np.ndarray, Mark] | None:
+        """Some of the events after a mark, and where they end; None if there are none."""
+        query = self.connection.query
+        rows = query(
+            "SELECT kind, arm, number, value, squares FROM events WHERE position > ? "
+            "ORDER BY position LIMIT ?",
+            (mark.position, max(most, 0)),
+        )
+        if not rows:
+            return None
+        try:
+            events = np.array(rows, dtype=EVENT_RECORD)
+        except (TypeError, ValueError, OverflowError):
+            raise self.damaged("an event is not made of numbers") from None
+        # The last event's checksum covers all those before it, so one comparison is enough.
+        end = Mark(mark.position + len(rows), zlib.crc32(events.tobytes(), mark.checksum))
+        stored = query("SELECT checksum FROM events WHERE position = ?", (end.position,))
+        if stored != [(end.checksum,)]:
+            raise self.damaged("its events do not match their checksum")
+        return events, end
 
     def append(self, events: Sequence[EventFields]) -> None:
         """Add events. Call this within `writing`, after reading all the new events."""
         rows = []
+        position, checksum = self.mark
         for kind, arm, number, value, squares in events:
             # SQLite keeps −0 as 0, and the checksum must be of what it keeps. Adding 0 does that.
             event = (int(kind), arm, number, value + 0.0, squares + 0.0)
-            self._position += 1
-            self._checksum = zlib.crc32(_EVENT_BYTES.pack(*event), self._checksum)
-            rows.append((self._position, *event, self._checksum))
-        self._connection.execute_many("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            position += 1
+            checksum = zlib.crc32(_EVENT_BYTES.pack(*event), checksum)
+            rows.append((position, *event, checksum))
+        self.mark = Mark(position, checksum)
+        self.connection.execute_many("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def append_verdict(self, verdict: dict[str, Any]) -> None:
         """Add the document "verdict", and the event that tells other processes of it."""
@@ -213,19 +251,24 @@ class Store:
         header = self.document("experiment")
         if name not in header.get("extensions", ()):
             header["extensions"] = header.get("extensions", {}) | {name: settings}
-            self._connection.query("DELETE FROM documents WHERE name = 'experiment'")
+            self.connection.query("DELETE FROM documents WHERE name = 'experiment'")
             self._put_document("experiment", header)
-            self._connection.query(f"PRAGMA user_version = {_format_for(header)}")
+            self.connection.query(f"PRAGMA user_version = {_format_for(header)}")
 
     def damaged(self, how: str) -> InputError:
         """The error to raise for a store whose content is unsound."""
-        return self._connection.damaged(how)
+        return self.connection.damaged(how)
 
     def _put_document(self, name: str, document: Any) -> int:
         text = json.dumps(document)
         checksum = zlib.crc32(text.encode())
-        self._connection.query("INSERT INTO documents VALUES (?, ?, ?)", (name, text, checksum))
+        self.connection.query("INSERT INTO documents VALUES (?, ?, ?)", (name, text, checksum))
+        self._note_use(name, checksum)
         return checksum
+
+    def _note_use(self, name: str, checksum: int) -> None:
+        if name != "experiment":
+            self.documents_used[name] = checksum
 
     def _check_kinds(self, events: np.ndarray) -> None:
         """Refuse an event that would be passed over, since no extension of the store has it."""
@@ -238,7 +281,7 @@ class Store:
 
     def _read_header(self) -> None:
         """Read the document "experiment", if this release knows all that it asks for."""
-        query = self._connection.query
+        query = self.connection.query
         version, header = version_of(query), self.document("experiment")
         if version != _format_for(header):
             # Another process may have added an extension between the two reads.
@@ -256,9 +299,9 @@ class Store:
             )
         self.header = header
 
-    def _verify(self) -> None:
-        """Check what the checksums do not cover, since it decides which rows are found at all."""
-        query = self._connection.query
+    def _check_format(self) -> None:
+        """Refuse a file that does not have the marks and the tables of a store."""
+        query = self.connection.query
         intact = FORMAT.intact_tables(query)
         if not FORMAT.has_signature(query):
             doubt = ", or is damaged" if any(intact) else ""
@@ -271,6 +314,10 @@ class Store:
             )
         if version < 1 or not all(intact):
             raise self.damaged("its tables are not those of a store")
+
+    def check_pages(self) -> None:
+        """Check what the checksums do not cover, since it decides which rows are found at all."""
+        query = self.connection.query
         if not passes_integrity_check(query):
             raise self.damaged("SQLite's own check fails")
         [(count, last_position)] = query("SELECT count(*), max(position) FROM events")

@@ -68,13 +68,9 @@ class TicketLog:
         """Add an open ticket for each of these actions."""
         start = self.size
         end = start + len(actions)
-        if end > len(self.actions):
-            # Doubling keeps the cost of copying constant for each ticket. Both arrays are made
-            # before either is replaced, so that an interruption leaves them equally long.
-            longer_actions = np.resize(self.actions, 2 * end)
-            longer_rewards = np.resize(self.rewards, 2 * end)
-            self.actions = longer_actions
-            self.rewards = longer_rewards
+        # The tickets exist only once the last line has run, so an interruption does no harm.
+        self.actions = _with_room(self.actions, end)
+        self.rewards = _with_room(self.rewards, end)
         self.actions[start:end] = actions
         self.rewards[start:end] = _OPEN
         self.issued += len(actions)
@@ -163,7 +159,6 @@ class ActionTicketLog(TicketLog):
         size = self.size
         start = end = self.starts.item(size)
         ends = [end := end + len(arms) for arms in arms_of_each]
-        # The tickets exist only once the last line has run, so an interruption does no harm.
         self.starts = _with_room(self.starts, size + 1 + len(ends))
         self.arms = _with_room(self.arms, end)
         self.values = _with_room(self.values, end)

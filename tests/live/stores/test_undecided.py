@@ -31,7 +31,8 @@ def assert_shows(experiment, expected):
 def content_of(path):
     """The tables, the header and the events, without the name of the release that wrote them."""
     with contextlib.closing(sqlite3.connect(path)) as connection:
-        tables = connection.execute("SELECT sql FROM sqlite_master").fetchall()
+        of_the_format = "SELECT sql FROM sqlite_master WHERE name != 'checkpoints'"
+        tables = connection.execute(of_the_format).fetchall()
         [(header,)] = connection.execute("SELECT json FROM documents")
         events = connection.execute("SELECT * FROM events ORDER BY position").fetchall()
     return tables, header.replace(json.loads(header)["made_by"], ""), events

@@ -57,7 +57,7 @@ class ItemEngine:
         # This has i when ticket i is issued, and −i when it is settled.
         self._history = array("q")
         self._engine: Engine | None = None
-        self._steps_taken = 0
+        self.steps_taken = 0
         self._failures: Counter[tuple[int, int]] = Counter()
         self._found: Verdict | None = None
 
@@ -117,7 +117,7 @@ class ItemEngine:
         self._places[issued:] = array("q", places)
         self._history.extend(range(issued + 1, issued + len(chosen) + 1))
         self._tickets.issue(actions)
-        self._steps_taken, self._engine = len(self._history), engine
+        self.steps_taken, self._engine = len(self._history), engine
         return actions
 
     def advance(self, testing: bool) -> Verdict | None:
@@ -129,9 +129,9 @@ class ItemEngine:
         engine, self._engine = self._engine, None
         if engine is None:
             engine = self._begin()
-        for step in self._history[self._steps_taken :]:
+        for step in self._history[self.steps_taken :]:
             self._take(engine, step)
-        self._steps_taken, self._engine = len(self._history), engine
+        self.steps_taken, self._engine = len(self._history), engine
         return engine
 
     def _begin(self) -> Engine:
@@ -139,7 +139,7 @@ class ItemEngine:
         self._mend_history()
         engine = self._config.new_engine()
         engine.restart(self._config.seed)
-        self._steps_taken = self.samples_taken = 0
+        self.steps_taken = self.samples_taken = 0
         self._failures, self.given_up, self._found = Counter(), [], None
         if (in_hand := self.in_hand) is not None:
             self.samples_taken = len(in_hand.scores)

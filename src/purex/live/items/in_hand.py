@@ -24,6 +24,8 @@ from purex.storage.events import KNOWN, EventFields
 # Filled items are taken to lie in stretches of the list if neighbours are more alike, in how full
 # they are, than this many standard errors allow.
 _MOST_CLUSTERING = 3.0
+# Finding an item's place means drawing the shuffle that far, which for this many takes seconds.
+_MOST_ITEMS_TO_SEARCH = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,12 @@ def scores_in_hand(config: ExperimentConfig, table: Any, at_random: Any) -> InHa
         at_random = not _lie_in_stretches(indices, items.count)
     in_hand = InHand(arms, indices, scores, as_flag("at_random", at_random))
     check_in_hand(config, in_hand)
+    if len(scores) and not in_hand.at_random and (items.count or 0) > _MOST_ITEMS_TO_SEARCH:
+        raise InputError(
+            "Scores in hand that are not of a random sample must be found in the shuffle, which "
+            f"can be done for at most {_MOST_ITEMS_TO_SEARCH:,} items; got {items.count:,}. Use "
+            "fewer items, or leave the scores out. If they are as good as random, say so."
+        )
     return in_hand
 
 

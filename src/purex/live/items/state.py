@@ -38,6 +38,13 @@ class ItemState(ExperimentState):
         self.engine = ItemEngine(config, self.tickets)
         self.sampler = self.tester = self.engine  # type: ignore[assignment]
 
+    @property
+    def steps_taken(self) -> int:
+        return self.engine.steps_taken
+
+    def tidy(self) -> None:
+        """The engine is the tester too, so it is neither behind nor done with."""
+
     def ticket(self, number: int, action: int, state: str = "open", reward: Any = None) -> Ticket:
         index = self.engine.index_of(number)
         return with_item(super().ticket(number, action, state, reward), self.items.at(index), index)

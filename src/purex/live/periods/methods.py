@@ -193,7 +193,7 @@ class ByPeriod(StateKeeper):
 
         The entries are kept only if the block ends without an exception.
         """
-        with self._lock:
+        with self._lock, self._reading():
             if self._current_state().by_period is not None:
                 # A long replay must not keep other processes waiting for the store.
                 self._advance_tester()

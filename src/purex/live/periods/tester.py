@@ -26,7 +26,7 @@ class PeriodTester:
         self.samples_taken = 0
         self._monitor: PeriodMonitor | None = None
         self._lineup = book.lineups[0]
-        self._steps_taken = 0
+        self.steps_taken = 0
         self._found: Verdict | None = None
         # The last addition, until a period comes that surely began after it.
         self._addition: Change | None = None
@@ -42,12 +42,12 @@ class PeriodTester:
         # If an exception leaves the monitor half way through a step, the next call starts again.
         monitor, self._monitor = self._monitor, None
         monitor = monitor or self._begin()
-        for step in self.book.steps[self._steps_taken :]:
+        for step in self.book.steps[self.steps_taken :]:
             if isinstance(step, Change):
                 monitor = self._change(monitor, step)
             else:
                 monitor = self._take(monitor, self.book.periods[step - 1])
-            self._steps_taken += 1
+            self.steps_taken += 1
             firsts = [arms[0] for arms in self._lineup.variants.values()]
             self.samples_taken = round(monitor.tally.counts[firsts].sum())
             # The arms never change after a verdict, so none is looked for among earlier arms.
@@ -59,7 +59,7 @@ class PeriodTester:
 
     def _begin(self) -> PeriodMonitor:
         self._lineup, self._found, self._addition = self.book.lineups[0], None, None
-        self._steps_taken = self.samples_taken = 0
+        self.steps_taken = self.samples_taken = 0
         config = self._lineup.config
         return PeriodMonitor(
             config.structure, config.delta, projector=config.projector, costs=config.costs
