@@ -128,7 +128,7 @@ def test_the_log_is_moved_only_while_no_other_process_can_write(tmp_path, monkey
     monkeypatch.setattr(connection, "_MAX_LOG_BYTES", 1 << 16)
     path = tmp_path / "t.db"
     opened = Store.create(path, {})
-    connect = opened._connection._connect
+    connect = opened.connection._connect
     refusals = []
 
     def connect_and_try_to_write():
@@ -138,11 +138,11 @@ def test_the_log_is_moved_only_while_no_other_process_can_write(tmp_path, monkey
         refusals.append(str(refusal.value))
         return connect()
 
-    monkeypatch.setattr(opened._connection, "_connect", connect_and_try_to_write)
+    monkeypatch.setattr(opened.connection, "_connect", connect_and_try_to_write)
     for _ in range(60):
         append(opened, 1)
     assert set(refusals) == {"database is locked"}
-    assert opened._connection.query("PRAGMA wal_autocheckpoint") == [(0,)]
+    assert opened.connection.query("PRAGMA wal_autocheckpoint") == [(0,)]
     assert database.log_of(path).stat().st_size < 1 << 17
     assert len(content(path)[1]) == 60
 
