@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+import zlib
 from pathlib import Path
 
 import cvxpy as cp
@@ -28,6 +29,7 @@ from purex.native.structs import Struct
 from purex.storage import database
 from purex.storage.checkpoints import UnusableError, graphs, origin, table
 from purex.storage.checkpoints.graphs import Codec
+from purex.storage.checkpoints.pages import EventPages
 
 PLUGIN = """
 import purex
@@ -176,6 +178,44 @@ def test_an_edit_with_sql_is_noticed(path, edit):
     sql(path, edit)
     with pytest.raises(purex.InputError, match="damaged"):
         purex.Experiment.open(path)
+
+
+def test_an_edit_that_is_still_in_the_log_is_noticed(path):
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute("CREATE TABLE notes (text)")
+        assert opened(path)[0]
+        other.execute(EDITS[0])
+        with pytest.raises(purex.InputError, match="damaged"):
+            purex.Experiment.open(path)
+
+
+def test_a_bit_that_flips_while_the_store_is_open_is_not_sealed_in(path):
+    plain = Path(without_checkpoint(path))
+    content = bytearray(plain.read_bytes())
+    leaf = next(at for at in range(3 * 4096, len(content), 4096) if content[at] == 13)
+    # This is the type of the kind of the leaf's first event, which turns from 1 to 0.
+    content[leaf + int.from_bytes(content[leaf + 8 : leaf + 10]) + 4] ^= 1
+    with purex.Experiment.open(plain) as experiment:
+        experiment.result()
+        plain.write_bytes(content)
+    with pytest.raises(purex.InputError, match="damaged"):
+        purex.Experiment.open(plain)
+
+
+def test_a_tree_of_three_levels_is_read_as_sqlite_reads_it(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "a.db", isolation_level=None)) as other:
+        other.execute("PRAGMA page_size = 512")
+        other.execute("CREATE TABLE events (position INTEGER PRIMARY KEY, filler)")
+        other.execute(
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 20000) "
+            "INSERT INTO events SELECT i, printf('%.*c', 20 + i % 9, 'x') FROM n"
+        )
+    content = (tmp_path / "a.db").read_bytes()
+    pages = EventPages(lambda offset, size: content[offset : offset + size], 2, [])
+    leaves = [content[at : at + 512] for at in range(512, len(content), 512) if content[at] == 13]
+    assert (len(pages.ends), pages.ends[-1]) == (len(leaves), 20000)
+    checksum = pages.checksum(300, len(leaves), pages.checksum(0, 300))
+    assert checksum == zlib.crc32(b"".join(leaves))
 
 
 @pytest.mark.parametrize("position", [20, 840, 900])

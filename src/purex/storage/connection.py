@@ -90,13 +90,16 @@ class StoreConnection:
         """Run a statement and return its rows, waiting if another process holds the lock."""
         return self._run(lambda sqlite: sqlite.execute(statement, values).fetchall())
 
-    def image(self) -> bytes:
-        """The bytes that the file would have, if the log were moved into it now."""
-        try:
-            return self._run(lambda sqlite: sqlite.serialize())
-        except (AttributeError, MemoryError):
-            # SQLite before 3.36 may lack the function, and none makes an image beyond 2 GB.
-            raise StoreError(f"SQLite cannot give an image of {self.name}.") from None
+    def raw_reader(self) -> database.ReadBytes:
+        """The bytes that the file would have if the log were moved into it now. Use it at once.
+
+        With no log they are read from the file, which another process may yet change meanwhile.
+        Otherwise SQLite makes an image in memory, which is slower, and fails beyond 2 GB.
+        """
+        if not database.size_of(self._log) and (read := database.borrow_reader(self.path)):
+            return read
+        image = memoryview(self._run(lambda sqlite: sqlite.serialize()))
+        return lambda offset, size: image[offset : offset + size]
 
     def _run(
         self, request: Callable[[sqlite3.Connection], Value], wait: float | None = None

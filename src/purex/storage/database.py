@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sqlite3
 import urllib.parse
+from collections.abc import Callable
 from pathlib import Path, PurePath
 
 #: SQLite keeps these beside a database, under its name with one of these endings.
 _COMPANIONS = ("-wal", "-shm", "-journal")
 #: Every SQLite database begins with these bytes.
 _FIRST_BYTES = b"SQLite format 3\0"
+
+#: Gives so many bytes of a database from an offset on, as `read(offset, size)`.
+ReadBytes = Callable[[int, int], bytes | memoryview]
 
 
 def connect(path: PurePath, parameters: str, wait_seconds: float) -> sqlite3.Connection:
@@ -70,6 +75,24 @@ def is_database(path: Path) -> bool:
         return True
     with open(path, "rb") as file:
         return file.read(len(_FIRST_BYTES)) == _FIRST_BYTES
+
+
+def borrow_reader(path: Path) -> ReadBytes | None:
+    """Read a database's own file through the handle that SQLite has open, if that can be found.
+
+    A handle of our own could not be closed without dropping this process's locks.
+    """
+    with contextlib.suppress(OSError):
+        status = os.stat(path)
+        for handle in map(int, os.listdir("/dev/fd") if hasattr(os, "pread") else ()):
+            with contextlib.suppress(OSError):
+                if os.path.samestat(os.fstat(handle), status) and os.pread(handle, 1, 0):
+                    return functools.partial(_read_at, handle)
+    return None
+
+
+def _read_at(handle: int, offset: int, size: int) -> bytes:
+    return os.pread(handle, size, offset)
 
 
 def may_write(path: Path) -> bool:

@@ -56,17 +56,17 @@ class CheckpointTable:
             (_signature(key, identity),),
         )
         content = (rows[0][0] if rows else None) or b""
-        signature, signed = content[:_SIGNATURE_BYTES], content[_SIGNATURE_BYTES:]
+        signature, signed = content[:_SIGNATURE_BYTES], memoryview(content)[_SIGNATURE_BYTES:]
         if not hmac.compare_digest(signature, _signature(key, identity, signed)):
             raise UnusableError("there is no checkpoint with this signature")
-        line, _, state = signed.partition(b"\n")
-        (n_leaves, checksum, end), mark, documents = json.loads(line)
+        state_at = content.index(b"\n", _SIGNATURE_BYTES) + 1
+        (n_leaves, checksum, end), mark, documents = json.loads(content[_SIGNATURE_BYTES:state_at])
         seal, mark = _Seal(n_leaves, checksum, Mark(*end)), Mark(*mark)
         self._check_rest(self._pages_under(seal), seal, documents)
         self._check_events(seal.end, mark)
         self._seal = seal
         self._store.resume(mark, documents)
-        return state
+        return content[state_at:]
 
     def write(self, identity: bytes, state: bytes) -> None:
         """Keep the state that comes of the events which the store has read so far."""
@@ -89,7 +89,7 @@ class CheckpointTable:
     def _extended_seal(self) -> _Seal:
         """A seal on all the full pages that have been read.
 
-        Their rows are checked again after the image is taken, since they may have been damaged
+        Their rows are checked again after the pages are read, since they may have been damaged
         after this process read or wrote them.
         """
         old, mark = self._seal, self._store.mark
@@ -100,15 +100,18 @@ class CheckpointTable:
             old = _Seal()
             pages = self._pages_under(old)
         n_leaves = max(pages.count_full(mark.position), old.n_leaves)
-        end = self._store.checked_up_to(old.end, pages.ends[n_leaves - 1] if n_leaves else 0)
+        checksum = pages.checksum(old.n_leaves, n_leaves, old.checksum)
+        # The rows must come from the file too, and not from what SQLite remembers of it.
+        self._query("PRAGMA shrink_memory")
+        end = self._store.checked_up_to(old.end, int(pages.ends[n_leaves - 1]) if n_leaves else 0)
         self._check_events(end, mark)
-        return _Seal(n_leaves, pages.checksum(old.n_leaves, n_leaves, old.checksum), end)
+        return _Seal(n_leaves, checksum, end)
 
     def _pages_under(self, seal: _Seal) -> EventPages:
         """The present pages, if those that are sealed are unchanged."""
         roots = dict(self._query("SELECT name, rootpage FROM sqlite_master"))
         root = roots.pop("events", 0)
-        pages = EventPages(self._store.connection.image(), root, list(roots.values()))
+        pages = EventPages(self._store.connection.raw_reader(), root, list(roots.values()))
         is_whole = pages.count_full(seal.end.position) == seal.n_leaves
         if not is_whole or pages.checksum(0, seal.n_leaves) != seal.checksum:
             raise UnusableError("the pages of the events have changed")
@@ -120,7 +123,8 @@ class CheckpointTable:
 
     def _check_rest(self, pages: EventPages, seal: _Seal, documents: dict[str, int]) -> None:
         """Check what opening would have, of all that is not on the sealed pages."""
-        after, last = seal.end.position, pages.ends[-1]
+        pages.checksum(seal.n_leaves, len(pages.ends))
+        after, last = seal.end.position, int(pages.ends[-1])
         numbering = self._query(
             "SELECT count(*), coalesce(sum(position), 0) FROM events "
             "WHERE position > ? AND position <= ?",
@@ -137,7 +141,7 @@ class CheckpointTable:
             raise UnusableError("a document has changed")
 
 
-def _signature(key: bytes, identity: bytes, content: bytes = b"") -> bytes:
+def _signature(key: bytes, identity: bytes, content: bytes | memoryview = b"") -> bytes:
     signer = hmac.new(key, identity, _HASH)
     signer.update(content)
     return signer.digest()
