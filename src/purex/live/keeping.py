@@ -143,7 +143,7 @@ class StateKeeper:
                 # The tickets after the verdict still count toward the means and the intervals.
                 self._state.tester.advance(testing=False)
         except BaseException:
-            # This is `_reading`, which would add a tenth to the time of a round.
+            # This does what `_reading` does, without the cost of a generator in every round.
             self._state.is_as_replayed = False
             raise
 

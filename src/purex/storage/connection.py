@@ -3,8 +3,8 @@
 Here "the log" is always SQLite's write-ahead log: the file NAME-wal, which holds the transactions
 that have not yet been moved into the store's own file.
 
-The file is never opened except through SQLite, because closing any other handle on it would drop
-this process's locks.
+The file is never opened except by SQLite, because closing any other handle on it would drop this
+process's locks.
 """
 
 from __future__ import annotations

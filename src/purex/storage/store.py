@@ -123,15 +123,19 @@ class Store:
             keep_copy(database.log_of(resolved))
         store = cls(path, create=True)
         query = store.connection.query
-        with store.writing():
-            # Another process may have made the store since the check above.
-            if not is_blank(query):
-                raise already_exists
-            dataclasses.replace(FORMAT, version=_format_for(header)).set_up(query)
-            store._put_document("experiment", header)
+        try:
+            with store.writing():
+                # Another process may have made the store since the check above.
+                if not is_blank(query):
+                    raise already_exists
+                dataclasses.replace(FORMAT, version=_format_for(header)).set_up(query)
+                store._put_document("experiment", header)
+            # With a write-ahead log, a commit needs one flush and readers never wait.
+            query("PRAGMA journal_mode = WAL")
+        except BaseException:
+            store.close()
+            raise
         store.header = header
-        # With a write-ahead log, a commit needs one flush and readers never wait.
-        query("PRAGMA journal_mode = WAL")
         return store
 
     @classmethod
