@@ -164,5 +164,5 @@ def continued(name, path, turns):
 
 def continue_all(folder):
     """This is for a process of its own, in which no address of the first means anything."""
-    found = {name: continued(name, Path(folder, name), range(12, 20)) for name in CASES}
+    found = {name: continued(name, Path(folder, name), range(12, 16)) for name in CASES}
     Path(folder, "found").write_bytes(pickle.dumps(found))

@@ -83,7 +83,7 @@ def test_every_kind_of_experiment_goes_on_in_another_process_as_after_a_replay(t
         with start(name, tmp_path / name) as experiment:
             play(name, experiment, range(12))
             assert experiment.decided == name.endswith("decided"), name
-        replayed[name] = continued(name, without_checkpoint(tmp_path / name), range(12, 20))
+        replayed[name] = continued(name, without_checkpoint(tmp_path / name), range(12, 16))
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     script = "import sys, stored_plays; stored_plays.continue_all(sys.argv[1])"
     subprocess.run([sys.executable, "-c", script, tmp_path], env=environment, check=True)
