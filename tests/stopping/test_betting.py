@@ -381,3 +381,18 @@ def test_a_closed_form_with_too_few_rows_for_the_cells_is_refused():
 
     with pytest.raises(purex.StructureError, match=r"gives 1 rows .* has 2 pieces"):
         purex.simulate(Short(3), [0, 1, 0], runs=1, seed=0)
+
+
+@pytest.mark.parametrize(("n_arms", "is_served"), [(20, False), (1000, True)])
+def test_among_many_pieces_one_that_barely_passes_on_the_totals_is_still_served(n_arms, is_served):
+    """Otherwise a few such pieces fail again after each block, and a large run drags on."""
+    engine = Engine(purex.BestArm(n_arms), 0.01)
+    engine.restart(0)
+    for _ in range(2 * n_arms):
+        arm = engine.ask()
+        engine.observe(arm, float(arm == 0))
+    book = engine.monitor.rule.keeper.book
+    needed = math.log(1 / (0.92 * 0.01))
+    book.cells.by_totals[1], book.cells.by_totals[2] = needed + 1, needed + 5
+    pulls = np.bincount([engine.ask() for _ in range(5 * n_arms)], minlength=n_arms)
+    assert (pulls[1] > 0, pulls[2] > 0) == (is_served, False)

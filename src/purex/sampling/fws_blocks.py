@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from purex.actions.table import Actions, best_place, gain_of
-from purex.arrays import Floats, Ints
+from purex.arrays import Floats
 from purex.estimation.weighting import is_informative, mark_stale
 from purex.evidence.candidates import has_candidates
 from purex.evidence.monitor import Monitor
@@ -26,7 +26,7 @@ from purex.native.vectors import add_multiple, fill, largest, normalise
 from purex.projection.dependence import overlap_of_reply
 from purex.sampling.base import CompiledSamplingRule, SamplingRule
 from purex.sampling.requirements import unsupported
-from purex.sampling.tournament import FINAL, new_winners, play_all, replay
+from purex.sampling.tournament import Tournament, champion, change, new_tournament, play_all
 from purex.stopping.betting import CompiledBetting
 from purex.stopping.betting.bets import RIDGE, distance_at_past, load_past, project_forecast
 from purex.stopping.betting.blocks import end_of_block
@@ -58,6 +58,10 @@ ODDS_POWER = 0.25
 EXTRA_NEEDED = 0.5
 # An arm that a block leaves out gets a pull if its gain is this many times the average pull's.
 _WORTH_A_PULL = 10.0
+# A piece that passes on the totals can fail again, as the leader's pulls raise its overhead. Among
+# many pieces some would do so in every block, and the run could not end. So beyond this many, the
+# plan takes the totals to have less than they do, by the logarithm of the ratio.
+_FEW_PIECES = 100
 
 
 class BlockPlan(Struct):
@@ -79,7 +83,7 @@ class BlockPlan(Struct):
     due: Floats  # The pulls that the plans so far have given it, less those that it has had.
     pulls: Floats  # Scratch.
     own_gains: Floats  # Scratch: the arms' gains for one answer.
-    most_due: Ints  # The winners of a tournament of `due`.
+    most_due: Tournament  # Of `due`.
 
 
 @kernel
@@ -102,10 +106,10 @@ def _choose(plan: BlockPlan, _: int) -> int:
     asked = plan.schedule.tickets_asked
     if asked >= plan.block_end:
         call(plan.plan, asked)
-    action = plan.most_due[FINAL]
-    plan.due[action] -= 1.0
-    replay(plan.most_due, plan.due, action)
-    return int(action)
+    action, due = champion(plan.most_due)
+    plan.due[action] = due - 1.0
+    change(plan.most_due, action, due - 1.0)
+    return action
 
 
 @kernel
@@ -262,12 +266,14 @@ def _add_gain(plan: BlockPlan, contender: int, odds: float) -> None:
     """Add what each arm's share does for the pieces in hand, and most for the slowest of them."""
     book, pieces, p = plan.book, plan.book.pieces, plan.book.bettor.p
     needed = book.evidence.level + pieces.overhead
+    doubt = math.log(max(pieces.count / _FEW_PIECES, 1.0))
     longest = 0.0
     total = 0.0
     fill(plan.own_gains, 0.0)
     for piece in range(pieces.count):
         account = pieces.account_of[piece]
-        standing = max(pieces.accounts.log_wealth[account], pieces.accounts.by_totals[account])
+        by_totals = pieces.accounts.by_totals[account] - doubt
+        standing = max(pieces.accounts.log_wealth[account], by_totals)
         is_open = is_live(book, account) and standing <= needed
         if not (is_open and forecast_against(book, piece, contender)):
             continue
@@ -307,7 +313,7 @@ class BlockFWS(SamplingRule):
             explores=has_candidates(structure),
             asked_for=monitor.pulls,
             own_gains=np.zeros(structure.n_arms),
-            most_due=new_winners(len(monitor.pulls)),
+            most_due=new_tournament(len(monitor.pulls)),
             **{name: np.zeros(len(monitor.pulls)) for name in ("shares", "due", "pulls")},
         )
         model = book.bettor.theta if monitor.estimator.pools_arms else book.bettor.means

@@ -10,35 +10,54 @@ import numpy as np
 
 from purex.arrays import Floats, Ints
 from purex.native.kernels import inline
-
-#: The match whose winner is the index of the largest number.
-FINAL = 1
+from purex.native.structs import Struct
 
 
-def new_winners(count: int) -> Ints:
-    """Match m is between the winners of 2m and 2m + 1. The second half holds the entrants."""
+class Tournament(Struct):
+    """Match m is between the winners of 2m and 2m + 1, so the final is match 1.
+
+    The second half of each array holds the entrants.
+    """
+
+    winners: Ints  # The index of each match's winner.
+    scores: Floats  # Its number.
+
+
+def new_tournament(count: int) -> Tournament:
     n_entrants = 1 << (count - 1).bit_length()
-    # The last number also takes the spare places, where it can only meet itself.
-    return np.tile(np.minimum(np.arange(n_entrants, dtype=np.int64), count - 1), 2)
+    winners = np.tile(np.arange(n_entrants, dtype=np.int64), 2)
+    return Tournament(winners=winners, scores=np.full(2 * n_entrants, -np.inf))
 
 
 @inline
-def play_all(winners: Ints, values: Floats) -> None:
-    """Call this after any number of values have changed."""
-    for match in range(len(winners) // 2 - 1, 0, -1):
-        _play(winners, values, match)
+def champion(tournament: Tournament) -> tuple[int, float]:
+    """The index of the largest number, and that number."""
+    return int(tournament.winners[1]), float(tournament.scores[1])
 
 
 @inline
-def replay(winners: Ints, values: Floats, changed: int) -> None:
-    """Call this after one value has changed."""
-    match = (len(winners) // 2 + changed) >> 1
-    while match:
-        _play(winners, values, match)
-        match >>= 1
+def play_all(tournament: Tournament, values: Floats) -> None:
+    """Start again with these numbers."""
+    winners, scores = tournament.winners, tournament.scores
+    n_entrants = len(winners) // 2
+    for i in range(len(values)):
+        scores[n_entrants + i] = values[i]
+    for match in range(n_entrants - 1, 0, -1):
+        won = 2 * match + int(scores[2 * match + 1] > scores[2 * match])
+        winners[match], scores[match] = winners[won], scores[won]
 
 
 @inline
-def _play(winners: Ints, values: Floats, match: int) -> None:
-    first, second = winners[2 * match], winners[2 * match + 1]
-    winners[match] = second if values[second] > values[first] else first
+def change(tournament: Tournament, index: int, value: float) -> None:
+    """Give one entrant a new number."""
+    winners, scores = tournament.winners, tournament.scores
+    place = len(winners) // 2 + index
+    scores[place] = value
+    while place > 1:
+        rival, score = winners[place ^ 1], scores[place ^ 1]
+        # This has no branch, since who wins cannot be predicted.
+        loses = (score > value) | ((score == value) & (rival < index))
+        index = rival if loses else index
+        value = max(value, score)
+        place >>= 1
+        winners[place], scores[place] = index, value

@@ -86,19 +86,26 @@ def _play_rounds(loop: Loop, rewards: Rewards, until: int) -> bool:
             withdraw(loop, action)
             rewards.is_spent = True
             return False
-        if not rewards.is_joint:
+        if actions.reveal_own_arm and not rewards.is_joint:
+            # With many arms, a look in the table of actions would wait for memory.
+            observation.rewards[0] = _next_reward(rewards, action)
+        elif not rewards.is_joint:
             for i, at in enumerate(places_of(actions, action)):
-                arm = actions.arms[at]
-                if rewards.used[arm] == rewards.drawn.shape[1]:
-                    call(rewards.refill, arm)
-                    rewards.used[arm] = 0
-                observation.rewards[i] = rewards.drawn[arm, rewards.used[arm]]
-                rewards.used[arm] += 1
+                observation.rewards[i] = _next_reward(rewards, actions.arms[at])
         if rewards.needs_python:
             call(rewards.adjust, action)
         if observe(schedule):
             return True
     return False
+
+
+@inline
+def _next_reward(rewards: Rewards, arm: int) -> float:
+    if rewards.used[arm] == rewards.drawn.shape[1]:
+        call(rewards.refill, arm)
+        rewards.used[arm] = 0
+    rewards.used[arm] += 1
+    return float(rewards.drawn[arm, rewards.used[arm] - 1])
 
 
 @inline

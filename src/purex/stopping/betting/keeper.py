@@ -34,6 +34,8 @@ from purex.stopping.betting.terms import Terms, cells_of_pieces
 _MOST_KEPT_PIECES = 2_000_000
 # An answer takes about as much memory as this many of its pieces.
 _PIECES_PER_ANSWER = 100
+# A piece that has no account of its own, as with cells, takes this part of the memory.
+_MEMORY_WITHOUT_ACCOUNT = 0.25
 _PER_ACCOUNT = ("log_wealth", "peak", "by_totals", "factors")
 
 
@@ -57,7 +59,7 @@ class BookKeeper:
         self._labels: dict[Hashable, dict[Hashable, int]] = {}
         self._cell_turns: list[Callback] = []
         self._turn_ids = itertools.count(1)
-        self._n_kept = 0
+        self._n_kept = 0.0
 
         form = projector.closed_form
         serves_anywhere = form is not None and (
@@ -126,7 +128,8 @@ class BookKeeper:
                 load=bind_python(lambda _: self._load(answer)),
                 **({"rows": self.projector.p.rows} if self._is_compiled else {}),
             )
-            self._n_kept += pieces.count + _PIECES_PER_ANSWER
+            each = _MEMORY_WITHOUT_ACCOUNT if self._terms.has_cells else 1.0
+            self._n_kept += each * pieces.count + _PIECES_PER_ANSWER
         self._used.add(answer)
         return self._opened[answer]
 
@@ -146,7 +149,7 @@ class BookKeeper:
         self._labels.clear()
         self.book.turns[:] = 0
         self._cell_turns.clear()
-        self._n_kept = 0
+        self._n_kept = 0.0
 
     def _load(self, answer: Hashable) -> None:
         n_listed = self.projector.load(answer)
