@@ -53,8 +53,8 @@ class Observation(Struct):
     """The outcome of one pull. One object is filled again for each."""
 
     action: int  # A place.
-    # These are in the order of the action's arms, and NaN stands for one that is unseen. Once the
-    # pull is recorded, `observe` moves the others to the front, and lists their arms in `seen`.
+    # These are in the order of the action's arms, and NaN stands for one that is unseen. If any
+    # is, `observe` records the pull, moves the others to the front, and lists their arms in `seen`.
     rewards: Floats
     seen: Ints
     ledger: Ledger  # It counts the pulls that have been recorded from this object.

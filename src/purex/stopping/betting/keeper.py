@@ -156,6 +156,7 @@ class BookKeeper:
         if self.projector.on_demand:
             self.projector.extend(list(self._labels.get(answer, ()))[n_listed:])
         elif (table := self.projector.finished_table()) is not None and answer in self._opened:
+            assert table.targets is not None
             turn = self._opened[answer]
             turn.targets, turn.is_compiled = table.targets, True
             turn._solvers = table.solvers
