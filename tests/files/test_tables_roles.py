@@ -1,5 +1,6 @@
 """Layouts that the values decide, and the advice for tables that could mean several things."""
 
+import datetime
 import json
 import shlex
 from pathlib import Path
@@ -99,6 +100,24 @@ def test_periods_come_in_order_of_time(read, days):
     assert counts[:, 0].tolist() == [1, 2, 1] and means[:, 1].tolist() == [0, 1, 2]
 
 
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%S", "%m/%d/%Y %I:%M %p", "seconds"])
+def test_each_moment_of_a_long_log_has_its_day(read, form):
+    start = datetime.datetime(2026, 3, 13, 22, 30, tzinfo=datetime.UTC)
+    moments = [start + datetime.timedelta(seconds=4 * i) for i in range(2500)]
+    rows = (
+        f"{x.timestamp() if form == 'seconds' else x.strftime(form)},{'ab'[i % 2]},1\n"
+        for i, x in enumerate(moments)
+    )
+    data = read("timestamp,arm,reward\n" + "".join(rows))
+    assert data.row_periods.tolist() == [moment.day - 13 for moment in moments]
+
+
+def test_lines_are_counted_through_many_blocks(read):
+    rows = ['a,1,"two\nlines"\n' if i % 300 == 0 else "b,0,\n" for i in range(1000)]
+    with pytest.raises(InputError, match="line 1007, column 'reward'"):
+        read("arm,reward,note\n" + "".join(rows) + '\na,x,\nb,1,"open\n')
+
+
 def test_ids_and_their_repeats(read):
     data = read("task,doc_id,model,score\ns,0,a,1\nt,0,a,0\ns,0,b,1\ns,0,a,0\n")
     assert data.units == ("s / 0", "t / 0")
@@ -133,6 +152,7 @@ DOUBTFUL = [
     (table("item,length,x,other", lambda i, x, y, z: f"{i},{900 * x:.0f},{y},{z}"), "", None),
     ("arm,value,ms\na,low,1\na,high,3\nb,low,5\n", "--family gaussian", [2, 5]),
     ("variant,visitors,rate\na,20000,0.52\nb,20000,0.61\n", "", [0.52, 0.61]),
+    ("arm,value,Freq\na,0,90\na,5,10\nb,1,80\nb,6,20\n", "--family gaussian", [0.5, 2]),
     ("arm,count,mean\na,100,0.52\nb,100,0.61\n", "", [0.52, 0.61]),
     ("model,passed,failed,timeouts\na,30,10,60\nb,20,20,60\n", "", [0.3, 0.2]),
     ("model,games,wins,losses\na,100,30,10\nb,50,20,20\n", "", [0.3, 0.4]),
@@ -268,6 +288,7 @@ def test_a_draw_is_half_a_win():
         ("arm,reward,count", [0, 1]),
         ("variant,converted,users", [0, 1]),
         ("Var1,Var2,Freq", [0, 1]),
+        ("model,ok,0", [0, 1]),
         ("shop,stars,n", [-1, 2.5, 5]),
     ],
 )

@@ -2,7 +2,7 @@
 
 Each of the `readers` gives a `Table`, which yields columns of text. `roles` decides what they mean,
 from their names (`vocabulary`) and their values (`survey`). Then `rewards`, `totals` or `duels`
-builds a `Dataset`. A table that could mean two things is refused, with `advice` for each.
+builds a `Dataset`. A table that could mean two things (`doubts`) is refused, with `advice` on each.
 """
 
 from purex.files.tables.dataset import Dataset

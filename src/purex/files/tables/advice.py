@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from purex.files.tables.doubts import unlike
 from purex.files.tables.names import is_total
 from purex.files.tables.request import Roles
-from purex.files.tables.roles import readings, tallies
+from purex.files.tables.roles import readings, shares_outcomes, tallies
 from purex.files.tables.survey import SPREADS, Survey
 from purex.files.tables.table import Options
 from purex.files.tables.vocabulary import LIKE_ARMS
@@ -28,7 +28,10 @@ def proposals(survey: Survey) -> Iterator[Options]:
         return columns if request.layout else {"layout": layout, **columns}
 
     if found := tallies(survey):
-        yield from (options("counts", roles) for roles in found)
+        for roles in found:
+            yield options("counts", roles)
+            if not shares_outcomes(survey, roles):
+                yield options("log", {role: roles[role] for role in ("arm", "reward")})
         return
     measures = sorted(i for i in survey.measures if not is_total(survey.table.header[i]))
     if request.allows("pulls"):
@@ -67,9 +70,9 @@ def _wide_readings(survey: Survey, measures: list[int]) -> list[Roles]:
         return []
     if len(scores) < 2:
         return [{"arms": list(survey.free)}]
-    are_alike = not unlike(survey, scores, has_items=True)
-    has_arms = survey.named("arm") or any(survey.profile(i).recurs for i in texts)
-    if has_arms and (totals or not are_alike):
+    may_be_log = any(survey.profile(i).recurs for i in texts)
+    are_alike = not unlike(survey, scores, has_items=not may_be_log)
+    if (may_be_log or survey.named("arm")) and (totals or not are_alike):
         return []
     unique = [i for i in others if not survey.profile(i).recurs]
     ids = survey.ids(scores) or unique[:1]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 import re
 from collections.abc import Sequence
 
@@ -50,19 +49,18 @@ class Days:
     def numbers(self, cells: Sequence[str]) -> NDArray[np.int32]:
         """The number of each cell's period."""
         # Cut to its hour, or to hundreds of seconds, a moment is soon met again.
-        if ":" in cells[0] and is_date(cells[0]):
-            hours = list(map(operator.itemgetter(slice(cells[0].find(":") + 1)), cells))
-            are_aligned = all(hour.endswith(":") for hour in set(hours))
-            cells = hours if are_aligned else [cell[: cell.find(":") + 1] or cell for cell in cells]
+        hour = cells[0][: cells[0].find(":") + 1]
+        if hour and is_date(cells[0]):
+            # In a log that is in order of time, most blocks are within one hour.
+            if "\0".join(cells).count(f"\0{hour}") == len(cells) - 1:
+                return np.full(len(cells), self._place(hour[:-1]), np.int32)
+            cells = [cell.partition(":")[0] for cell in cells]
         elif _UNIX_TIME.fullmatch(min(cells, key=len)):
             cells = [f"{cell[:8]}00" for cell in cells]
-        places = {cell: self._place(cell) for cell in set(cells)}
-        if len(places) == 1:
-            return np.full(len(cells), places[cells[0]], np.int32)
-        return np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+        return np.fromiter(map(self._place, cells), np.int32, len(cells))
 
     def _look_up(self, cell: str) -> int:
-        name = period_of(f"{cell}00" if cell.endswith(":") else cell, is_daily=True)
+        name = period_of(f"{cell}:00" if is_date(f"{cell}:00") else cell, is_daily=True)
         return self.places.setdefault(name, len(self.places))
 
 

@@ -35,6 +35,8 @@ _UNLIKE_SIZES = 8
 _MOST_METRICS = 40
 # Scores on one scale take at least this many values in each column, and a code for arms fewer.
 _FEWEST_GRADES = 4
+# Rounding moves a number by half of its last place, and the arithmetic by a little more.
+_ROUNDING = 0.501
 # Nobody reports rates under this many percent from fewer than so many successes in all.
 _TINY_PERCENT = 0.1
 _FEW_SUCCESSES = 100
@@ -94,7 +96,8 @@ def _rounds_to(headings: Headings, rate: int, exact: Floats) -> bool:
     """Whether a column's rates are these numbers, as far as its digits go."""
     rates, cells = headings.numbers(rate, min), headings.table.sample.columns[rate]
     steps = np.array([*map(last_place, cells, rates)])
-    return not (np.abs(rates - exact) > steps * 0.501).any()
+    fits = (np.abs(rates - exact) <= steps * _ROUNDING)[~np.isnan(rates + exact)]
+    return bool(len(fits) and fits.all())
 
 
 def may_be_percent(headings: Headings, rate: int, trials: Floats | int) -> bool:
@@ -144,15 +147,17 @@ def _with_units(survey: Survey, roles: Roles, unused: list[int]) -> Roles:
     """
     arm, ids, table = roles["arm"], roles.get("id", []), survey.table
     n_units = survey.variety(arm + ids) if ids else survey.size
-    measures = survey.matching(LIKE_MEASURES) + survey.matching(AMOUNTS)
-    for column in (i for i in unused if i not in measures):
+    # Items that the arms share are the units, in whatever runs they were scored.
+    are_shared = bool(ids) and 1.5 * survey.variety(ids) <= n_units
+    others = survey.matching(f"{LIKE_MEASURES.pattern}|{AMOUNTS.pattern}|notes?|comments?")
+    for column in (i for i in unused if i not in others):
         profile, is_id = survey.profile(column), ID_ENDING.search(table.header[column])
         n_groups = survey.variety([*arm, column])
         if profile.has_fractions or not survey.variety(arm) < n_groups < n_units:
             continue
         # The first rows may all be of one arm, and then only a name can tell.
         has_arms = len(survey.profile(arm[0]).distinct) > 1
-        is_nested = n_groups == survey.variety([column])
+        is_nested = n_groups == survey.variety([column]) and not are_shared
         if is_nested and is_id and has_arms and not ids:
             return roles | {"id": [column]}
         if is_nested and (is_id or (has_arms and 2 * n_groups <= n_units)):

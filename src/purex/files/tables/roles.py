@@ -88,22 +88,31 @@ def tallies(survey: Survey) -> list[Roles]:
     if not (survey.request.allows(*TALLY) and survey.named("frequency")):
         return []
 
-    def is_grid(roles: Roles) -> bool:
+    def is_tally(roles: Roles) -> bool:
         arm, outcome, frequency = (roles[role][0] for role in needed)
-        counts, values = survey.profile(frequency), survey.profile(outcome)
-        is_few = 2 * len(values.distinct) <= survey.size or {*values.values} == {0, 1}
-        if not (is_few and counts.is_whole) or counts.is_index:
+        if (survey.numbers(frequency) % 1 > 0).any() or survey.profile(frequency).is_index:
             return False
-        # Each combination of the other columns comes once with each outcome, unless it is unseen.
         keys = [arm, *survey.batch([], "counts")]
-        factors = _factors(survey, roles)
-        cells = math.prod(len(survey.profile(i).distinct) for i in (outcome, *factors))
-        is_full = survey.variety(keys) * cells <= 2 * survey.size
-        keys += factors
-        return is_full and survey.variety(keys) < survey.variety([*keys, outcome]) == survey.size
+        if shares_outcomes(survey, roles):
+            # Each combination of the other columns comes with each outcome, unless it is unseen.
+            factors = _factors(survey, roles)
+            cells = math.prod(len(survey.profile(i).distinct) for i in (outcome, *factors))
+            may_be = survey.variety(keys) * cells <= 2 * survey.size
+            keys += factors
+        else:
+            # Rewards that hardly ever repeat are no sign, unless they are whole or the name is R's.
+            is_whole = survey.profile(outcome).is_whole and outcome not in survey.named("successes")
+            may_be = frequency in survey.matching("freq|frequency|count" if is_whole else "freq")
+        return may_be and survey.variety(keys) < survey.variety([*keys, outcome]) == survey.size
 
     found = readings(survey, "log", needed)
-    return found if "frequency" in survey.given else [*filter(is_grid, found)]
+    return found if "frequency" in survey.given else [*filter(is_tally, found)]
+
+
+def shares_outcomes(survey: Survey, roles: Roles) -> bool:
+    """Whether the rewards take few values, as they do in most frequency tables."""
+    outcomes = survey.profile(roles["reward"][0])
+    return 2 * len(outcomes.distinct) <= survey.size or {*outcomes.values} == {0, 1}
 
 
 def _factors(survey: Survey, roles: Roles) -> list[int]:
@@ -116,9 +125,9 @@ def _factors(survey: Survey, roles: Roles) -> list[int]:
 def _tally(survey: Survey) -> _Reading | None:
     if not (found := tallies(survey)):
         return None
-    if found[1:] or ("frequency" not in survey.given and _factors(survey, found[0])):
-        cause = "it seems to say how often each row occurred, but not of which arm and outcome."
-        raise Doubt(survey, cause, found[0]["frequency"][0])
+    is_plain = shares_outcomes(survey, found[0]) and not _factors(survey, found[0])
+    if found[1:] or not (is_plain or "frequency" in survey.given):
+        raise Doubt(survey, "it may say how often each row occurred.", found[0]["frequency"][0])
     return "counts", found[0]
 
 
@@ -222,27 +231,27 @@ def _wide(survey: Survey) -> Roles:
     labels = list(given.get("id", []))
     if "arms" in given:
         return roles | {"arms": given["arms"], "labels": labels + others}
-    cells = survey.table.sample.columns
+    first = {i: cells[0] for i, cells in survey.table.sample.columns.items()}
+    # Only a column that starts with text is looked at closely, as there may be very many.
+    profiles = {i: survey.profile(i) for i in others if i == others[0] or not is_number(first[i])}
+    texts = [i for i, p in profiles.items() if p.is_text and (i == others[0] or not p.values)]
+    for column in texts:
+        if profiles[column].recurs and not (is_asked_for or is_label_name(header[column])):
+            raise Doubt(survey, "its names recur, as arms do in a log.", column)
     for column in (i for i in others if header[i] not in request.names):
         name, is_first = header[column], column == others[0]
         if is_total(name):
             raise Doubt(survey, "it seems to sum up the other columns.", column)
-        # Any other column that starts with a number is an arm, and there may be very many.
-        if not (is_first or is_label_name(name)) and is_number(cells[column][0]):
-            continue
-        profile = survey.profile(column)
-        is_text = profile.is_text if is_first else profile.size and not profile.values
-        if is_text and profile.recurs and not (is_asked_for or is_label_name(name)):
-            raise Doubt(survey, "its names recur, as arms do in a log.", column)
         if is_label_name(name) or (not name and is_first):
+            profile = survey.profile(column)
             # An arm may be called "test" or "time", and must not vanish for it.
             follows_arms = any(other < column and other not in labels for other in others)
             if profile.is_numeric and (follows_arms or not profile.is_whole):
                 cause = "it is named like a label of the rows but seems to hold scores."
                 raise Doubt(survey, cause, column)
-        elif is_first and not (labels or roles) and profile.is_index:
+        elif is_first and not (labels or roles) and profiles[column].is_index:
             raise Doubt(survey, "it counts upwards, as row numbers do.", column)
-        elif not (is_text or profile.is_date):
+        elif not (column in texts or (column in profiles and profiles[column].is_date)):
             continue
         labels.append(column)
     columns = [column for column in others if column not in labels]

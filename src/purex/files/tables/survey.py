@@ -15,7 +15,7 @@ from purex.errors import InputError
 from purex.files.tables.cells import keyword, quoted, text_of
 from purex.files.tables.dates import is_date
 from purex.files.tables.notation import GRADES, TRUTH_VALUES, are_grades, parse_cell
-from purex.files.tables.numbers import is_missing
+from purex.files.tables.numbers import LARGEST, is_missing
 from purex.files.tables.request import Request, Roles
 from purex.files.tables.table import Table
 from purex.files.tables.vocabulary import (
@@ -132,7 +132,8 @@ class Headings:
     def numbers(self, column: int, pick: Callable[..., float] = max) -> Floats:
         """A column's first numbers, with NaN for other cells. `pick` settles what 1.234 is."""
         cells = self.table.sample.columns[column][:_MOST_CELLS_PARSED]
-        return np.array([pick(parse_cell(cell).values.values(), default=np.nan) for cell in cells])
+        found = [pick(parse_cell(cell).values.values(), default=np.nan) for cell in cells]
+        return np.clip(found, -LARGEST, LARGEST)
 
 
 class Survey(Headings):
@@ -202,7 +203,8 @@ class Survey(Headings):
         if role in _ROLES_OF_COUNTS:
             others = spreads + self.named("mean") + self.matching(AMOUNTS)
             whole = [i for i in self.measures if self.profile(i).is_whole and i not in others]
-            return sorted(whole, key=lambda i: -max(self.profile(i).values))
+            largest = sorted(whole, key=lambda i: -max(self.profile(i).values))
+            return largest if role in ("trials", "n") else sorted(whole)
         if role not in _ROLES_OF_NAMES:
             return [i for i in self.measures if self.profile(i).distinct[1:]] or self.measures
         texts = [i for i in self.free if self.profile(i).is_text]

@@ -44,7 +44,7 @@ _NAMES = {
         "failures|losses|misses|negatives|nfailures|failure|failed|incorrect|wrong|false|lost",
     ),
     "draws": ("n?(draws?|drawn|ties?|tied)",),
-    "frequency": ("freq|frequency", f"users|visitors|participants|total|{_SIZES}"),
+    "frequency": ("freq|frequency", f"users|visitors|participants|total|0|{_SIZES}"),
     "rate": (
         r"(?!learning|dropout|sampl|heart|frame|bit|interest)\w*rate|ctr|cvr|cr|accuracy|acc|proportion",
     ),
@@ -100,7 +100,7 @@ ID_ENDING = re.compile(r"[ _.-](id|ID|Id)$|[a-z]I[dD]$")
 #: These names settle nothing alone, but tell which reading of the values is the likeliest.
 LIKE_ARMS = re.compile(
     r"(is|in)?(treat|treated|trt|tx|exposed|assigned|assignment|dose|cohort|ab)|\w*(group|variant)"
-    "|llm|engine|tool|library|framework|command|creative|campaign|solver|classifier"
+    "|llm|engine|tool|library|framework|command|creative|campaign|promotion|solver|classifier"
 )
 LOWER_IS_BETTER = re.compile(
     r"\w*(latency|duration|elapsed|runtime|cost|loss|error|fail|bounce|churn|defect|rmse|perplexity)\w*"
