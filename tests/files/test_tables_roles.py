@@ -153,6 +153,7 @@ DOUBTFUL = [
     ("arm,value,ms\na,low,1\na,high,3\nb,low,5\n", "--family gaussian", [2, 5]),
     ("variant,visitors,rate\na,20000,0.52\nb,20000,0.61\n", "", [0.52, 0.61]),
     ("arm,value,Freq\na,0,90\na,5,10\nb,1,80\nb,6,20\n", "--family gaussian", [0.5, 2]),
+    (table("saw_new_page,bought", lambda i, *x: f"{i % 2},{int(i % 4 == 1)}"), "", [0, 0.5]),
     ("arm,count,mean\na,100,0.52\nb,100,0.61\n", "", [0.52, 0.61]),
     ("model,passed,failed,timeouts\na,30,10,60\nb,20,20,60\n", "", [0.3, 0.2]),
     ("model,games,wins,losses\na,100,30,10\nb,50,20,20\n", "", [0.3, 0.4]),
@@ -267,6 +268,11 @@ def test_a_mean_goes_only_with_its_own_spread(read, header, variance):
         return
     with pytest.raises(InputError):
         read(text)
+
+
+def test_advice_on_other_roles_offers_both_scales_of_a_rate(read):
+    with pytest.raises(InputError, match=r"(?s)trials=shown,rate=ctr.*trials=shown,percent=ctr"):
+        read("variant,shown,ctr\na,20000,0.52\nb,20000,0.61\n")
 
 
 def test_a_chosen_mean_finds_its_spread(read):

@@ -26,13 +26,15 @@ from purex.evidence.monitor import Monitor
 from purex.evidence.periods import monitor_of_periods
 from purex.families import Bernoulli, Bounded
 from purex.files.matching import history_in, impossible_spreads, match, totals_in
-from purex.files.problem import Problem
+from purex.files.problem import Problem, build_problem
 from purex.files.tables import Dataset, find_names
 from purex.files.tables.cells import keyword, quoted
 from purex.files.tables.vocabulary import LOWER_IS_BETTER
 from purex.stopping.mixture.spread import MixtureWithSpread, can_follow_spread
 from purex.structure import OBJECTIVES, Structure, layout_of
 
+# No more problems than this are kept for later tests.
+_MOST_PROBLEMS = 64
 _UNSEEN_IN_SUMMARIES = (
     "A summary cannot show whether an arm's spread comes from a handful of rare rewards, which "
     "would be no evidence. If it may, analyse the rewards themselves, or use --family bounded."
@@ -52,6 +54,7 @@ class Analyst:
     about: str | None
     # Tests of one file differ only in their arms, so those of one size share a monitor.
     _monitors: dict[tuple[int, int, bool, str], Monitor] = field(default_factory=dict)
+    _problems: dict[tuple[str, str], Problem] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.about not in (None, "items", "population"):
@@ -106,12 +109,21 @@ class Analyst:
     def _match(self, data: Dataset) -> tuple[Problem, Dataset]:
         """The problem and its data. A question that names no control takes the option's."""
         description = self.description
-        problem, matched = match(description, self.source, data)
+        problem, matched = match(description, self.source, data, self._build)
         own = getattr(problem.structure, "control", None)
         is_open = "control" not in description and isinstance(description.get("structure"), str)
         if is_open and isinstance(own, int) and (control := self._control(problem)) != own:
-            return match(description | {"control": control}, self.source, data)
+            return match(description | {"control": control}, self.source, data, self._build)
         return problem, matched
+
+    def _build(self, description: dict[str, Any], source: str) -> Problem:
+        """As `build_problem`, but once for all the tests that have the same arms."""
+        key = repr(description.get("arms")), repr(description.get("control"))
+        if key not in self._problems:
+            if len(self._problems) == _MOST_PROBLEMS:
+                self._problems.clear()
+            self._problems[key] = build_problem(description, source)
+        return self._problems[key]
 
     def _paired(self, structure: Structure, data: Dataset) -> Monitor:
         assert data.row_units is not None

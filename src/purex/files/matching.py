@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,12 @@ _ARMS_IN_NOTE = 5
 _ROUNDED_SPREAD = 1.25
 
 
-def match(description: dict[str, Any], source: str, data: Dataset) -> tuple[Problem, Dataset]:
+def match(
+    description: dict[str, Any],
+    source: str,
+    data: Dataset,
+    build: Callable[[dict[str, Any], str], Problem] = build_problem,
+) -> tuple[Problem, Dataset]:
     """The problem, named by the data if need be, and the data in the order of its arms."""
     if isinstance(structure := description.get("structure"), Structure):
         return _match_ready(structure, description, data)
@@ -48,12 +53,12 @@ def match(description: dict[str, Any], source: str, data: Dataset) -> tuple[Prob
     if (placed := match_outcomes(description, source, data)) is not None:
         problem, data = placed
     elif "arms" in description:
-        problem = build_problem(description, source)
+        problem = build(description, source)
         data = data.arranged(problem.names)
     else:
         data = _in_order(description, source, data)
         try:
-            problem = build_problem({**description, "arms": data.items or data.arms}, source)
+            problem = build({**description, "arms": data.items or data.arms}, source)
         except InputError as error:
             if len(data.items or data.arms) > 1:
                 raise

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 
-from purex.files.tables.doubts import unlike
+from purex.files.tables.doubts import may_be_percent, unlike
 from purex.files.tables.names import is_total
 from purex.files.tables.request import Roles
 from purex.files.tables.roles import readings, shares_outcomes, tallies
@@ -46,8 +46,11 @@ def proposals(survey: Survey) -> Iterator[Options]:
         unnamed = {role for role in needed[1:] if not survey.named(role)}
         if unnamed <= {"reward", "mean", "trials", "successes", "right", "winner"}:
             if may_be_counts or unnamed != {"trials", "successes"}:
-                found = readings(survey, layout, needed, unsure="reward")
-                yield from (options(layout, roles) for roles in found)
+                for roles in readings(survey, layout, needed, unsure="reward"):
+                    yield options(layout, roles)
+                    rate = roles.pop("rate", [])
+                    if rate and may_be_percent(survey, rate[0], survey.trials(roles)):
+                        yield options(layout, roles | {"percent": rate})
         elif layout == "summaries" and unnamed <= {"n", "mean"}:
             for roles in readings(survey, layout, [role for role in needed if role != "n"]):
                 yield options(layout, roles) | {"n": _EXAMPLE_N}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import re
 from collections.abc import Sequence
 
@@ -53,14 +54,16 @@ class Days:
         if hour and is_date(cells[0]):
             # In a log that is in order of time, most blocks are within one hour.
             if "\0".join(cells).count(f"\0{hour}") == len(cells) - 1:
-                return np.full(len(cells), self._place(hour[:-1]), np.int32)
-            cells = [cell.partition(":")[0] for cell in cells]
+                return np.full(len(cells), self._place(hour), np.int32)
+            hours = list(map(operator.itemgetter(slice(len(hour))), cells))
+            are_aligned = "\0".join([*hours, ""]).count(":\0") == len(cells)
+            cells = hours if are_aligned else [cell[: cell.find(":") + 1] or cell for cell in cells]
         elif _UNIX_TIME.fullmatch(min(cells, key=len)):
             cells = [f"{cell[:8]}00" for cell in cells]
         return np.fromiter(map(self._place, cells), np.int32, len(cells))
 
     def _look_up(self, cell: str) -> int:
-        name = period_of(f"{cell}:00" if is_date(f"{cell}:00") else cell, is_daily=True)
+        name = period_of(f"{cell}00" if cell.endswith(":") else cell, is_daily=True)
         return self.places.setdefault(name, len(self.places))
 
 

@@ -23,7 +23,6 @@ from purex.files.tables.vocabulary import (
     LIKE_ARMS,
     LIKE_MEASURES,
     MISHAPS,
-    NOT_WIDE,
     is_label_name,
 )
 
@@ -35,6 +34,8 @@ _UNLIKE_SIZES = 8
 _MOST_METRICS = 40
 # Scores on one scale take at least this many values in each column, and a code for arms fewer.
 _FEWEST_GRADES = 4
+# Ids are shared if each is on at least this many arms, on average.
+_ARMS_OF_SHARED_ID = 1.5
 # Rounding moves a number by half of its last place, and the arithmetic by a little more.
 _ROUNDING = 0.501
 # Nobody reports rates under this many percent from fewer than so many successes in all.
@@ -115,7 +116,7 @@ def may_be_percent(headings: Headings, rate: int, trials: Floats | int) -> bool:
 def _with_scale(survey: Survey, roles: Roles, unused: list[int]) -> Roles:
     """The roles, with the counts for the rates if a column has them. 0.52 may be 52% or 0.52%."""
     (rate,) = roles["rate"]
-    trials = survey.request.n or np.maximum(survey.numbers(roles["trials"][0]), 1)
+    trials = survey.trials(roles)
     for column in (i for i in survey.fitting("successes", "counts") if i in unused):
         shares = survey.numbers(column) / trials
         if _rounds_to(survey, rate, shares) or _rounds_to(survey, rate, 100 * shares):
@@ -148,7 +149,7 @@ def _with_units(survey: Survey, roles: Roles, unused: list[int]) -> Roles:
     arm, ids, table = roles["arm"], roles.get("id", []), survey.table
     n_units = survey.variety(arm + ids) if ids else survey.size
     # Items that the arms share are the units, in whatever runs they were scored.
-    are_shared = bool(ids) and 1.5 * survey.variety(ids) <= n_units
+    are_shared = bool(ids) and _ARMS_OF_SHARED_ID * survey.variety(ids) <= n_units
     others = survey.matching(f"{LIKE_MEASURES.pattern}|{AMOUNTS.pattern}|notes?|comments?")
     for column in (i for i in unused if i not in others):
         profile, is_id = survey.profile(column), ID_ENDING.search(table.header[column])
@@ -183,10 +184,9 @@ def question_wide(survey: Survey, labels: list[int], columns: list[int]) -> None
     stems = {re.sub(r"\d+|(^|[\W_])[a-z]$", "", header[column].lower()) for column in columns}
     if len(stems) == 1 or len(columns) > _MOST_METRICS or survey.request.names & set(header):
         return
-    # A word in one heading may name an arm, unless the headings are of metrics, as "new_users" is.
-    is_metric = any(map(NOT_WIDE.fullmatch, set.union(*words) - {"group", "model", "variant"}))
-    bare = [survey.free[i] for i in columns] if is_metric else set.union(*words)
-    if any(map(ARM_WORDS.fullmatch, bare)):
+    # One such word within a longer heading says little, as in "saw_new_page".
+    named = [own for own in words if any(map(ARM_WORDS.fullmatch, own))]
+    if named[1:] or any(len(own) == 1 for own in named):
         return
     people = survey.tiers("id")[0] + survey.matching("id|rownames|")
     has_items = any(i not in people for i in labels)

@@ -156,6 +156,10 @@ class Survey(Headings):
         cells = (self.table.sample.columns[i] for i in (*columns, *self.given["by"]))
         return len({*zip(*cells, strict=True)})
 
+    def trials(self, roles: Roles) -> Floats | int:
+        """The trials in the first rows of counts, raised to one where there are none."""
+        return self.request.n or np.maximum(self.numbers(roles["trials"][0]), 1)
+
     def as_options(self, roles: Roles) -> dict[str, str | list[str]]:
         """What the option `columns` must gain, to give these roles."""
         names = {

@@ -119,7 +119,7 @@ AMOUNTS = re.compile(
 MISHAPS = re.compile(r"\w*(timeout|error|skip|invalid|refus|abst|crash|unanswered)\w*")
 #: A rate under one of these names is never so small that 0.5 would mean half of one percent.
 LARGE_RATES = re.compile("acc|accuracy|proportion|(win|pass)rate")
-#: A heading with one of these words in it is of an arm.
+#: Headings with these words in them are of arms.
 ARM_WORDS = re.compile(
     "control|baseline|placebo|old|new|before|after|small|large|fast|slow|red|green|blue"
     "|gpt|claude|gemini|llama|mistral|qwen|bert"
