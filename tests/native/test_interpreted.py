@@ -1,5 +1,7 @@
 """Interpreted kernels give the same results as compiled ones, to the last bit."""
 
+import ast
+import importlib
 import json
 import math
 import os
@@ -11,8 +13,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import purex
 from purex.native import interpreted, pacing
-from purex.native.callbacks import bind_python, call, run_kernel
+from purex.native.callbacks import bind_python, call, call_from_python, run_kernel
 from purex.native.kernels import kernel
 
 HERE = Path(__file__).parent
@@ -46,14 +49,60 @@ def rounded_differently_by_python(x, found):
         found[i, 2] = math.lgamma(x[i])
         found[i, 3] = math.gamma(x[i])
         found[i, 4] = math.hypot(x[i], 0.7)
+        found[i, 5] = math.pow(x[i], i % 40 - 20)
+        found[i, 6] = x[i] ** 0.3
 
 
 def test_powers_and_special_functions_round_alike():
     x = np.random.default_rng(0).uniform(0, 30, 5000)
-    compiled, plain = np.zeros((2, len(x), 5))
+    compiled, plain = np.zeros((2, len(x), 7))
     rounded_differently_by_python(x, compiled)
     interpreted.run(rounded_differently_by_python.py_func, (x, plain), {})
     assert np.array_equal(compiled, plain)
+
+
+def powers_in_kernels():
+    """Each `**` of purex's kernels, with the text of its place and the names that it can see."""
+    root = Path(purex.__file__).parent
+    for path in root.rglob("*.py"):
+        source = path.read_text(encoding="utf-8")
+        if "**" not in source or not ("@kernel" in source or "@inline" in source):
+            continue
+        module = importlib.import_module(".".join(path.relative_to(root.parent).parts)[:-3])
+        for function in ast.parse(source).body:
+            if {"kernel", "inline"} & set(
+                map(ast.unparse, getattr(function, "decorator_list", []))
+            ):
+                floats = [
+                    each.arg
+                    for each in function.args.args
+                    if each.annotation is not None and ast.unparse(each.annotation) == "float"
+                ]
+                names = vars(module) | dict.fromkeys(floats, math.pi)
+                for node in ast.walk(function):
+                    if isinstance(getattr(node, "op", None), ast.Pow):
+                        yield node, f"{path.name}:{node.lineno}", names
+
+
+def test_kernels_hold_only_powers_that_round_alike():
+    """numba multiplies for any whole exponent, and LLVM replaces a few constant ones."""
+
+    def known(node, names):
+        try:
+            return eval(ast.unparse(node), names)
+        except NameError:
+            return None
+
+    found = list(powers_in_kernels())
+    assert len(found) > 30
+    for node, place, names in found:
+        is_binary = isinstance(node, ast.BinOp)
+        left, right = (node.left, node.right) if is_binary else (node.target, node.value)
+        base, exponent = known(left, names), known(right, names)
+        is_literal = isinstance(right, ast.Constant) and type(exponent) is int
+        is_general = type(exponent) is float and exponent not in (-1.0, -0.5, 0.5, 2.0)
+        is_exact = exponent is None and type(base) is float and math.log2(base).is_integer()
+        assert is_literal or is_general or is_exact, f"{place}: use math.pow or math.sqrt"
 
 
 def press_ctrl_c():
@@ -84,6 +133,50 @@ def test_ctrl_c_stops_an_interpreted_kernel_only_where_it_would_stop_a_compiled_
     finally:
         signal.signal(signal.SIGINT, before)
     assert steps[0] == steps_taken
+
+
+def hand_over(callback):
+    call_from_python(callback, 0)
+
+
+def test_python_called_by_compiled_code_does_not_notice_the_interpreter_above(monkeypatch):
+    monkeypatch.setattr(pacing.allowance, "is_spent", True)
+    seen = []
+
+    def look(number):
+        seen.append(np.geterr())
+        press_ctrl_c()
+        seen.append("not interrupted")
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            run_kernel(interpreted.run, hand_over, (bind_python(look),), {})
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert seen == [np.geterr()]
+
+
+def test_ctrl_c_ends_the_compiling_that_an_interpreted_kernel_began(monkeypatch):
+    monkeypatch.setattr(pacing.allowance, "is_spent", True)
+
+    @kernel
+    def step(steps):
+        steps[0] += 1
+
+    def interrupted(steps):
+        press_ctrl_c()
+        step(steps)
+        step(steps)
+
+    steps = np.zeros(1)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            interpreted.run(interrupted, (steps,), {})
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert steps[0] == 2 and not step.overloads
 
 
 def test_arithmetic_structs_and_hooks_behave_alike():

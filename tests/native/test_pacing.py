@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import purex
 from purex.native import pacing, progress
+from purex.projection.projector import Projector
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -83,6 +85,21 @@ def test_a_cached_caller_survives_the_loss_of_its_callee(tmp_path):
     (callee,) = (file for file in tmp_path.glob("*/*") if b"caller" not in file.read_bytes())
     callee.unlink()
     assert python(tmp_path, code).stdout.split() == ["1.75", "1", "1", "True"]
+
+
+def test_a_kernel_that_is_handed_millions_of_numbers_is_compiled(tmp_path):
+    code = OWN_KERNELS + HOW_IT_RAN.replace("20", "2_000_000")
+    assert python(tmp_path, code).stdout.split() == ["1.75", "1", "0"]
+
+
+def test_an_answer_with_very_many_pieces_is_a_large_job(monkeypatch):
+    few, many = (Projector(purex.TopM(n, n // 2)) for n in (100, 600))
+    monkeypatch.setattr(pacing, "MODE", "auto")
+    monkeypatch.setattr(pacing.allowance, "is_spent", False)
+    few.load(few.structure.answer(np.arange(100.0)))
+    assert not pacing.allowance.is_spent
+    many.load(many.structure.answer(np.arange(600.0)))
+    assert pacing.allowance.is_spent
 
 
 @pytest.fixture

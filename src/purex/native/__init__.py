@@ -3,7 +3,7 @@
 The rest of purex is written with `kernels`, `structs`, `callbacks` and `formulas`. Behind them:
 
 - `pacing` decides whether a kernel is interpreted or compiled, and `progress` shows the compiling.
-- `interpreted` runs kernels as plain Python, with `views` and `arithmetic`.
+- `interpreted` runs kernels as plain Python, with `views`, `arithmetic` and `signals`.
 - `snapshots` freezes and digests what a kernel reads, with `bytecode`, `constants` and
   `extensions`, and `cache` keeps the compiled code under that digest.
 - `pipeline` and `symbols` keep numba from compiling the same code many times.

@@ -19,7 +19,7 @@ from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
-from purex.native import interpreted, pacing, signals
+from purex.native import interpreted
 from purex.native.progress import progress_line
 from purex.native.structs import Struct
 from purex.native.views import view_at, view_class
@@ -72,7 +72,7 @@ def _new_socket(kernel: Any, takes: tuple[Any, ...]) -> Socket:
     _sockets[socket.address] = socket
     if kernel.should_run_compiled(takes):
         socket.fill()
-    elif pacing.MODE != "never":
+    else:
         empty_sockets.append(socket)
     return socket
 
@@ -156,8 +156,7 @@ def _run_python_compiled(typing_context: Any, entry: Any) -> Any:
 
 
 def _run_python_interpreted(entry: int) -> None:
-    with interpreted.paused(), signals.let_through():
-        _python_functions[entry](is_interpreted=True)
+    _python_functions[entry](is_interpreted=True)
 
 
 #: From a kernel, `invoke(function, state, number)` calls the kernel in a socket.

@@ -18,6 +18,9 @@ _LEAST_INT, _GREATEST_INT = -(2**63), 2**63 - 1
 # An instruction's argument is one byte, so this is the last constant that it can name.
 _MOST_CONSTANTS = 255
 
+# Compiled code finds a whole power by multiplying, unless the exponent is larger than this.
+_LARGEST_EXPONENT_MULTIPLIED = 2**16
+
 
 def _instruction_of(statement: str) -> bytes:
     """The bytes of the arithmetic instruction in a statement, in this version of Python."""
@@ -62,13 +65,18 @@ class _WholeExponent:
     def __rpow__(self, base: Any) -> Any:
         if self._exponent == 2:
             return base * base
-        exponent, power = self._exponent, to_machine(type(base)(1))
-        while exponent:
-            if exponent & 1:
-                power = power * base
-            exponent >>= 1
-            base = base * base
-        return power
+        return _by_squaring(base, self._exponent)
+
+
+def _by_squaring(base: Any, exponent: int) -> Any:
+    """A whole power that is not negative, with the multiplications that compiled code makes."""
+    power = to_machine(type(base)(1))
+    while exponent:
+        if exponent & 1:
+            power = power * base
+        exponent >>= 1
+        base = base * base
+    return power
 
 
 def with_machine_constants(code: CodeType) -> CodeType:
@@ -120,6 +128,21 @@ def _never_raising(exact: Callable[..., Any], limit: Callable[..., Any]) -> Call
     return calculate
 
 
+_float_power = _never_raising(math.pow, np.float_power)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    """`math.pow`. A kernel uses it for a whole exponent that is not a literal.
+
+    The interpreter cannot replace the `**` there, and numpy's may differ in the last bit.
+    """
+    is_whole = isinstance(exponent, int | np.integer)
+    if not is_whole or abs(exponent) > _LARGEST_EXPONENT_MULTIPLIED:
+        return _float_power(base, exponent)
+    power = _by_squaring(np.float64(base), abs(int(exponent)))
+    return 1.0 / power if exponent < 0 else power
+
+
 def _gamma_limit(x: float) -> float:
     if x == 0:
         return math.copysign(math.inf, x)
@@ -148,7 +171,6 @@ _LIMITS: dict[Callable[..., Any], Callable[..., Any]] = {
     math.log10: np.log10,
     math.log1p: np.log1p,
     math.log2: np.log2,
-    math.pow: np.float_power,
     math.sin: np.sin,
     math.sinh: np.sinh,
     math.sqrt: np.sqrt,
@@ -175,6 +197,7 @@ STAND_INS: dict[Callable[..., Any], Callable[..., Any]] = {
     math.gamma: _from_the_c_library("tgamma", _never_raising(math.gamma, _gamma_limit), 1),
     math.hypot: _from_the_c_library("hypot", math.hypot, 2),
     math.lgamma: _from_the_c_library("lgamma", _never_raising(math.lgamma, lambda x: math.inf), 1),
+    math.pow: _power,
     float: np.float64,
     int: _never_raising(int, _truncate),
 }

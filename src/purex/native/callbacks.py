@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from purex.native import interpreted
 from purex.native.addresses import (
     address_of,
     empty_sockets,
@@ -18,7 +19,7 @@ from purex.native.addresses import (
     python_entry,
     run_python,
 )
-from purex.native.kernels import inline, kernel
+from purex.native.kernels import as_kernel, inline, kernel
 from purex.native.structs import Struct
 
 __all__ = ["Callback", "bind", "bind_python", "call", "call_from_python", "invoke", "run_kernel"]
@@ -36,6 +37,7 @@ class Callback(Struct):
 
 def bind(function: Callable[[State, int], int | None], state: State) -> Callback:
     """A callback that calls the kernel `function(state, number)`."""
+    function = as_kernel(function)
     callback = Callback(function=address_of(function, state), state=state.address)
     # The callback has only addresses, so it must keep alive what they point to.
     callback._held["bound"] = (function, state)
@@ -87,10 +89,11 @@ def bind_python(function: Callable[[int], int | None]) -> Callback:
 
     def call_and_catch(is_interpreted: bool = False) -> None:
         try:
-            python.number = function(python.number) or 0
-            # The function may have plugged in new kernels, which its caller may go on to call.
-            if empty_sockets and not is_interpreted:
-                fill_sockets()
+            with interpreted.paused():
+                python.number = function(python.number) or 0
+                # The function may have plugged in new kernels, which its caller may go on to call.
+                if empty_sockets and not is_interpreted:
+                    fill_sockets()
             python.finished = True
         except BaseException as error:
             # If the exception escaped, ctypes would print it and carry on.

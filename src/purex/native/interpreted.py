@@ -18,6 +18,7 @@ from types import BuiltinFunctionType, CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from numba.core.registry import CPUDispatcher
 
 from purex.native import signals, views
 from purex.native.arithmetic import STAND_INS, to_machine, to_python, with_machine_constants
@@ -39,6 +40,8 @@ class _Thread(threading.local):
 
     #: How many interpreted kernels that Python entered are under way.
     depth = 0
+    #: Whether the last of them is running, and has not called back to Python.
+    is_running = False
     #: How the code that entered the last of them wants numpy to treat floating-point errors.
     outer_errors: Any = None
     #: The processor time up to which the interpreter has been charged.
@@ -48,6 +51,8 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+
+_NOTHING_TO_PAUSE = contextlib.nullcontext()
 
 
 def run(function: FunctionType, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -62,10 +67,12 @@ def run(function: FunctionType, arguments: tuple[Any, ...], keywords: dict[str, 
     _thread.charged_until = time.thread_time()
     with signals.held(), np.errstate(all="ignore"):
         _thread.depth += 1
+        _thread.is_running = True
         try:
             return to_python(translated(*arguments, **keywords))
         finally:
             _thread.depth -= 1
+            _thread.is_running = False
             _charge_the_time()
 
 
@@ -77,11 +84,17 @@ def as_callee(function: FunctionType, compiled: Callable[..., Any]) -> Callable[
         nonlocal translated
         if time.monotonic() > _thread.next_charge:
             _charge_the_time()
-        if not allowance.is_spent:
-            translated = translated or translation(function)
-            return translated(*arguments, **keywords)
-        with paused():
-            return to_machine(compiled(*arguments, **keywords))
+        if allowance.is_spent:
+            try:
+                return to_machine(compiled(*arguments, **keywords))
+            except signals.SignalIsWaiting:
+                # Compiling was given up, and nothing has run. The interpreter is the quicker way
+                # to a point at which the signal can be handled.
+                pass
+            finally:
+                views.forget_fields()
+        translated = translated or translation(function)
+        return translated(*arguments, **keywords)
 
     return call
 
@@ -92,15 +105,24 @@ def _charge_the_time() -> None:
     allowance.charge(_thread.charged_until - before)
 
 
+def paused() -> contextlib.AbstractContextManager[None]:
+    """A block for the Python that a kernel calls, which must not notice the interpreter.
+
+    A compiled kernel needs this too, since an interpreted one may have called it.
+    """
+    return _paused() if _thread.is_running else _NOTHING_TO_PAUSE
+
+
 @contextlib.contextmanager
-def paused() -> Iterator[None]:
-    """Let other code run from within a kernel, with its own arithmetic and on its own time."""
+def _paused() -> Iterator[None]:
     errors = _thread.outer_errors
     _charge_the_time()
     try:
-        with np.errstate(**errors):
+        _thread.is_running = False
+        with np.errstate(**errors), signals.let_through():
             yield
     finally:
+        _thread.is_running = True
         views.forget_fields()
         _thread.outer_errors = errors
         _thread.charged_until = time.thread_time()
@@ -154,16 +176,23 @@ def _translate(value: Any) -> Any:
         return _TranslatedModule(value)
     if hasattr(value, "call_from_interpreter"):
         return value.call_from_interpreter
+    if isinstance(value, CPUDispatcher):
+        # Compiled, a plugin's `njit` function could reach a socket that is empty.
+        return _translated_when_called(value.py_func)
     if isinstance(value, FunctionType) and hasattr(value, "inline_options"):
         return translation(value)
     if isinstance(value, FunctionType) and _would_be_compiled(value):
-        # A plugin's helper may call itself, so it is translated only when it is called.
-        return lambda *arguments, **keywords: translation(value)(*arguments, **keywords)
+        return _translated_when_called(value)
     if isinstance(value, BuiltinFunctionType | type):
         return STAND_INS.get(value, value)
     if isinstance(value, tuple):
         return tuple.__new__(type(value), map(_translate, value))
     return to_machine(value)
+
+
+def _translated_when_called(function: FunctionType) -> Callable[..., Any]:
+    """A plugin's helper may call itself, so it cannot be translated along with its caller."""
+    return lambda *arguments, **keywords: translation(function)(*arguments, **keywords)
 
 
 def _would_be_compiled(function: FunctionType) -> bool:

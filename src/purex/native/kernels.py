@@ -11,11 +11,14 @@ from functools import cached_property
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
+import numba
+import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
-from purex.native import interpreted, pacing, symbols
+from purex.errors import StructureError
+from purex.native import interpreted, pacing, signals, symbols
 from purex.native.addresses import Socket, empty_sockets, fill_sockets
 from purex.native.cache import DiskCache, folder
 from purex.native.constants import UntraceableError
@@ -36,6 +39,9 @@ _KERNEL_OPTIONS = {
     "nogil": True,
     "no_cfunc_wrapper": True,
 }
+
+# A kernel that is handed more numbers than this takes several seconds to interpret.
+_MOST_NUMBERS_TO_INTERPRET = 1_000_000
 
 _run_compiled = CPUDispatcher.__call__
 
@@ -80,6 +86,26 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(**_INLINE_OPTIONS)(function))
 
 
+def as_kernel(function: Function) -> Function:
+    """The kernel to plug in for a `function(state, number)`, which `numba.njit` may have made."""
+    if isinstance(function, _Kernel):
+        return function
+    if numba.config.DISABLE_JIT:
+        # Then `numba.njit` leaves a function as it is.
+        return kernel(function)
+    if not isinstance(function, CPUDispatcher):
+        name = getattr(function, "__name__", repr(function))
+        raise StructureError(f"{name} must be a kernel. Decorate it with purex.compiled.kernel.")
+    if not hasattr(function, "purex_kernel"):
+
+        def call(state: Any, number: int) -> Any:
+            return function(state, number)
+
+        call.__name__, call.__module__ = function.__name__, function.py_func.__module__
+        function.purex_kernel = kernel(call)
+    return cast(Function, function.purex_kernel)
+
+
 class _Kernel(Dispatcher):
     """A function that is interpreted or compiled, as `pacing` decides.
 
@@ -88,6 +114,7 @@ class _Kernel(Dispatcher):
     """
 
     _digest: str | None = None
+    # This saves looking in the cache at every call.
     _is_known_to_be_missing = False
 
     @cached_property
@@ -96,6 +123,7 @@ class _Kernel(Dispatcher):
         return {}
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        # Any compiled kernel might reach a socket, so none may run while one is empty.
         if empty_sockets or not self.overloads:
             if self._should_interpret(arguments):
                 return interpreted.run(self.py_func, arguments, keywords)
@@ -141,6 +169,7 @@ class _Kernel(Dispatcher):
 
     def compile(self, signature: Any) -> Any:
         """Load or compile the kernel for one signature."""
+        signals.give_way()
         with global_compiler_lock, progress_line.kept(), _no_collecting():
             self.try_to_freeze()
             return super().compile(signature)
@@ -154,7 +183,10 @@ class _Kernel(Dispatcher):
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         """Type a call from other compiled code."""
         self.try_to_freeze()
-        return super().get_call_template(arguments, keywords)
+        template = super().get_call_template(arguments, keywords)
+        for compiled in self.overloads.values():
+            symbols.offer_with_callees(compiled)
+        return template
 
     def _notice_a_plugin(self) -> None:
         # A plugin's kernel may use what only numba understands, or it may fail to compile. Neither
@@ -164,6 +196,9 @@ class _Kernel(Dispatcher):
 
     def _should_interpret(self, arguments: tuple[Any, ...]) -> bool:
         self._notice_a_plugin()
+        n_numbers = sum(each.size for each in arguments if isinstance(each, np.ndarray))
+        if n_numbers > _MOST_NUMBERS_TO_INTERPRET:
+            pacing.expect_a_large_job()
         if allowance.is_spent:
             return False
         if empty_sockets or self._is_known_to_be_missing or pacing.MODE == "never":

@@ -14,10 +14,13 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-# These are the signals whose handlers commonly raise. Windows has no alarm.
-_SIGNALS = [
-    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGALRM") if hasattr(signal, name)
-]
+# These are the signals whose handlers commonly raise, or look at an experiment. No system has all.
+_NAMES = ("SIGINT", "SIGTERM", "SIGALRM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGBREAK")
+_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
+
+
+class SignalIsWaiting(BaseException):
+    """Ends some long work that can be left undone. As a BaseException, it passes through numba."""
 
 
 class _Gate:
@@ -26,19 +29,19 @@ class _Gate:
     def __init__(self) -> None:
         self.is_shut = False
         self.handlers: dict[int, Any] = {}
-        self._kept: list[tuple[int, FrameType | None]] = []
+        self.kept: list[tuple[int, FrameType | None]] = []
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         if self.is_shut:
-            self._kept.append((number, frame))
+            self.kept.append((number, frame))
         else:
             self.handlers[number](number, frame)
 
     def open(self) -> None:
         """Let signals through, beginning with those that were kept."""
         self.is_shut = False
-        while self._kept:
-            self(*self._kept.pop(0))
+        while self.kept:
+            self(*self.kept.pop(0))
 
 
 _gate = _Gate()
@@ -47,8 +50,7 @@ _gate = _Gate()
 @contextlib.contextmanager
 def held() -> Iterator[None]:
     """A block that no signal interrupts. Any that came are handled when it ends."""
-    if threading.current_thread() is not threading.main_thread():
-        # Python handles signals in the main thread alone.
+    if not _is_main_thread():
         yield
         return
     replaced = []
@@ -56,7 +58,7 @@ def held() -> Iterator[None]:
         _gate.is_shut = True
         for number in _SIGNALS:
             handler = signal.getsignal(number)
-            if callable(handler) and handler is not _gate:
+            if callable(handler) and not isinstance(handler, _Gate):
                 _gate.handlers[number] = handler
                 replaced.append(number)
                 signal.signal(number, _gate)
@@ -65,7 +67,7 @@ def held() -> Iterator[None]:
         try:
             for number in replaced:
                 # A debugger, or a callback, may have set a handler of its own since.
-                if signal.getsignal(number) is _gate:
+                if isinstance(signal.getsignal(number), _Gate):
                     signal.signal(number, _gate.handlers[number])
         finally:
             _gate.open()
@@ -74,7 +76,7 @@ def held() -> Iterator[None]:
 @contextlib.contextmanager
 def let_through() -> Iterator[None]:
     """Within `held`, a block in which signals are handled as usual."""
-    if threading.current_thread() is not threading.main_thread():
+    if not _is_main_thread():
         yield
         return
     try:
@@ -82,3 +84,14 @@ def let_through() -> Iterator[None]:
         yield
     finally:
         _gate.is_shut = True
+
+
+def give_way() -> None:
+    """Raise `SignalIsWaiting` if a signal is being held back from this thread."""
+    if _gate.is_shut and _gate.kept and _is_main_thread():
+        raise SignalIsWaiting
+
+
+def _is_main_thread() -> bool:
+    """Python handles signals in the main thread alone."""
+    return threading.current_thread() is threading.main_thread()

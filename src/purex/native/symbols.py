@@ -6,6 +6,7 @@ it meets a symbol that it does not know. So the cache keeps each kernel's callee
 
 from __future__ import annotations
 
+import functools
 import itertools
 import weakref
 from typing import Any, NamedTuple
@@ -22,9 +23,12 @@ class Callee(NamedTuple):
     takes: tuple[Any, ...]
 
 
-# These are purex's own kernels by their digests, and their compiled forms by symbol and by library.
+# These are purex's own kernels, by their digests.
 _kernels: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+# For the symbol of each compiled form, these give how to find it, and the library that holds it.
 _callees: dict[str, Callee] = {}
+_libraries: dict[str, Any] = {}
+# This is the symbol of each of those libraries.
 _symbols: dict[Any, str] = {}
 
 
@@ -36,6 +40,7 @@ def note_kernel(kernel: Any, digest: str) -> None:
 def note_compiled(compiled: Any, digest: str) -> None:
     """Remember the code of a kernel, once it has been compiled or loaded."""
     symbol = compiled.fndesc.llvm_func_name
+    _libraries[symbol] = compiled.library
     _callees[symbol] = Callee(symbol, digest, tuple(compiled.signature.args))
     _symbols[compiled.library] = symbol
 
@@ -56,8 +61,33 @@ def is_called_by_symbol(library: Any) -> bool:
 
 def callees_of(library: Any) -> list[Callee]:
     """The kernels that a freshly compiled library calls by symbol."""
-    declared = [each.name for each in library._final_module.functions if each.is_declaration]
-    return [_callees[symbol] for symbol in declared if symbol in _callees]
+    return [_callees[symbol] for symbol in _symbols_called(library._final_module)]
+
+
+def offer_with_callees(compiled: Any) -> None:
+    """Have a caller that numba compiles in its usual way copy all that this kernel calls.
+
+    Such a caller may be kept in numba's own cache, which would load it without its callees.
+    """
+    if compiled.library in _symbols:
+        libraries = _with_callees(compiled.library)
+        compiled.target_context.insert_user_function(
+            compiled.entry_point, compiled.fndesc, libraries
+        )
+
+
+@functools.cache
+def _with_callees(library: Any) -> tuple[Any, ...]:
+    """A library, and all those that it reaches by symbol."""
+    found = [library]
+    for symbol in _symbols_called(library._get_module_for_linking()):
+        found += _with_callees(_libraries[symbol])
+    return tuple(dict.fromkeys(found))
+
+
+def _symbols_called(module: Any) -> list[str]:
+    declared = (each.name for each in module.functions if each.is_declaration)
+    return [symbol for symbol in declared if symbol in _callees]
 
 
 def provide(callees: list[Callee]) -> bool:

@@ -17,6 +17,7 @@ import numpy as np
 from purex.arrays import Floats, brief
 from purex.errors import InputError, SolverError, StructureError, blaming
 from purex.native.callbacks import Callback, bind, bind_python, run_kernel
+from purex.native.pacing import expect_a_large_job
 from purex.projection.calls import (
     BrokenPromiseError,
     EmptyDomainError,
@@ -60,6 +61,8 @@ _NEAR_THE_HARDEST = 1.05
 # sought, which must be harder by more than rounding.
 _MOST_NEAR_TIES = 256
 _HARDER = 1 - 1e-10
+# With more pieces than this, each pass over them takes seconds to interpret.
+_MOST_PIECES_TO_INTERPRET = 50_000
 
 Value = TypeVar("Value")
 
@@ -143,6 +146,8 @@ class Projector(Catalogue):
     def load(self, answer: Hashable) -> int:
         """Make the callbacks serve this answer, and return its number of pieces."""
         count = super().load(answer)
+        if count > _MOST_PIECES_TO_INTERPRET:
+            expect_a_large_job()
         if self._table.rows is not None:
             self._solved.rows = self._table.rows
         if self._table.targets is not None:

@@ -154,7 +154,7 @@ def project_newton(polyhedron: Polyhedron, piece: int) -> None:
         for arm in range(len(lam)):
             slope, curvature = derivatives(family, arm, p.mu[arm], lam[arm])
             if curvature == 0.0:
-                lent = max(_LENT_CURVATURE * _FADING**turn, _LEAST_LENT_CURVATURE)
+                lent = max(_LENT_CURVATURE * math.pow(_FADING, turn), _LEAST_LENT_CURVATURE)
                 curvature = lent * family.scale[arm] / (max(largest_mean, lam[arm]) or 1.0)
             solver.centre[arm] = lam[arm] - slope / curvature
             solver.spread[arm] = 1.0 / math.sqrt(scratch.weights[arm] * curvature)
