@@ -154,6 +154,23 @@ def test_maxima_and_latent_variables_give_the_sets_of_cvxpy():
     assert n_cut > 200  # It is the constraints that were compared, and not the box.
 
 
+@pytest.mark.parametrize("name", ["nonneg", "nonpos"])
+@pytest.mark.parametrize("setting", [False, np.False_, 0, None, True, np.True_, 1], ids=repr)
+def test_a_sign_counts_by_its_truth(name, setting):
+    lam = cp.Variable(N)
+    constraints = [lam[0] == cp.Variable(**{name: setting})]
+    read, reduced = canonicalise(constraints, lam, "it"), reduce_by_cvxpy(constraints, lam, "it")
+    for direction in (np.eye(N)[0], -np.eye(N)[0]):
+        assert support(read, direction) == support(reduced, direction)
+
+
+@pytest.mark.parametrize("axis", [(), (0, 2), -1, (2, 0, 1)], ids=str)
+def test_sums_over_any_axes(axis):
+    lam, point = cp.Variable(12), np.random.default_rng(0).normal(size=12)
+    form = read_linear([cp.sum(cp.reshape(lam, (2, 3, 2), order="C"), axis=axis) <= 0], lam)
+    assert form.on_lam @ point == pytest.approx(point.reshape(2, 3, 2).sum(axis).ravel(order="F"))
+
+
 class Doubled(cp.abs):
     """A subclass, which may mean something else than its base."""
 

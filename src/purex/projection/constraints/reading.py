@@ -123,10 +123,11 @@ class _Reader:
     def variable(self, node: Any) -> Sequence[Row]:
         entries = self._new_unknowns(node.size)
         for name, setting in node.attributes.items():
-            if setting is not None and setting is not False:
-                if name not in _SIGNS:
-                    raise _DeclinedError
-                self.inequalities += self._scaled(entries, _SIGNS[name])
+            if name in _SIGNS:
+                if setting:  # cvxpy keeps it as it was given, so it may be 0 or NumPy's False.
+                    self.inequalities += self._scaled(entries, _SIGNS[name])
+            elif setting is not None and setting is not False:
+                raise _DeclinedError
         return entries
 
     def rearranged(self, node: Any) -> Sequence[Row]:
@@ -325,7 +326,7 @@ def _groups(node: Any) -> list[int]:
     if node.size == 1:
         return [0] * int(argument.size)
     kept = np.array(argument.shape)
-    kept[np.array(node.axis)] = 1
+    kept[np.array(node.axis, dtype=np.int64)] = 1
     return _listed(np.broadcast_to(_places(tuple(kept)), argument.shape))
 
 
