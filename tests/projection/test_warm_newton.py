@@ -202,3 +202,14 @@ def test_no_start_raises_a_value(family):
         warm.multiplier[:] += noise * rng.normal(size=len(warm.multiplier))
         warm.active[:] = rng.integers(2, size=len(warm.active))
         assert truth * (1 - 1e-6) < project(projector, *inputs).value <= truth * (1 + 1e-8)
+
+
+@pytest.mark.parametrize("family", [purex.Bernoulli(), purex.Gaussian()], ids=repr)
+def test_a_kept_frame_carries_nothing_from_one_run_to_the_next(family):
+    rng = np.random.default_rng(0)
+    used = projector_on(rival_leads, 4, family)
+    for count in [1, 1, 2, 1e4, 1e4, 1, 1, 1e8, 1]:
+        inputs = count * rng.integers(1, 3, 4), rng.choice([0, 0.3, 0.9, 1], 4)
+        used.forget()
+        fresh = projector_on(rival_leads, 4, family)
+        assert project(used, *inputs).value == project(fresh, *inputs).value

@@ -22,7 +22,7 @@ from purex.projection.constraints.cones import Flags
 from purex.projection.constraints.forms import ConeForm, form_of, from_rotated, to_rotated
 from purex.projection.constraints.frame import Frame, is_small, new_frame
 from purex.projection.constraints.rows import Rows
-from purex.projection.constraints.warm_cone import new_warm_cone, start_from
+from purex.projection.constraints.warm_cone import adopt_frame, new_warm_cone, start_at, start_from
 from purex.projection.constraints.whitening import (
     ATTEMPTS,
     LONGEST_STEP,
@@ -42,6 +42,10 @@ _NEGLIGIBLE_PULL = 1e-7
 _LEAST_MOVE = 1e-2
 # The solver's barrier may move an arm by this fraction of what it could, when it should stay.
 _NEGLIGIBLE_MOVE = 1e-6
+# The frame of a start with no solve has its steps rounded up to a power of this, and its origin to
+# a multiple of the second number of those steps.
+_GRID_OF_STEPS = 16.0
+_GRID_OF_ORIGINS = 4.0
 
 
 def _settings(options: dict[str, Any]) -> Any:
@@ -118,6 +122,7 @@ class Cone:
         # Its algebra is dense, and it needs a divergence that is convex in λ.
         can_follow = is_small(form) and not self.in_rates
         self.warm_solver = new_warm_cone(own, p) if can_follow else None
+        self._rounded_inputs = b""  # The warm solver's frame was made from these, if from any.
         self.forget()
 
     def forget(self) -> None:
@@ -157,21 +162,31 @@ class Cone:
         if self.warm_solver is not None and (last := self._solution) is not None:
             dual = self._rotate @ last.dual * found.unit
             point = np.append(centre_of(self._p) + found.shift, last.extra)
-            own = self._own_rows
-            start_from(self.warm_solver, self._form, last.frame, own, point, dual, found.value)
+            self._rounded_inputs = b""
+            adopt_frame(self.warm_solver, self._form, last.frame, self._own_rows)
+            start_from(self.warm_solver, last.frame, point, dual[self._own_rows], found.value)
             self.warm_solver.moved[:] = np.abs(found.shift) > _NEGLIGIBLE_MOVE * found.spread
             self.warm_solver.is_coarse = False
 
     def start_warm_solver_at_centre(self) -> None:
-        """Have the compiled Newton steps start from the inputs themselves, with no solve."""
+        """Have the compiled Newton steps start from the inputs themselves, with no solve.
+
+        Making the frame costs more than the steps. It is made from rounded inputs, so that one
+        frame serves many runs, and yet no run depends on those before it.
+        """
         assert self.warm_solver is not None
         centre = centre_of(self._p)
         with np.errstate(all="ignore"):
-            frame = new_frame(self._form, centre, typical_step(self._p), None, None)
-            point, dual = np.append(centre, frame.extra), np.zeros(len(self._form.bound))
-            start_from(self.warm_solver, self._form, frame, self._own_rows, point, dual, 0.0)
-        self.warm_solver.moved[:] = 0
-        self.warm_solver.is_coarse = True
+            powers = np.ceil(np.log2(typical_step(self._p)) / np.log2(_GRID_OF_STEPS))
+            step = _GRID_OF_STEPS**powers
+            spacing = _GRID_OF_ORIGINS * step
+            origin = np.floor(centre / spacing + 0.5) * spacing
+            if (rounded := step.tobytes() + origin.tobytes()) != self._rounded_inputs:
+                self._rounded_inputs = b""  # The frame may be left half written by an interrupt.
+                frame = new_frame(self._form, origin, step, None, None)
+                adopt_frame(self.warm_solver, self._form, frame, self._own_rows)
+                self._rounded_inputs = rounded
+            start_at(self.warm_solver, centre)
 
     def half_spaces(self, found: Closest) -> list[HalfSpace]:
         """Verified half-spaces near the last solution. The first has the fewest arms in it."""

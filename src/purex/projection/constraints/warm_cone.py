@@ -124,22 +124,8 @@ def new_warm_cone(form: ConeForm, p: Projection) -> WarmCone | None:
     )
 
 
-def start_from(
-    cone: WarmCone,
-    form: ConeForm,
-    frame: Frame,
-    own: Ints,
-    point: Floats,
-    dual: Floats,
-    value: float,
-) -> None:
-    """Take an interior-point solution as the next start, and its frame as the coordinates.
-
-    `own` lists the rows of `form` that are not the family's range. `point` is λ and then the
-    auxiliary variables, and `value` is its cost. `dual` is for the frame's rows in the solver's
-    form, in which the cones are not rotated.
-    """
-    n = len(cone.origin)
+def adopt_frame(cone: WarmCone, form: ConeForm, frame: Frame, own: Ints) -> None:
+    """Write the set in a frame. `own` lists the rows of `form` that are not the family's range."""
     unrotate = from_rotated(form.cones, len(form.bound), dense=True)[own]
     cone.matrix[:] = unrotate @ np.hstack([frame.form.on_lam, frame.form.on_extra])
     cone.bound[:] = unrotate @ frame.form.bound
@@ -149,7 +135,24 @@ def start_from(
     )
     cone.bound_size[:] = abs(unrotate) @ (abs(frame.rows) @ terms)
 
-    dual = dual[own]
+
+def start_at(cone: WarmCone, centre: Floats) -> None:
+    """Take the inputs themselves as the next start, with no inequality active."""
+    point, active = cone.point, cone.active
+    point[: len(centre)], point[len(centre) :] = centre - cone.origin, 0.0
+    active[: cone.n_equalities], active[cone.n_equalities :] = 1, 0
+    cone.multiplier[:] = 0.0
+    cone.moved[:] = 0
+    cone.is_coarse = cone.has_start = True
+
+
+def start_from(cone: WarmCone, frame: Frame, point: Floats, dual: Floats, value: float) -> None:
+    """Take an interior-point solution, in the adopted frame, as the next start.
+
+    `point` is λ and then the auxiliary variables, and `value` is its cost. `dual` is for the set's
+    own rows in the solver's form, in which the cones are not rotated.
+    """
+    n = len(cone.origin)
     point = np.append(point[:n] - frame.lam, (point[n:] - frame.extra) / frame.extra_scale)
     first = cone.start[:-1]
     slack = cone.bound - cone.matrix @ point
