@@ -38,6 +38,12 @@ def test_built_in_structures_pass(name):
     assert {result.status for result in results} <= {"passed", "not applicable", "expected failure"}
 
 
+def test_a_very_rare_chance_is_not_taken_for_an_unbounded_gradient():
+    name = "logistic-best-arm bernoulli"
+    options = {"checks": ["gradients_are_bounded"], "effort": 0.1, "around": [[0.1, 0, -27]]}
+    assert [each.status for each in run_checks(sound(only=name)[name], **options)] == ["passed"]
+
+
 @pytest.mark.parametrize("name", UNUSUAL)
 def test_correct_structures_of_other_kinds_pass(name):
     results = list(run_checks(UNUSUAL[name], effort=0.1))

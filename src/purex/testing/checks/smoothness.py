@@ -10,6 +10,7 @@ import numpy as np
 
 from purex.arrays import Floats
 from purex.errors import SolverError
+from purex.structure import Structure, link_of
 from purex.testing.findings import Violation
 from purex.testing.subject import Question, Route, Subject
 
@@ -22,6 +23,9 @@ _ROUNDING = 1e-9
 # values, and its last rise is at least this fraction of the one before.
 _MIN_STEPS = 4
 _STEADY_RISE = 0.8
+# A bounded measure also rises steadily until γ is under the rarest chance of the model. Beyond
+# these log odds, which are a chance of 10⁻⁶, the values of γ end too soon to see it level off.
+_LARGEST_LOG_ODDS = 14.0
 # The reported constant is the largest over this many pieces, at a model shown to this many arms.
 _REPORTED_PIECES = 20
 _SHOWN_ARMS = 8
@@ -88,6 +92,13 @@ def _grows(values: list[float]) -> bool:
     return bool(last > _LEVEL * values[-2] + _ROUNDING and last > _STEADY_RISE * before)
 
 
+def _is_too_rare(structure: Structure, mu: Floats) -> bool:
+    """Whether a link makes some outcome so rare that growth says nothing."""
+    if structure.features is None or not link_of(structure):
+        return False
+    return bool(np.abs(structure.features @ mu).max() > _LARGEST_LOG_ODDS)
+
+
 def _light_sets(gradient: Floats) -> Iterator[Floats]:
     """For each of the arms that the piece moves most, and least: it alone, then all but it."""
     order = np.argsort(-gradient, kind="stable").tolist()
@@ -108,7 +119,7 @@ def _bounded(subject: Subject, measure: Measure, symbol: str, name: str) -> str:
         for light in _light_sets(even.gradient):
             values = _ladder(measure, route, question, light)
             most = max(most, *values)
-            if _grows(values):
+            if _grows(values) and not _is_too_rare(subject.structure, question.mu):
                 steps = zip(values, _LEAST_WEIGHTS, strict=False)
                 raise Violation(
                     f"{name} grows without bound as the least weight γ falls: "
