@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import purex
-from purex.bound import search
+from purex.bound import optimum_of, search
+from purex.projection.projector import Projector
 
 N_ARMS, DIMENSION = 70, 5
 
@@ -120,6 +121,26 @@ def test_units_do_not_matter():
     odd = purex.LinearBestArm(features * units * 1e-6, family=purex.Gaussian(1e-12))
     bound = purex.lower_bound(odd, theta / units, costs=np.full(N_ARMS, 1e9))
     assert bound.characteristic_time == pytest.approx(1e9 * plain, rel=1e-6)
+
+
+@pytest.mark.parametrize("projector", ["auto", "constraints"])
+@pytest.mark.parametrize(("n_arms", "rank"), [(12, 4), (12, 3), (40, 4)])
+def test_nearly_collinear_features_have_the_time_of_any_other_basis(n_arms, rank, projector):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        features, theta = rng.normal(size=(n_arms, rank)), rng.normal(size=rank)
+        left, right = (np.linalg.qr(rng.normal(size=(n, rank)))[0] for n in (rank, 4))
+        basis = left * np.geomspace(1, 1e-6, rank) @ right.T
+        plain = purex.lower_bound(purex.LinearBestArm(features), theta).characteristic_time
+        odd = purex.LinearBestArm(features @ basis)
+        bound = purex.lower_bound(odd, np.linalg.pinv(basis) @ theta, projector=projector)
+        assert bound.characteristic_time == pytest.approx(plain, rel=1e-7 + bound.gap)
+
+
+def test_a_search_leaves_no_stale_root_for_a_run():
+    projector = Projector(purex.LinearBestArm([[1, 1], [1, 1.00001], [2, 2.00003]]))
+    optimum_of(projector, np.array([1.0, 2.0]))
+    assert not len(projector.p.inverse_root)
 
 
 class Corners(purex.Structure):

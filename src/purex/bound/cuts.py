@@ -14,8 +14,10 @@ from purex.native.callbacks import Callback
 from purex.native.kernels import kernel
 from purex.native.pacing import expect_a_large_job
 from purex.projection.calls import project
+from purex.projection.design_matrix import is_ill_conditioned
+from purex.projection.inputs import drop_root
 from purex.projection.projector import Projector
-from purex.projection.workspace import Projection, list_arms
+from purex.projection.workspace import Projection, has_features, has_link, list_arms
 
 # The gradients are gathered in blocks of at most this many pieces, and about this many entries.
 _BLOCK_PIECES = 100_000
@@ -55,7 +57,10 @@ def _evaluate(p: Projection, callback: Callback, values: Floats) -> None:
 
 
 class Cuts:
-    """The gradients of all the pieces at one allocation, as the rows of a sparse matrix."""
+    """The gradients of all the pieces at one allocation, as the rows of a sparse matrix.
+
+    Use it in a `with` block, which leaves the projector fit to serve a run.
+    """
 
     def __init__(self, projector: Projector, mu: Floats) -> None:
         self._projector = projector
@@ -63,6 +68,14 @@ class Cuts:
         self._n_arms = projector.structure.n_arms
         self._found = new_active_pieces(_BLOCK_PIECES, _BLOCK_ENTRIES + self._n_arms)
         self._gradients: Any = None
+        p = projector.p
+        self._by_root = has_features(p) and not has_link(p) and is_ill_conditioned(p.model)
+
+    def __enter__(self) -> Cuts:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        drop_root(self._projector.p)
 
     def values(self, weights: Floats) -> Floats:
         """The value of each piece, with no gradients. The projector keeps these weights."""
@@ -105,7 +118,7 @@ class Cuts:
     def _set_weights(self, weights: Floats) -> int:
         """Give the projector these weights, and return how many pieces it must measure."""
         projector = self._projector
-        projector.set_inputs(weights, self._mu)
+        projector.set_inputs(weights, self._mu, by_root=self._by_root)
         count = projector.load(projector.answer)
         if count * projector.p.model.features.size > _MOST_PRODUCTS_TO_INTERPRET:
             expect_a_large_job()

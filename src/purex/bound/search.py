@@ -88,15 +88,15 @@ def cheapest(
     The other answers' times err low. The search goes on toward a gap of `aim` while that is cheap.
     It raises SolverError if it cannot reach `tolerance`.
     """
-    cuts = Cuts(projector, mu)
     found: list[Optimum] = []
     place = 0
-    for answer in answers:
-        projector.load(answer)
-        to_beat = found[place].time if found else math.inf
-        found.append(_search(projector, cuts, menu, tolerance, aim, to_beat))
-        if found[-1].time < _CLEARLY_CHEAPER * to_beat:
-            place = len(found) - 1
+    with Cuts(projector, mu) as cuts:
+        for answer in answers:
+            projector.load(answer)
+            to_beat = found[place].time if found else math.inf
+            found.append(_search(projector, cuts, menu, tolerance, aim, to_beat))
+            if found[-1].time < _CLEARLY_CHEAPER * to_beat:
+                place = len(found) - 1
     best = found[place]
     projector.load(best.answer)
     times = [each.least_time for each in found]

@@ -10,9 +10,13 @@ from purex.arrays import Floats, Matrix
 from purex.families.divergence import CompiledFamily
 from purex.native.kernels import inline, kernel
 from purex.native.structs import Struct
+from purex.projection.workspace import Projection
 
 # A pivot under this fraction of its diagonal entry has lost all but three digits to cancellation.
 _LEAST_PIVOT = 1e-13
+# Rounding in V's inverse grows as the square of the features' condition number. Beyond this number
+# it may be felt in the ninth digit of a value.
+_ILL_CONDITIONED = 1e3
 
 
 class DesignMatrix(Struct):
@@ -77,6 +81,41 @@ def cholesky(matrix: Matrix) -> bool:
             else:
                 return False
     return True
+
+
+@kernel
+def factor_inverse(p: Projection, root: Matrix) -> bool:
+    """Write the Cholesky factor of `p.inverse` to `root`. False if it cannot be trusted."""
+    is_known = len(p.inverse_root) > 0
+    for i in range(len(p.inverse)):
+        for j in range(i + 1):
+            root[i, j] = p.inverse_root[i, j] if is_known else p.inverse[i, j]
+    return is_known or cholesky(root)
+
+
+def is_ill_conditioned(family: CompiledFamily) -> bool:
+    """Whether the features are so near collinear that V's inverse loses digits that matter."""
+    rows = _square_root(family, np.ones(len(family.scale)))
+    return bool(np.linalg.cond(rows / np.linalg.norm(rows, axis=0)) > _ILL_CONDITIONED)
+
+
+def root_of_inverse(family: CompiledFamily, weights: Floats) -> Matrix:
+    """The Cholesky factor of V's inverse at positive weights, with half the loss of digits.
+
+    V is never formed. With the columns in reverse, a QR factorisation gives the factor's inverse.
+    """
+    upper = np.asarray(np.linalg.qr(_square_root(family, weights)[:, ::-1], mode="r"))
+    root = np.linalg.inv(upper) * np.sign(upper.diagonal())
+    return np.array(root[::-1, ::-1], dtype=np.float64, order="C")
+
+
+def _square_root(family: CompiledFamily, weights: Floats) -> Matrix:
+    """A matrix M for which MᵀM is what `assemble` gives."""
+    rows = np.sqrt(weights * family.scale)[:, None] * family.features
+    if not len(family.hidden):
+        return np.asarray(rows)
+    average = ((rows / family.feature_sizes) ** 2).sum() / family.dimension
+    return np.vstack([rows, math.sqrt(average) * family.hidden * family.feature_sizes**2])
 
 
 @kernel

@@ -12,7 +12,7 @@ from purex.errors import InputError, SolverError
 from purex.families.divergence import compile_family
 from purex.native.kernels import kernel
 from purex.native.pacing import expect_a_large_job
-from purex.projection.design_matrix import invert, new_design_matrix
+from purex.projection.design_matrix import invert, new_design_matrix, root_of_inverse
 from purex.projection.workspace import (
     Projection,
     has_features,
@@ -25,6 +25,8 @@ from purex.structure import Structure
 
 # If the weighted arms do not determine θ, every arm is lent this fraction of the largest weight.
 _LENT_WEIGHT = 1e-11
+# If the inverse is found by its root, no weight is under this fraction of the largest.
+_LEAST_WEIGHT_BY_ROOT = 1e-15
 # With more arms times features than this, a single kernel may be too slow to interpret.
 _LARGE_STRUCTURE = 5000
 
@@ -48,9 +50,18 @@ def as_model(structure: Structure, mu: Any) -> Floats:
 
 
 def set_inputs(
-    structure: Structure, weights: Any, mu: Any, p: Projection | None = None
+    structure: Structure,
+    weights: Any,
+    mu: Any,
+    p: Projection | None = None,
+    *,
+    by_root: bool = False,
 ) -> Projection:
-    """Check the weights and the means, or θ, and put them in `p` or in a new workspace."""
+    """Check the weights and the means, or θ, and put them in `p` or in a new workspace.
+
+    `by_root` keeps more digits in a linear model, by setting `p.inverse_root` too. Kernels change
+    `p.inverse` alone, so call `drop_root` before `p` serves a run again.
+    """
     p = p or workspace_for(structure)
     weights = as_array("weights", weights, 1)
     mu = as_model(structure, mu)
@@ -61,7 +72,13 @@ def set_inputs(
     p.cutoff = math.inf
     if has_link(p):
         p.theta = mu
+    elif by_root:
+        least = _LEAST_WEIGHT_BY_ROOT * weights.max() or 1.0
+        p.theta = mu
+        p.inverse_root = root = root_of_inverse(p.model, np.maximum(weights, least))
+        p.inverse = root @ root.T
     elif has_features(p):
+        drop_root(p)
         design = new_design_matrix(p.model)
         invert(design, weights)
         if not design.valid:
@@ -72,6 +89,12 @@ def set_inputs(
         p.theta = mu
         p.inverse = design.inverse
     return p
+
+
+def drop_root(p: Projection) -> None:
+    """Have projections use `p.inverse` again."""
+    if len(p.inverse_root):
+        p.inverse_root = np.zeros((0, 0))
 
 
 def centre_of(p: Projection) -> Floats:

@@ -224,9 +224,9 @@ class Projector(Catalogue):
         """Enter a kernel that projects, and name the piece if a projection is not a number."""
         return run_projecting([self], function, *arguments)
 
-    def set_inputs(self, weights: Any, mu: Any) -> None:
-        """Set the weights and the means, or θ, for `solve`."""
-        set_inputs(self.structure, weights, mu, self.p)
+    def set_inputs(self, weights: Any, mu: Any, *, by_root: bool = False) -> None:
+        """Set the weights and the means, or θ, for `solve`. `by_root` is as in `inputs.py`."""
+        set_inputs(self.structure, weights, mu, self.p, by_root=by_root)
         if self.widen is not None:
             self.run(project_once, self.p, self.widen, 0)
 

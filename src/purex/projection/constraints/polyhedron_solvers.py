@@ -28,7 +28,7 @@ from purex.projection.constraints.polyhedron import (
     record_active_rows,
     reply,
 )
-from purex.projection.design_matrix import cholesky
+from purex.projection.design_matrix import factor_inverse
 from purex.projection.workspace import Projection
 
 # The solver's error may put its point outside the range by this fraction of its distance.
@@ -116,9 +116,7 @@ def project_linear(polyhedron: Polyhedron, piece: int) -> None:
         return
     for i in range(len(p.theta)):
         solver.centre[i] = p.theta[i]
-        for j in range(i + 1):
-            solver.root[i, j] = p.inverse[i, j]
-    if not (cholesky(solver.root) and solve(solver, polyhedron.shape)):
+    if not (factor_inverse(p, solver.root) and solve(solver, polyhedron.shape)):
         call(polyhedron.fallback, piece)
         return
     record_active_rows(polyhedron)

@@ -19,7 +19,7 @@ from purex.projection.constraints.warm_divergence import (
     start_in_range,
     step_within_range,
 )
-from purex.projection.design_matrix import cholesky
+from purex.projection.design_matrix import cholesky, factor_inverse
 from purex.projection.workspace import has_features, move
 
 # A good start needs two or three steps, and one more for each block that joins or leaves.
@@ -131,16 +131,12 @@ def _whiten(cone: WarmCone, centre: Floats) -> bool:
     p = cone.p
     root = cone.root
     n = len(centre)
-    if has_features(p):
-        for i in range(n):
-            for j in range(i + 1):
-                root[i, j] = p.inverse[i, j]
-    elif p.model.is_quadratic:
+    if not p.model.is_quadratic:
+        start_in_range(cone)
+    elif not has_features(p):
         for i in range(n):
             root[i, i] = 1.0 / (cone.weights[i] * p.model.scale[i])
-    else:
-        start_in_range(cone)
-    if not cholesky(root):
+    if not (factor_inverse(p, root) if has_features(p) else cholesky(root)):
         return False
     for row in range(len(cone.bound)):
         cone.room[row] = cone.bound[row]

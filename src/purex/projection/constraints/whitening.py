@@ -123,8 +123,8 @@ def closest(step: Step, p: Projection, guess: float, in_rates: bool, roughly: bo
     weights = np.where(p.weights > 0, p.weights, LEAST_WEIGHT * p.weights.max() or 1.0)
     radius = float(np.sqrt(2 * guess if guess > 0 else _FIRST_SQUARED_RADIUS * weights.min()))
     if has_features(p):
-        root = np.linalg.cholesky(p.inverse).astype(np.float64)
-        return _least_squares(step, p.theta, root, radius)
+        root = p.inverse_root if len(p.inverse_root) else np.linalg.cholesky(p.inverse)
+        return _least_squares(step, p.theta, root.astype(np.float64), radius)
     if family.is_quadratic:
         return _least_squares(step, p.mu, 1 / np.sqrt(weights * family.scale), radius)
     if in_rates:

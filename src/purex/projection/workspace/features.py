@@ -68,7 +68,14 @@ def half_space(p: Projection, level: float) -> None:
         p.value = math.inf
         return
     # With V the design matrix and n the normal, θ moves along V⁻¹n, at a cost of gap²/(2·nᵀV⁻¹n).
-    for i in range(d):
+    root = p.inverse_root
+    for j in range(len(root)):
+        whitened = 0.0
+        for i in range(d):
+            whitened += root[i, j] * normal[i]
+        for i in range(d):
+            shift[i] += root[i, j] * whitened
+    for i in range(0 if len(root) else d):
         if normal[i] != 0.0:
             for j in range(d):
                 shift[j] += inverse[i, j] * normal[i]

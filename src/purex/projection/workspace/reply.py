@@ -76,6 +76,9 @@ class Projection(Struct):
     weights: Floats
     theta: Floats
     inverse: Matrix
+    # This is empty, unless `inverse` has too few digits. It is then the lower triangular L with
+    # LLᵀ = inverse, found without it. It is purex's own, and no closed form may rely on it.
+    inverse_root: Matrix
     cutoff: float
 
     # These belong to a closed form.
