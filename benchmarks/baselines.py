@@ -2,7 +2,7 @@
 
     python benchmarks/baselines.py [FIGURE.png]
 
-It prints the table of docs/sampling-rules.md, and can draw the README's figure. Each baseline stops
+It prints the tables of docs/performance.md, and can draw the README's figure. Each baseline stops
 by `mixture`, which is proven under any sampling. An entry is its mean cost over the default's.
 """
 
