@@ -12,7 +12,8 @@ the tickets before the first open one.
   keeps its state in step with the store.
 - `outcomes` and `earlier` check what the caller tells, against the `catalog` of what can be pulled.
 - `config` is what is fixed at the start, and `state` is what follows from the events since.
-- `replay` builds the state from a store, and `checkpointing` saves it there for the next time.
+- `replay` builds the state from a store, and `checkpointing` saves it there for the next time, if
+  the structure is `self_contained`.
 - `ledger` is the part of the state that adds up costs.
 - `sampler` and `tester` are the two parts of the state that do statistics.
 - `items` and `periods` are the two other ways to gather evidence, and `control` adds contrasts.

@@ -15,7 +15,7 @@ from purex.live.config import ExperimentConfig
 from purex.live.state import ExperimentState
 from purex.storage.checkpoints import UnusableError
 from purex.storage.checkpoints.graphs import Codec
-from purex.storage.checkpoints.origin import digest_of_code
+from purex.storage.checkpoints.origin import digest_of_code, own_key
 from purex.storage.checkpoints.table import CheckpointTable
 from purex.storage.descriptions import traits_of
 from purex.storage.store import Store
@@ -58,7 +58,8 @@ class Checkpointer:
         if not self.obstacle and self._table.exists():
             # A checkpoint only saves time, so no failure to use one may stop an experiment.
             with contextlib.suppress(Exception):
-                state: ExperimentState = self._codec.loads(self._table.read(self._identity()))
+                content = self._table.read(own_key(create=False), self._identity())
+                state: ExperimentState = self._codec.loads(content)
                 self._steps_saved = self._steps(state)
                 return state
         self._store.rewind()
@@ -83,7 +84,9 @@ class Checkpointer:
         try:
             if self._describe() != self._experiment:
                 raise UnusableError("the structure keeps a state of its own")
-            self._table.write(self._identity(), self._codec.dumps(state))
+            # Packing the state is slow, so it comes after all that can fail quickly.
+            key, identity = own_key(create=True), self._identity()
+            self._table.write(key, identity, self._codec.dumps(state))
         except StoreError:
             # The store is busy or the disk is full, and either may pass.
             pass
@@ -97,7 +100,7 @@ class Checkpointer:
         return self._store.mark.position + state.steps_taken
 
     def _describe(self) -> bytes:
-        return _identity_of(self._config, self._store.header, len(self._packages) > 1)
+        return _identity_of(self._config, self._store.header, self._packages)
 
     def _identity(self) -> bytes:
         return hashlib.sha256(digest_of_code(self._packages) + self._experiment).digest()
@@ -128,7 +131,7 @@ def _package_of(kind: type) -> str:
     return kind.__module__.partition(".")[0]
 
 
-def _identity_of(config: ExperimentConfig, header: dict[str, Any], has_plugin: bool) -> bytes:
+def _identity_of(config: ExperimentConfig, header: dict[str, Any], packages: set[str]) -> bytes:
     """All that the state depends on, besides the events and the source."""
     if any(_package_of(type(rule)) != "purex" for rule in (config.sampling, config.stopping)):
         raise UnusableError("a rule of the user's may keep its state anywhere")
@@ -139,9 +142,11 @@ def _identity_of(config: ExperimentConfig, header: dict[str, Any], has_plugin: b
     for key, part in parts.items():
         traits = traits_of(part)
         identity.append({name: traits.get(name) for name in header[key]["traits"]})
-    if has_plugin or any(header[key]["recipe"] is None for key in parts):
-        # Traits leave out functions and private attributes. This is slow to import.
+    if packages != {"purex"} or any(header[key]["recipe"] is None for key in parts):
+        # Traits leave out functions and private attributes. These are slow to import.
+        from purex.live.self_contained import require_self_contained
         from purex.simulation.fingerprint import digest
 
+        require_self_contained(config.structure, packages)
         identity += map(digest, parts.values())
     return json.dumps(identity, sort_keys=True).encode()

@@ -57,6 +57,22 @@ def digest(value: Any) -> str:
     return hashlib.sha256(outline.encode()).hexdigest()[:_DIGEST_DIGITS]
 
 
+def objects_within(value: Any) -> Iterator[Any]:
+    """The objects that a fingerprint is made of, but for plain values. Each precedes its parts."""
+    seen: dict[int, Any] = {}
+    pending = [value]
+    while pending:
+        each = pending.pop()
+        if isinstance(each, np.ndarray | np.generic):
+            pending += [each.tolist()] if each.dtype.hasobject else []
+        elif isinstance(each, tuple | set | frozenset):
+            pending += each
+        elif not (each is None or isinstance(each, int | float | str) or id(each) in seen):
+            seen[id(each)] = each
+            yield each
+            pending += () if isinstance(each, ModuleType) else _parts(each)
+
+
 def _outline(value: Any, seen: dict[int, Any]) -> Any:
     """The value in JSON's types.
 

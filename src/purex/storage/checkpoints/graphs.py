@@ -23,7 +23,7 @@ import numpy as np
 from purex.native.structs import Struct
 from purex.storage.checkpoints import UnusableError
 from purex.storage.checkpoints.memory import Memory, apply_patches
-from purex.storage.checkpoints.names import Names, look_up
+from purex.storage.checkpoints.names import Names, is_kernel, look_up
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -124,9 +124,7 @@ class _Saver(pickle.Pickler):
             return self._memory.reduce_struct(value)
         if type(value) is np.ndarray:
             return self._memory.reduce_array(value)
-        if isinstance(value, type | FunctionType | BuiltinFunctionType) or hasattr(
-            type(value), "py_func"
-        ):
+        if isinstance(value, type | FunctionType | BuiltinFunctionType) or is_kernel(value):
             return self._reduce_code(value)
         if isinstance(value, MethodType):
             return _method, (value.__func__, value.__self__)
@@ -141,7 +139,8 @@ class _Saver(pickle.Pickler):
             return _variable, (value.shape, value.name())
         if isinstance(value, Apart):
             return Unloaded, (self._codec, self._codec.dumps(value.value))
-        if isinstance(value, ModuleType) or type(value) is object:
+        is_marker = type(value) is object or self._codec.names.is_users_marker(value)
+        if is_marker or isinstance(value, ModuleType):
             raise UnusableError(f"a copy of {value!r} would not be the same thing")
         return NotImplemented
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import functools
 import importlib
 import sys
@@ -11,8 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from purex.families import Family
 from purex.native.structs import Struct
 from purex.storage.checkpoints import UnusableError
+from purex.structure import Structure
 
 # From other libraries, a checkpoint may name these containers and the functions that rebuild them.
 _FOREIGN_NAMES = {
@@ -37,6 +40,8 @@ _NEVER_CONSTANTS = (
     *(type(None), int, float, str, bytes, tuple, frozenset, list, dict, set),
     *(np.ndarray, np.generic, Struct, ModuleType, type, FunctionType),
 )
+# These come back as themselves, or are never compared.
+_NEVER_MARKERS = (enum.Enum, Structure, Family)
 
 
 class Names:
@@ -61,14 +66,17 @@ class Names:
     def constants(self) -> dict[int, tuple[str, str]]:
         """The module and the name of each object that is a global, by its id.
 
-        Kernels and markers are among them. A copy of one would not be the same thing.
+        Kernels and markers are among them. A copy of one would not be the same thing. Of a user's
+        globals only kernels are, since a script's variable may stand for another object next time.
         """
         found: dict[int, tuple[str, str]] = {}
         # A module is listed after those that it imports, so each object is found where it was made.
         for module_name, module in list(sys.modules.items()):
             if self._is_own(module_name):
+                is_users = _is_users(module_name)
                 for name, value in list(vars(module).items()):
-                    if not isinstance(value, _NEVER_CONSTANTS):
+                    is_fixed = not is_users or (is_kernel(value) and value.__name__ == name)
+                    if is_fixed and not isinstance(value, _NEVER_CONSTANTS):
                         found.setdefault(id(value), (module_name, name))
         return found
 
@@ -98,8 +106,22 @@ class Names:
             raise UnusableError(f"a checkpoint may not refer to the module {name}")
         return importlib.import_module(name)
 
+    def is_users_marker(self, value: Any) -> bool:
+        """Whether this is an object of a user's class that is equal only to itself."""
+        kind: Any = type(value)
+        is_users = self._is_own(kind.__module__) and _is_users(kind.__module__)
+        return is_users and kind.__eq__ is object.__eq__ and not isinstance(value, _NEVER_MARKERS)
+
     def _is_own(self, module: str) -> bool:
         return module.partition(".")[0] in self._packages
+
+
+def is_kernel(value: Any) -> bool:
+    return hasattr(type(value), "py_func")
+
+
+def _is_users(module: str) -> bool:
+    return module.partition(".")[0] != "purex"
 
 
 def look_up(module: ModuleType | None, dotted: str) -> Any:

@@ -16,7 +16,7 @@ import platform
 import secrets
 import sys
 import tempfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import platformdirs
@@ -39,10 +39,8 @@ def digest_of_code(packages: Collection[str]) -> bytes:
 
 def own_key(*, create: bool) -> bytes:
     """This user's key. Caches get emptied, so it is kept in one only as a last resort."""
-    folders = [
-        platformdirs.user_state_dir("purex"),
-        os.environ.get("PUREX_CACHE_DIR") or platformdirs.user_cache_dir("purex"),
-    ]
+    cache = os.environ.get("PUREX_CACHE_DIR") or _in_home(platformdirs.user_cache_dir)
+    folders = [folder for folder in (_in_home(platformdirs.user_state_dir), cache) if folder]
     for folder in folders:
         with contextlib.suppress(OSError):
             if len(key := Path(folder, _KEY_NAME).read_bytes()) == _KEY_BYTES:
@@ -51,6 +49,14 @@ def own_key(*, create: bool) -> bytes:
         with contextlib.suppress(OSError):
             return _new_key(Path(folder))
     raise UnusableError("there is no key")
+
+
+def _in_home(find_folder: Callable[[str], str]) -> str | None:
+    """One of the user's folders; None without a home, when platformdirs raises or gives "~"."""
+    with contextlib.suppress(RuntimeError):
+        if os.path.isabs(folder := find_folder("purex")):
+            return folder
+    return None
 
 
 def _new_key(folder: Path) -> bytes:

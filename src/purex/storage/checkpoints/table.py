@@ -8,7 +8,6 @@ import zlib
 from typing import NamedTuple
 
 from purex.storage.checkpoints import UnusableError
-from purex.storage.checkpoints.origin import own_key
 from purex.storage.checkpoints.pages import EventPages
 from purex.storage.store import START, Mark, Store
 
@@ -31,7 +30,7 @@ class _Seal(NamedTuple):
 
 
 class CheckpointTable:
-    """Reads and writes the checkpoint of this user and this `identity`, or raises.
+    """Reads and writes the checkpoint that has a user's `key` and an `identity`, or raises.
 
     A row's content is a signature, a line of JSON that says what it covers, and the saved state.
     """
@@ -45,12 +44,11 @@ class CheckpointTable:
         """Whether the store has the table."""
         return bool(self._query("SELECT 1 FROM sqlite_master WHERE sql = ?", (_TABLE,)))
 
-    def read(self, identity: bytes) -> bytes:
+    def read(self, key: bytes, identity: bytes) -> bytes:
         """The saved state, if the store is sound and has all that it came from, unchanged.
 
         The store is left to read on from the first event that the state lacks.
         """
-        key = own_key(create=False)
         rows = self._query(
             "SELECT CAST(content AS BLOB) FROM checkpoints WHERE owner = ?",
             (_signature(key, identity),),
@@ -68,10 +66,9 @@ class CheckpointTable:
         self._store.resume(mark, documents)
         return content[state_at:]
 
-    def write(self, identity: bytes, state: bytes) -> None:
+    def write(self, key: bytes, identity: bytes, state: bytes) -> None:
         """Keep the state that comes of the events which the store has read so far."""
-        key, store = own_key(create=True), self._store
-        seal = self._extended_seal()
+        store, seal = self._store, self._extended_seal()
         signed = json.dumps([seal, store.mark, store.documents_used]).encode() + b"\n" + state
         owner, content = _signature(key, identity), _signature(key, identity, signed) + signed
         with store.connection.transaction(_LOCK_WAIT_SECONDS):
