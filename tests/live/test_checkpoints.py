@@ -1,7 +1,9 @@
 """A store opens from its checkpoint exactly as from its events, and only when it may."""
 
 import contextlib
+import dataclasses
 import itertools
+import math
 import os
 import pickle
 import shutil
@@ -12,6 +14,8 @@ import threading
 import time
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import cvxpy as cp
 import numpy as np
@@ -26,6 +30,7 @@ from purex.arrays import Floats, Ints
 from purex.live import checkpointing
 from purex.native.callbacks import Callback, bind_python
 from purex.native.structs import Struct
+from purex.stopping.paired import scores
 from purex.storage import database
 from purex.storage.checkpoints import UnusableError, graphs, origin, table
 from purex.storage.checkpoints.graphs import Codec
@@ -376,12 +381,70 @@ class InHull(PlainBestArm):
         return [(self._weight - lam[1]) * (1 if answer == 0 else -1) <= 0]
 
 
+class Side:
+    """An answer that is equal only to itself."""
+
+    def __init__(self, arm):
+        self.arm = arm
+
+    def __repr__(self):
+        return f"Side({self.arm})"
+
+
+class Sided(PlainBestArm):
+    def __init__(self):
+        super().__init__(2)
+        self._sides = Side(0), Side(1)
+
+    def answer(self, mu):
+        return self._sides[int(np.argmax(mu))]
+
+    def pieces(self, answer):
+        return [1 - self._sides.index(answer)]
+
+    def constraints(self, answer, piece, lam):
+        return [lam[1 - piece] <= lam[piece]]
+
+
+class WithMargin(PlainBestArm):
+    """`margin` is a function that gives a number, or a cvxpy Parameter."""
+
+    def __init__(self, margin):
+        super().__init__(2)
+        self._margin = margin
+
+    def constraints(self, answer, piece, lam):
+        margin = self._margin() if callable(self._margin) else self._margin
+        return [lam[answer] <= lam[1 - answer] + margin]
+
+
+def margin_of_import():
+    import os
+
+    return float(os.environ.get("MARGIN", 0))
+
+
+def margin_of_file():
+    with open(__file__) as file:
+        return 0.0 * len(file.read())
+
+
+def with_margin(margin):
+    return lambda: {"structure": WithMargin(margin)}
+
+
 @pytest.mark.parametrize(
     ("make", "obstacle"),
     [
         (lambda: {"structure": purex.BestArm(2), "sampling": Counting()}, "rule of the user's"),
         (lambda: {"structure": InHull()}, "may not name cvxpy"),
         (lambda: {"structure": Numbering()}, "state of its own"),
+        (lambda: {"structure": Sided()}, "not be the same thing"),
+        (with_margin(cp.Parameter(value=0.0)), "Parameter, which may change"),
+        (with_margin(lambda: 0.0 * stored_plays.MEANS[0]), "uses stored_plays"),
+        (with_margin(lambda: 0.0 * Path(__file__).stat().st_size), "uses pathlib"),
+        (with_margin(margin_of_import), "uses os"),
+        (with_margin(margin_of_file), "uses open"),
     ],
 )
 def test_what_cannot_be_saved_is_replayed(tmp_path, monkeypatch, make, obstacle):
@@ -391,6 +454,60 @@ def test_what_cannot_be_saved_is_replayed(tmp_path, monkeypatch, make, obstacle)
         seen, checkpointer = observed(experiment), experiment._checkpointer
     assert obstacle in checkpointer.obstacle
     assert opened(tmp_path / "trial.db", **make()) == (False, seen)
+
+
+MARGIN = 0.0
+
+
+def test_a_structure_whose_global_has_changed_is_replayed(tmp_path, monkeypatch):
+    monkeypatch.setattr(origin, "_digest_of_source", str)
+    path, make = tmp_path / "trial.db", with_margin(lambda: math.sqrt(np.square(MARGIN)))
+    with purex.Experiment(store=path, **make()) as experiment:
+        fill(experiment)
+    assert opened(path, **make())[0]
+    monkeypatch.setitem(globals(), "MARGIN", 0.01)
+    assert opened(path, **make()) == opened(without_checkpoint(path), **make())
+
+
+@dataclasses.dataclass(frozen=True)
+class Label:
+    arm: int
+
+
+def test_a_variable_of_a_script_does_not_stand_for_what_it_last_held(monkeypatch):
+    monkeypatch.setitem(globals(), "leader", label := Label(0))
+    content = codec().dumps([label])
+    monkeypatch.setitem(globals(), "leader", Label(1))
+    assert codec().loads(content) == [Label(0)]
+
+
+def no_home(_):
+    raise RuntimeError("could not determine the home directory")
+
+
+@pytest.mark.parametrize("find_folder", [no_home, lambda _: "~/purex"])
+def test_without_a_home_the_key_is_in_the_cache_or_nowhere(path, monkeypatch, find_folder):
+    monkeypatch.chdir(path.parent)
+    with monkeypatch.context() as patch:
+        patch.setattr(origin, "platformdirs", folders := SimpleNamespace())
+        folders.user_state_dir = folders.user_cache_dir = find_folder
+        patch.setenv("PUREX_CACHE_DIR", str(path.parent / "cache"))
+        assert origin.own_key(create=True) == Path("cache", "checkpoint.key").read_bytes()
+        patch.delenv("PUREX_CACHE_DIR")
+        patch.setattr(Codec, "dumps", lambda *_: pytest.fail("It was packed for nothing."))
+        assert not opened(path)[0]
+    assert not Path("~").exists()
+
+
+def test_a_long_store_of_items_is_not_read_by_the_interpreter(tmp_path, monkeypatch):
+    with start("items", tmp_path / "trial.db") as experiment:
+        fill(experiment, 200)
+    monkeypatch.setattr(scores, "_MOST_SCORES_INTERPRETED", 100)
+    monkeypatch.setattr(scores, "expect_a_large_job", expect := Mock())
+    with stored_plays.reopen("items", tmp_path / "trial.db") as experiment:
+        assert is_restored(experiment)
+        experiment.result()
+    assert expect.called
 
 
 def test_a_store_that_may_not_be_written_opens_and_is_left_alone(path, monkeypatch):

@@ -20,7 +20,7 @@ from purex.native.pacing import expect_a_large_job
 from purex.native.structs import Struct
 
 PAGE = 64
-# More scores than this, coming at once, are worth compiling for.
+# More scores than this, in one call of a kernel, are worth compiling for.
 _MOST_SCORES_INTERPRETED = 10_000
 
 
@@ -61,6 +61,12 @@ def forget_scores(scores: Scores, first: int, end: int) -> None:
         clear_tally(scores.walked)
 
 
+def expect_scores(count: float) -> None:
+    """Say that a kernel is about to go through so many scores, which may be worth compiling for."""
+    if count > _MOST_SCORES_INTERPRETED:
+        expect_a_large_job()
+
+
 def checked_cells(
     scores: Scores, family: Family, arms: Any, positions: Any, values: Any
 ) -> tuple[Ints, Ints, Floats]:
@@ -69,8 +75,7 @@ def checked_cells(
     values = np.ascontiguousarray(values, np.float64)
     if not (arms.ndim == 1 and arms.shape == positions.shape == values.shape):
         raise InputError("Each score needs one arm and one item.")
-    if len(values) > _MOST_SCORES_INTERPRETED:
-        expect_a_large_job()
+    expect_scores(len(values))
     n_arms, end = len(scores.depth), scores.end
     if ((arms < 0) | (arms >= n_arms) | (positions < 0) | (positions >= end)).any():
         raise InputError(
