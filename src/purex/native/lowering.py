@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from typing import Any
 
@@ -11,7 +12,6 @@ from numba.core import cgutils
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
-from numba.np.arrayobj import populate_array
 
 # A slot is one 64-bit word, and so is each element of an array.
 _WORD = ir.IntType(64)
@@ -53,13 +53,23 @@ def _load(context: Any, builder: Any, struct_type: StructType, struct: Any, name
     kind, slot = struct_type.fields[name]
     if not isinstance(kind, types.Array):
         return builder.load(_slot(builder, struct, slot, context.get_value_type(kind)))
-    array = context.make_array(kind)(context, builder)
+    model = context.data_model_manager[kind]
+    data = builder.load(_slot(builder, struct, slot, context.get_data_type(kind.dtype).as_pointer()))
     shape = [builder.load(_slot(builder, struct, slot + 1 + i, _WORD)) for i in range(kind.ndim)]
     # An array has one dimension or two, so a row's stride is its length in bytes.
     strides = [builder.mul(length, _WORD_BYTES) for length in shape[1:]] + [_WORD_BYTES]
-    data = builder.load(_slot(builder, struct, slot, array.data.type))
-    populate_array(array, data, shape, strides, _WORD_BYTES, meminfo=None)
-    return array._getvalue()
+    members = {
+        "nitems": functools.reduce(builder.mul, shape),
+        "itemsize": _WORD_BYTES,
+        "data": data,
+        "shape": cgutils.pack_array(builder, shape),
+        "strides": cgutils.pack_array(builder, strides),
+    }
+    # numba's `populate_array` would do, but it writes several times as much code to compile.
+    array = ir.Constant(model.get_value_type(), None)
+    for member, value in members.items():
+        array = builder.insert_value(array, value, model.get_field_position(member))
+    return array
 
 
 def _store(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:

@@ -14,15 +14,29 @@ from types import FunctionType
 from typing import Any
 
 from numba import types
-from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
 from purex.native import symbols
 
-# These passes serve inner functions and arithmetic on whole arrays, which purex's kernels lack.
-_NEEDLESS_PASSES = (untyped_passes.InlineClosureLikes, typed_passes.NopythonRewrites)
+# These passes of numba serve what purex's kernels lack: inner functions, arithmetic on whole arrays,
+# `with` blocks, branches on types, literals, and numba's own inlining. The last two only report.
+_NEEDLESS_PASSES = {
+    "inline_closure_likes",
+    "make_function_op_code_to_jit_function",
+    "nopython_rewrites",
+    "with_lifting",
+    "rewrite_semantic_constants",
+    "dead_branch_prune",
+    "find_literally",
+    "literal_unroll",
+    "LiteralPropagation",
+    "inline_inlinables",
+    "inline_overloads",
+    "nopython_supported_feature_validation",
+    "annotate_types",
+}
 
 
 class _Library(JITCodeLibrary):  # type: ignore[misc]
@@ -63,7 +77,9 @@ class _Pipeline(Compiler):  # type: ignore[misc]
 
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
-        pipeline.passes = [each for each in pipeline.passes if each[0] not in _NEEDLESS_PASSES]
+        pipeline.passes = [
+            (step, title) for step, title in pipeline.passes if step.name() not in _NEEDLESS_PASSES
+        ]
         return [pipeline]
 
     def _compile_bytecode(self) -> Any:

@@ -27,6 +27,7 @@ from purex.native.bytecode import DottedName, all_names, globals_read
 from purex.native.constants import LIBRARIES, UntraceableError, describe
 from purex.native.extensions import Extensions
 from purex.native.pipeline import Helper
+from purex.native.scalars import REPLACEMENTS
 
 # numba lets a helper inherit these options from whichever caller is compiled first. Stating them
 # makes the helper's code independent of that order.
@@ -80,6 +81,12 @@ class _Copier:
 
         visible = vars(builtins) | function.__globals__
         namespace = self._freeze_names(visible, globals_read(code))
+        if is_own(function):
+            namespace |= {
+                name: replacement
+                for name, replacement in REPLACEMENTS.items()
+                if namespace.get(name) is vars(builtins)[name]
+            }
         cells = tuple(self._freeze_cell(cell) for cell in function.__closure__ or ())
         defaults = self._freeze(function.__defaults__)
         keyword_defaults = self._freeze(tuple((function.__kwdefaults__ or {}).items()))
