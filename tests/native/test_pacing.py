@@ -7,24 +7,26 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
 import purex
-from purex.native import pacing, progress
+from purex.families.distributions import bernoulli
+from purex.native import assistant, cache, pacing, progress
 from purex.projection.projector import Projector
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def python(cache, code, **variables):
-    settings = {"PUREX_CACHE_DIR": str(cache), "PUREX_COMPILE": "", **variables}
+def python(folder, code, **variables):
+    settings = {"PUREX_CACHE_DIR": str(folder), "PUREX_COMPILE": "", **variables}
     return subprocess.run(
         [sys.executable, "-c", code],
         env=os.environ | settings,
         capture_output=True,
         text=True,
-        cwd=cache,
+        cwd=folder,
     )
 
 
@@ -152,3 +154,28 @@ def test_the_progress_line_counts_functions(monkeypatch, is_terminal):
     assert written.count("compiling for this machine") == 1
     # A terminal's line is wiped at the end, and a log gets no carriage return.
     assert written.endswith(" \r") if is_terminal else "\r" not in written
+
+
+def test_a_user_with_no_home_folder_has_no_cache(on_a_new_machine, monkeypatch):
+    def no_home(name):
+        raise RuntimeError("Could not determine home directory.")
+
+    monkeypatch.delenv("PUREX_CACHE_DIR")
+    monkeypatch.setattr(cache.platformdirs, "user_cache_dir", no_home)
+    assert is_spent_after(6.0) and not cache.folder().exists()
+
+
+def test_what_the_assistant_compiles_is_what_its_parent_looks_for(on_a_new_machine):
+    formula, takes = bernoulli._variance, (numba.float64,) * 4
+    assert not formula._is_cached(takes)
+    assert assistant._start([(formula, takes)]).wait() == 0
+    assert formula._is_cached(takes)
+
+
+def test_an_assistant_that_cannot_start_is_done_without(tmp_path, monkeypatch):
+    monkeypatch.setattr(assistant, "_would_help", lambda: True)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+    done = []
+    with assistant.assisted([]):
+        done.append("compiling")
+    assert done == ["compiling"]

@@ -6,6 +6,6 @@ The rest of purex is written with `kernels`, `structs`, `callbacks` and `formula
 - `interpreted` runs kernels as plain Python, with `views`, `arithmetic` and `signals`.
 - `snapshots` freezes and digests what a kernel reads, with `bytecode`, `constants` and
   `extensions`, and `cache` keeps the compiled code under that digest.
-- `pipeline` and `symbols` keep numba from compiling the same code many times.
+- `pipeline`, `symbols` and `scalars` give numba less to do, and `assistant` shares out the rest.
 - `lowering` and `addresses` generate the machine code for structs and for callbacks.
 """

@@ -20,6 +20,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 from purex.native import interpreted
+from purex.native.assistant import assisted
 from purex.native.progress import progress_line
 from purex.native.structs import Struct
 from purex.native.views import view_at, view_class
@@ -36,8 +37,8 @@ class Socket:
         self.takes = takes
         self._pointer = ctypes.c_void_p()
         self.address = ctypes.addressof(self._pointer)
-        # A callback's first argument is a struct, and a formula's is not.
-        self.state_view: Any = view_class(takes[0]) if hasattr(takes[0], "fields") else None
+        is_callback = hasattr(takes[0], "fields") and takes[1:] == (types.int64,)
+        self.state_view: Any = view_class(takes[0]) if is_callback else None
 
     def fill(self) -> None:
         """Load or compile the kernel, and point to it."""
@@ -70,7 +71,7 @@ def locate(kernel: Any, takes: tuple[Any, ...]) -> int:
 def _new_socket(kernel: Any, takes: tuple[Any, ...]) -> Socket:
     socket = Socket(kernel, takes)
     _sockets[socket.address] = socket
-    if kernel.should_run_compiled(takes):
+    if kernel.is_made_at_once(takes):
         socket.fill()
     else:
         empty_sockets.append(socket)
@@ -83,9 +84,10 @@ def fill_sockets() -> None:
         for socket in empty_sockets:
             # Taking every snapshot first lets the progress line count all the work.
             socket.kernel.try_to_freeze()
-        while empty_sockets:
-            empty_sockets[-1].fill()
-            empty_sockets.pop()
+        with assisted([(socket.kernel, socket.takes) for socket in empty_sockets]):
+            while empty_sockets:
+                empty_sockets[-1].fill()
+                empty_sockets.pop()
 
 
 def address_of(kernel: Any, state: Struct) -> int:

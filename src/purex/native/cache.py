@@ -52,7 +52,11 @@ _TOOLCHAIN = hashlib.sha256(repr(_VERSIONS).encode() + b"".join(_SOURCES)).hexdi
 
 def folder() -> Path:
     """Where this version of the compiler keeps its files. It may not exist yet."""
-    root = os.environ.get("PUREX_CACHE_DIR") or platformdirs.user_cache_dir("purex")
+    try:
+        root = os.environ.get("PUREX_CACHE_DIR") or platformdirs.user_cache_dir("purex")
+    except RuntimeError:
+        # The user has no home folder. Nothing can be read or written under this path.
+        root = os.devnull
     return Path(root, _TOOLCHAIN[:_DIGITS_IN_NAME])
 
 

@@ -19,7 +19,7 @@ from numba.extending import register_jitable
 
 from purex.errors import StructureError
 from purex.native import interpreted, pacing, signals, symbols
-from purex.native.addresses import Socket, empty_sockets, fill_sockets
+from purex.native.addresses import Socket, empty_sockets, fill_sockets, locate
 from purex.native.cache import DiskCache, folder
 from purex.native.constants import UntraceableError
 from purex.native.pacing import allowance
@@ -86,6 +86,11 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(**_INLINE_OPTIONS)(function))
 
 
+def will_call(function: Callable[..., Any], *arguments: Any) -> None:
+    """Have a kernel compiled along with those that are plugged in, for arguments like these."""
+    locate(function, tuple(map(numba.typeof, arguments)))
+
+
 def as_kernel(function: Function) -> Function:
     """The kernel to plug in for a `function(state, number)`, which `numba.njit` may have made."""
     if isinstance(function, _Kernel):
@@ -137,12 +142,17 @@ class _Kernel(Dispatcher):
         """What an interpreted kernel calls in place of this one."""
         return interpreted.as_callee(self.py_func, self)
 
-    def should_run_compiled(self, takes: tuple[Any, ...]) -> bool:
-        """Whether the machine code for these types of argument is at hand, or worth making."""
+    def is_made_at_once(self, takes: tuple[Any, ...]) -> bool:
+        """Whether to load or compile the code for these types of argument as soon as it is named.
+
+        Otherwise it waits until compiled code must run, and is made together with all the rest.
+        """
         if pacing.MODE == "never":
             return False
         self._notice_a_plugin()
-        return allowance.is_spent or takes in self.overloads or self._is_cached(takes)
+        if pacing.MODE == "always" or not is_own(self.py_func):
+            return True
+        return takes in self.overloads or self._is_cached(takes)
 
     def freeze(self, callers: tuple[FunctionType, ...] = ()) -> str:
         """Take the snapshot, unless it is taken, and return its digest."""

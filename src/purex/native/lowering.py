@@ -54,7 +54,9 @@ def _load(context: Any, builder: Any, struct_type: StructType, struct: Any, name
     if not isinstance(kind, types.Array):
         return builder.load(_slot(builder, struct, slot, context.get_value_type(kind)))
     model = context.data_model_manager[kind]
-    data = builder.load(_slot(builder, struct, slot, context.get_data_type(kind.dtype).as_pointer()))
+    data = builder.load(
+        _slot(builder, struct, slot, context.get_data_type(kind.dtype).as_pointer())
+    )
     shape = [builder.load(_slot(builder, struct, slot + 1 + i, _WORD)) for i in range(kind.ndim)]
     # An array has one dimension or two, so a row's stride is its length in bytes.
     strides = [builder.mul(length, _WORD_BYTES) for length in shape[1:]] + [_WORD_BYTES]

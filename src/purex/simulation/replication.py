@@ -18,7 +18,7 @@ from purex.engine.round import Loop, ask, cost_spent, observe, withdraw
 from purex.errors import InputError, StructureError, blaming
 from purex.families.mixed import members_of
 from purex.native.callbacks import Callback, bind_python, call
-from purex.native.kernels import inline, kernel
+from purex.native.kernels import inline, kernel, will_call
 from purex.native.structs import Struct
 from purex.structure import defines_method
 
@@ -170,6 +170,7 @@ class Replicator:
                 f"{type(structure).__name__} defines chances_seen, so to be simulated it must "
                 "define are_seen(self, action, rewards)."
             )
+        will_call(_play_rounds, engine.loop, self._rewards, 0)
         self._joint_rows: dict[int, list[Floats]] = {}
         self._counts_pulls = count_listed_actions(structure) > 0
         self._rng = np.random.default_rng(0)
