@@ -20,8 +20,9 @@ from numba.core.registry import CPUDispatcher
 
 from purex.native import symbols
 
-# These passes of numba serve what purex's kernels lack: inner functions, arithmetic on whole arrays,
-# `with` blocks, branches on types, literals, and numba's own inlining. The last two only report.
+# These passes of numba serve what purex's kernels lack: inner functions, arithmetic on whole
+# arrays, `with` blocks, branches on types, literals, and numba's own inlining. The last two only
+# check and report.
 _NEEDLESS_PASSES = {
     "inline_closure_likes",
     "make_function_op_code_to_jit_function",

@@ -45,7 +45,9 @@ class Days:
     def __init__(self) -> None:
         #: The number of each period, by its name.
         self.places: dict[str, int] = {}
-        self._place = functools.lru_cache(_REMEMBERED_MOMENTS)(self._look_up)
+        # A cache of a bound method would make a cycle, and every test of a file would leave one.
+        look_up = functools.partial(_place_among, self.places)
+        self._place = functools.lru_cache(_REMEMBERED_MOMENTS)(look_up)
 
     def numbers(self, cells: Sequence[str]) -> NDArray[np.int32]:
         """The number of each cell's period."""
@@ -62,9 +64,10 @@ class Days:
             cells = [f"{cell[:8]}00" for cell in cells]
         return np.fromiter(map(self._place, cells), np.int32, len(cells))
 
-    def _look_up(self, cell: str) -> int:
-        name = period_of(f"{cell}00" if cell.endswith(":") else cell, is_daily=True)
-        return self.places.setdefault(name, len(self.places))
+
+def _place_among(places: dict[str, int], cell: str) -> int:
+    name = period_of(f"{cell}00" if cell.endswith(":") else cell, is_daily=True)
+    return places.setdefault(name, len(places))
 
 
 def in_order(periods: Sequence[str]) -> list[str] | None:

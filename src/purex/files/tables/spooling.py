@@ -30,6 +30,7 @@ MAX_TESTS = 1_000_000
 # and so come together for `Names` to judge. A record has the rows of one test in one block.
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
+PRAGMA cache_size = -1000;  -- This is in kilobytes. The system caches the file as well.
 CREATE TABLE tests (test INTEGER PRIMARY KEY, key TEXT UNIQUE, line INTEGER);
 CREATE TABLE records (test INTEGER, line INTEGER, rows BLOB);
 CREATE TABLE datasets (test INTEGER PRIMARY KEY, name TEXT UNIQUE, pickled BLOB);
