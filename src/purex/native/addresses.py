@@ -28,6 +28,8 @@ from purex.native.views import view_at, view_class
 #: The C type of a Python function that a kernel can call. It takes nothing and returns nothing.
 PythonEntry = ctypes.CFUNCTYPE(None)
 
+_ZERO = np.int64(0)
+
 
 class Socket:
     """Where compiled code finds one kernel, for one list of argument types."""
@@ -121,12 +123,13 @@ def _invoke_compiled(typing_context: Any, function: Any, state: Any, number: Any
     return types.int64(types.int64, types.int64, types.int64), generate
 
 
-def _invoke_interpreted(function: int, state: int, number: int) -> Any:
+def _invoke_interpreted(function: int, state: int, number: Any) -> Any:
     socket = _sockets[function]
     view = view_at(socket.state_view, int(state))
-    result = socket.kernel.call_from_interpreter(view, np.int64(number))
+    number = number if type(number) is np.int64 else np.int64(number)
+    result = socket.kernel.call_from_interpreter(view, number)
     if result is None:
-        return np.int64(0)
+        return _ZERO
     if not isinstance(result, int | np.integer):
         raise _wrong_return_type(socket.kernel, type(result).__name__)
     return np.int64(result)

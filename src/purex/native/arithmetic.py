@@ -121,9 +121,10 @@ def _never_raising(exact: Callable[..., Any], limit: Callable[..., Any]) -> Call
 
     def calculate(*arguments: Any) -> Any:
         try:
-            return to_machine(exact(*arguments))
+            value = exact(*arguments)
         except (ValueError, OverflowError):
-            return to_machine(limit(*arguments))
+            value = limit(*arguments)
+        return np.float64(value) if type(value) is float else to_machine(value)
 
     return calculate
 

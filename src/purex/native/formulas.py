@@ -41,8 +41,10 @@ def _applying(returns: Any) -> Any:
     return interpreted.standing_in_for(intrinsic(typed), _apply_interpreted)
 
 
-def _apply_interpreted(address: int, *arguments: float) -> Any:
-    return formula_at[address].call_from_interpreter(*map(np.float64, arguments))
+def _apply_interpreted(address: int, a: Any, b: Any, c: Any, d: Any) -> Any:
+    if not type(a) is type(b) is type(c) is type(d) is np.float64:
+        a, b, c, d = map(np.float64, (a, b, c, d))
+    return formula_at[address].call_from_interpreter(a, b, c, d)
 
 
 apply: Callable[[int, float, float, float, float], float] = _applying(types.float64)

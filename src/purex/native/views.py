@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import functools
 import threading
+import weakref
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,7 +24,17 @@ from purex.native.structs import address_of_array, array_at
 # A view, or an array at an address, owns nothing. One that outlives its memory is never asked for
 # again, unless the same kind of thing is made there, and then it is right again.
 _MOST_REMEMBERED = 4096
-_remembered_array = functools.lru_cache(maxsize=_MOST_REMEMBERED)(array_at)
+
+# This is the address of each remembered array, by its `id`. Asking numpy for it is slow.
+_addresses: dict[int, int] = {}
+
+
+@functools.lru_cache(maxsize=_MOST_REMEMBERED)
+def _remembered_array(address: int, dtype: str, *shape: int) -> Any:
+    array = array_at(address, dtype, *shape)
+    _addresses[id(array)] = address
+    weakref.finalize(array, _addresses.pop, id(array), None)
+    return array
 
 
 class View:
@@ -47,9 +58,11 @@ class View:
 
     def __setattr__(self, name: str, value: Any) -> None:
         remembered = self.__dict__
-        if not remembered:
-            _thread.remembering.append(remembered)
-        remembered[name] = self._fields[name].write(self, value)
+        # Most writes put back the very object that the field holds.
+        if remembered.get(name) is not value:
+            if not remembered:
+                _thread.remembering.append(remembered)
+            remembered[name] = self._fields[name].write(self, value)
 
 
 class _Thread(threading.local):
@@ -67,9 +80,10 @@ _thread = _Thread()
 def view_at(kind: type[View], address: int) -> View:
     """The view of the struct at an address."""
     views = _thread.views
-    if (kind, address) not in views:
-        views[kind, address] = kind(address)
-    return views[kind, address]
+    view = views.get((kind, address))
+    if view is None:
+        view = views[kind, address] = kind(address)
+    return view
 
 
 def forget_fields() -> None:
@@ -160,9 +174,11 @@ class _Array(_Field):
         return _remembered_array(address, self.kind.dtype.name, *shape)
 
     def write(self, view: View, value: Any) -> Any:
-        if view.__dict__.get(self.name) is not value:
-            for slot, word in enumerate((address_of_array(value), *value.shape), self.slot):
-                view._words[slot] = word
+        words, slot = view._words, self.slot
+        words[slot] = _addresses.get(id(value)) or address_of_array(value)
+        words[slot + 1] = len(value)
+        if value.ndim == 2:
+            words[slot + 2] = value.shape[1]
         return value
 
 
