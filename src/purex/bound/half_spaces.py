@@ -14,6 +14,7 @@ import math
 
 import numpy as np
 from scipy import linalg
+from threadpoolctl import threadpool_limits
 
 from purex.arrays import Floats, Ints, Matrix
 from purex.bound.bracket import Bracket
@@ -38,6 +39,13 @@ _MOST_IDLE = 3
 
 def narrow_by_half_spaces(projector: Projector, cuts: Cuts, menu: Menu, bracket: Bracket) -> None:
     """Narrow the bracket until it is closed, or the rounds stall. Action k must be arm k."""
+    # The matrices are small, and numpy and scipy each have a pool of threads. The two pools would
+    # fight over the cores, and make the search twenty times slower.
+    with threadpool_limits(1, "blas"):
+        _narrow(projector, cuts, menu, bracket)
+
+
+def _narrow(projector: Projector, cuts: Cuts, menu: Menu, bracket: Bracket) -> None:
     features, to_basis = _orthonormal_features(projector, menu)
     # These arms determine θ. None ever leaves, and a design gives some weight to each of its arms.
     arms = linalg.qr(features.T, mode="r", pivoting=True)[1][: features.shape[1]]
