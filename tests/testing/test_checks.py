@@ -1,6 +1,7 @@
 """The checks pass what is sound and catch what is broken. benchmarks/checks.py sweeps seeds."""
 
 import textwrap
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from problems import ListedBestArm, PlainBestArm
 
 import purex
 from purex.testing import CheckFailed, check_structure, parametrize_with_checks, run_checks
+from purex.testing.checks.projection import cost
 from purex.testing.geometry import Geometry
 
 SOUND = [
@@ -263,3 +265,12 @@ def test_faults_that_the_checks_once_found_stay_mended():
     weights, mu = np.array([1, 1, 1, 1, 7.0287]), np.array([0.36586, 1, 0.48883, 0.4835, 0])
     solved = Geometry(smooth).project(1, 4, weights, mu).point
     assert solved == pytest.approx(smooth.project(1, 4, weights, mu), abs=1e-6)
+
+
+def test_the_cost_of_a_point_survives_chances_that_round_to_one():
+    structure = purex.BradleyTerry(2, family=purex.Bounded(-1, 3))
+    subject, weights = SimpleNamespace(structure=structure), np.ones(1)
+    # Here the chance of a win is a half, and there that of a loss is e⁻⁵⁰.
+    far = cost(subject, weights, np.zeros(2), np.array([50.0, 0.0]))
+    assert far == pytest.approx(25 - np.log(2))
+    assert cost(subject, weights, np.array([45.0, 0.0]), np.array([50.0, 0.0])) < 1e-18

@@ -10,6 +10,7 @@ import numpy as np
 from purex.arrays import Floats
 from purex.errors import SolverError
 from purex.projection.projector import Projected
+from purex.structure import link_of
 from purex.testing.findings import NotApplicable, Violation
 from purex.testing.geometry import INSIDE
 from purex.testing.subject import Question, Route, Subject
@@ -26,13 +27,26 @@ _DIFFERENCED_ARMS = 3
 _MIN_VALUE_TO_DIFFERENCE = 1e6
 # Homogeneity is tested at these multiples of the weights.
 _WEIGHT_FACTORS = (1e-3, 1e5)
+# Beyond these log odds, a mean is so near an end of its range that it has lost too many digits.
+_LOG_ODDS_THAT_MEANS_HOLD = 14.0
 
 
 def cost(subject: Subject, weights: Floats, mu: Floats, lam: Floats) -> float:
     """Σ weights·d(mu, lam), computed from the two models alone."""
     structure = subject.structure
     divergence = structure.family.divergence(structure.arm_means(mu), structure.arm_means(lam))
+    if structure.features is not None and link_of(structure):
+        first, second = structure.features @ mu, structure.features @ lam
+        is_rounded = np.maximum(np.abs(first), np.abs(second)) > _LOG_ODDS_THAT_MEANS_HOLD
+        divergence = np.where(is_rounded, _between_log_odds(first, second), divergence)
     return float(weights @ divergence)
+
+
+def _between_log_odds(first: Floats, second: Floats) -> Floats:
+    """The Bernoulli divergence between the chances that have these log odds."""
+    # Each row is the logarithm of the chance of one outcome.
+    own, other = (-np.logaddexp(0.0, np.array([-odds, odds])) for odds in (first, second))
+    return np.asarray((np.exp(own) * (own - other)).sum(axis=0))
 
 
 def _each(
