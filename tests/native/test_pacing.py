@@ -176,6 +176,15 @@ def test_an_assistant_that_cannot_start_is_done_without(tmp_path, monkeypatch):
     monkeypatch.setattr(assistant, "_would_help", lambda: True)
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
     done = []
-    with assistant.assisted([]):
+    with assistant.assisted([(bernoulli._variance, ())] * 4):
         done.append("compiling")
     assert done == ["compiling"]
+
+
+@pytest.mark.parametrize(("length", "n_started"), [(0, 0), (3, 0), (4, 1)])
+def test_no_assistant_is_started_for_a_short_list(monkeypatch, length, n_started):
+    started = []
+    monkeypatch.setattr(assistant, "_would_help", lambda: True)
+    monkeypatch.setattr(assistant, "_start", started.append)
+    with assistant.assisted([None] * length):
+        assert len(started) == n_started

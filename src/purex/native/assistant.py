@@ -19,7 +19,9 @@ from typing import Any
 
 from purex.native.symbols import count_kernels
 
-# With fewer kernels than this to compile, the parent would be done before the assistant had begun.
+# With a shorter list than this, or with fewer kernels to compile once their callees are counted,
+# the parent would be done before the assistant had begun.
+_SHORTEST_LIST = 4
 _FEWEST_KERNELS = 30
 
 # The assistant takes its parent's search path before it imports purex, and then reads its work.
@@ -38,7 +40,7 @@ Work = tuple[Any, tuple[Any, ...]]
 def assisted(work: Sequence[Work]) -> Iterator[None]:
     """A block during which another process compiles these kernels into the cache, in order."""
     process = None
-    if _would_help():
+    if len(work) >= _SHORTEST_LIST and _would_help():
         with contextlib.suppress(OSError, pickle.PicklingError):
             process = _start(work)
     try:
