@@ -9,8 +9,9 @@ from concurrent.futures import Executor
 
 from purex.cli.output import progress, warn
 from purex.errors import InputError
+from purex.native.machine import cores
 from purex.simulation.cluster import dask_workers
-from purex.simulation.executors import cores, local_workers
+from purex.simulation.executors import local_workers
 
 
 def add_worker_options(parser: argparse.ArgumentParser, default_jobs: int) -> None:

@@ -17,6 +17,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from purex.native.machine import cores
 from purex.native.symbols import count_kernels
 
 # With a shorter list than this, or with fewer kernels to compile once their callees are counted,
@@ -53,12 +54,11 @@ def assisted(work: Sequence[Work]) -> Iterator[None]:
 
 def _would_help() -> bool:
     compiled, known = count_kernels()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # A worker's siblings have the other cores. In a bundled or embedding program, `sys.executable`
     # may not be Python at all.
     is_worker = multiprocessing.parent_process() is not None
     is_python = os.path.basename(sys.executable or "").lower().startswith("python")
-    return known - compiled >= _FEWEST_KERNELS and (cores or 1) > 1 and is_python and not is_worker
+    return known - compiled >= _FEWEST_KERNELS and cores() > 1 and is_python and not is_worker
 
 
 def _start(work: Sequence[Work]) -> subprocess.Popen[bytes]:

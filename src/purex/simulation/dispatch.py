@@ -55,7 +55,7 @@ def dispatch(
     if sum(len(runs) for each in missing for runs in each) > _MOST_RUNS_OF_A_SMALL_JOB:
         expect_a_large_job()
     if executor is not None and runners:
-        # The workers build their own runners. One run here puts the compiled code in their cache.
+        # The workers build their own runners. In a large job, one round here fills their cache.
         runners.popitem()[1].warm()
         runners.clear()
         _share(packed, missing, executor, deliver)

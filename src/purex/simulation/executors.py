@@ -23,11 +23,6 @@ _MAX_WORKERS_ON_WINDOWS = 61
 KEPT_RUNS = "With --out, the finished runs are kept and the same command goes on from them."
 
 
-def cores() -> int:
-    """How many processor cores this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class _Pool(ProcessPoolExecutor):
     """A pool whose tasks cannot be cancelled.
 

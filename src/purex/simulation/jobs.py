@@ -124,7 +124,7 @@ class Runner:
         return Batch(runs.start, np.array(verdicts, dtype=np.int8), np.array(counts), spending)
 
     def warm(self) -> None:
-        """Compile the loop here, so that workers find it in the cache."""
+        """Play one round. In a large job that compiles the loop, for workers to find cached."""
         self._replicator.run(0, self.job.deltas, 1)
 
     def _verdict_on(self, outcome: Outcome) -> int:
